@@ -1,31 +1,15 @@
 #include "ir/tensor.h"
 
 #include <fmt/format.h>
+#include <sys/mman.h>
 
 #include <bit>
-#include <cstring>
 
 #include "ir/error.h"
 
 namespace onnx2rv::ir {
-namespace {
 
 static_assert(std::endian::native == std::endian::little, "tensors are copied to and from RISC-V byte for byte");
-
-template <class Word>
-uint64_t readWord(const std::byte* elements, int64_t index) {
-  Word word = 0;
-  std::memcpy(&word, elements + index * sizeof word, sizeof word);
-  return word;
-}
-
-template <class Word>
-void writeWord(std::byte* elements, int64_t index, uint64_t bits) {
-  const auto word = static_cast<Word>(bits);
-  std::memcpy(elements + index * sizeof word, &word, sizeof word);
-}
-
-}  // namespace
 
 int64_t elementCount(std::span<const int64_t> dims) {
   constexpr size_t kMostAxes = 64;
@@ -49,29 +33,43 @@ Dims stridesOf(const Dims& dims) {
 
 std::string toString(const Dims& dims) { return fmt::format("[{}]", fmt::join(dims, ", ")); }
 
+Bytes zeroedBytes(int64_t size) {
+  Bytes bytes;
+  bytes.reserve(size);
+#ifdef MADV_HUGEPAGE
+  constexpr size_t kHugePage = 2 << 20;
+  void* start = bytes.data();
+  size_t room = size;
+  if (std::align(kHugePage, kHugePage, start, room) != nullptr)
+    madvise(start, room / kHugePage * kHugePage, MADV_HUGEPAGE);
+#endif
+  bytes.resize(size);
+  return bytes;
+}
+
 Number readElement(const std::byte* elements, ElementType type, int64_t index) {
-  switch (bytesOf(type)) {
-    case 1: return fromBitPattern(readWord<uint8_t>(elements, index), type);
-    case 2: return fromBitPattern(readWord<uint16_t>(elements, index), type);
-    case 4: return fromBitPattern(readWord<uint32_t>(elements, index), type);
-    default: return fromBitPattern(readWord<uint64_t>(elements, index), type);
-  }
+  return withNativeType(type, [&]<class Native>(Native) -> Number {
+    const auto element = readNative<Native>(elements, index);
+    if constexpr (std::is_floating_point_v<Native>) return {.real = element};
+    return {.integer = type == ElementType::Bool ? element != 0 : static_cast<int64_t>(element)};
+  });
 }
 
 void writeElement(std::byte* elements, ElementType type, int64_t index, Number value) {
-  const uint64_t bits = bitPatternOf(value, type);
-  switch (bytesOf(type)) {
-    case 1: return writeWord<uint8_t>(elements, index, bits);
-    case 2: return writeWord<uint16_t>(elements, index, bits);
-    case 4: return writeWord<uint32_t>(elements, index, bits);
-    default: return writeWord<uint64_t>(elements, index, bits);
-  }
+  withNativeType(type, [&]<class Native>(Native) {
+    writeNative(
+        elements, index,
+        std::is_floating_point_v<Native> ? static_cast<Native>(value.real) : static_cast<Native>(value.integer));
+  });
+}
+
+Tensor::Tensor(ElementType type, Dims dims, SharedBytes bytes)
+    : type_(type), dims_(std::move(dims)), bytes_(std::move(bytes)) {
+  ensure(bytes_.size() == elementCount(dims_) * bytesOf(type), "a tensor's bytes do not match its shape");
 }
 
 Tensor::Tensor(ElementType type, Dims dims, Bytes bytes)
-    : type_(type), dims_(std::move(dims)), bytes_(std::make_shared<const Bytes>(std::move(bytes))) {
-  ensure(std::ssize(*bytes_) == elementCount(dims_) * bytesOf(type), "a tensor's bytes do not match its shape");
-}
+    : Tensor(type, std::move(dims), SharedBytes::owning(std::move(bytes))) {}
 
 Tensor Tensor::ofReals(ElementType type, Dims dims, const std::vector<double>& values) {
   ensure(std::ssize(values) == elementCount(dims), "a tensor's values do not match its shape");
