@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "driver/c_description.h"
 #include "driver/runtime_files.h"
 #include "sim/files.h"
 
@@ -23,6 +24,7 @@ std::string modelHeaderFor(const FirmwareParts& parts) {
   define("MODEL_ARENA_SIZE", manifest.arenaBytes);
   define("MODEL_STACK_SIZE", manifest.stackBytes);
   define("MODEL_HARTS", manifest.harts);
+  define("MODEL_STANDS_ALONE", int{parts.standsAlone});
   for (const std::string_view function : {"reset", "run", "step", "run_hart", "hart_wait", "hart_wake"})
     define(fmt::format("model_{}", function), fmt::format("{}_{}", manifest.name, function));
   text += "#ifndef __ASSEMBLER__\n";
@@ -52,14 +54,40 @@ std::map<std::string, uint64_t> linkerSymbolsFor(const FirmwareParts& parts) {
       {"__trap_alignment", chip->trapAlignment}, {"__stack_size", parts.manifest.stackBytes + kChipRuntimeStackBytes}};
 }
 
+void writeSource(const Toolchain& toolchain, const fs::path& name, std::string_view contents) {
+  fs::create_directories((toolchain.folder() / name).parent_path());
+  sim::writeFile(toolchain.folder() / name, contents);
+}
+
+/// The C goes into few translation units, because starting the compiler takes longer than compiling. Returns the
+/// object.
+std::string compileUnit(const Toolchain& toolchain, const std::string& name, const std::string& text,
+                        const std::string& optimization) {
+  writeSource(toolchain, name + ".c", text);
+  toolchain.runForTarget(
+      "gcc", {optimization, "-std=c99", "-ffreestanding", "-mstrict-align", "-fno-tree-loop-distribute-patterns",
+              "-Werror=implicit-function-declaration", "-mcmodel=medany", "-I.", "-c", name + ".c"});
+  return name + ".o";
+}
+
+/// The command line of a Linux executable. Its time goes into the model, so little is spent on optimising it.
+std::string compileProgram(const sim::Manifest& manifest, const Toolchain& toolchain) {
+  constexpr std::string_view kBoardFolder = "boards/linux/";
+  std::string unit;
+  for (const auto& [name, contents] : runtimeFiles()) {
+    if (!name.starts_with(fmt::format("{}program/", kBoardFolder))) continue;
+    const std::string source = fmt::format("board/{}", name.substr(kBoardFolder.size()));
+    writeSource(toolchain, source, contents);
+    if (name.ends_with(".c")) unit += fmt::format("#include \"{}\"\n", source);
+  }
+  return compileUnit(toolchain, "program", unit + descriptionInC(manifest), "-Og");
+}
+
 }  // namespace
 
 fs::path linkFirmware(const FirmwareParts& parts, const Toolchain& toolchain) {
   const fs::path& folder = toolchain.folder();
-  const auto write = [&](const fs::path& name, std::string_view contents) {
-    fs::create_directories((folder / name).parent_path());
-    sim::writeFile(folder / name, contents);
-  };
+  const auto write = [&](const fs::path& name, std::string_view contents) { writeSource(toolchain, name, contents); };
   for (const auto& [name, contents] : runtimeFiles()) {
     if (!name.starts_with("boards/")) write(name, contents);
   }
@@ -69,7 +97,6 @@ fs::path linkFirmware(const FirmwareParts& parts, const Toolchain& toolchain) {
   write("manifest.json", toJson(parts.manifest));
   if (parts.selfTestHeader) write("self_test_data.h", *parts.selfTestHeader);
 
-  // The C goes into one translation unit, because starting the compiler takes longer than compiling.
   std::string unit = "#include \"model.h\"\n";
   std::vector<std::string> link;
   for (const auto& [name, value] : linkerSymbolsFor(parts))
@@ -87,14 +114,12 @@ fs::path linkFirmware(const FirmwareParts& parts, const Toolchain& toolchain) {
   };
   carry(sim::kManifestSection, folder / "manifest.json");
   if (parts.twin) carry(sim::kTwinSection, *parts.twin);
-  write("firmware.c", unit);
-  toolchain.runForTarget("gcc", {parts.board.chip ? "-Os" : "-O2", "-std=c99", "-ffreestanding", "-mstrict-align",
-                                 "-fno-tree-loop-distribute-patterns", "-Werror=implicit-function-declaration",
-                                 "-mcmodel=medany", "-I.", "-c", "firmware.c"});
+  link.push_back(compileUnit(toolchain, "firmware", unit, parts.board.chip ? "-Os" : "-O2"));
+  if (parts.standsAlone) link.push_back(compileProgram(parts.manifest, toolchain));
 
   if (!script.empty()) link.push_back("-T" + script);
   link.insert(link.end(),
-              {"-I.", "-nostdlib", "-static", "-Wl,--no-check-sections", "firmware.o",
+              {"-I.", "-nostdlib", "-static", "-Wl,--no-check-sections",
                parts.object.lexically_relative(folder).string(), toolchain.libgcc().string(), "-o", "firmware.elf"});
   toolchain.runForTarget("gcc", link);
   return folder / "firmware.elf";

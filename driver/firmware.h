@@ -20,6 +20,8 @@ struct FirmwareParts {
   std::optional<std::string> selfTestHeader{};
   /// An ELF of the same object for `qemu-virt`, which a chip's ELF carries so that `run` needs no board.
   std::optional<std::filesystem::path> twin{};
+  /// Whether a Linux executable has its own command line too, which `run` does not need.
+  bool standsAlone = false;
 };
 
 /// Works in the toolchain's folder, and returns the ELF there.

@@ -92,6 +92,12 @@ FirmwareParts Workshop::partsOfFirmware() const {
 
 Footprint Workshop::measureFirmware() const { return footprintOf(link(partsOfFirmware())); }
 
+fs::path Workshop::buildExecutable() const {
+  FirmwareParts parts = partsOfFirmware();
+  parts.standsAlone = true;
+  return link(parts);
+}
+
 fs::path Workshop::buildFirmware(const std::optional<std::string>& selfTestHeader) const {
   FirmwareParts parts = partsOfFirmware();
   require(board_.chip || !selfTestHeader,

@@ -22,6 +22,8 @@ class Workshop {
   std::vector<std::filesystem::path> buildLibrary() const;
   /// With a header from selfTestHeader(), it serves no host and runs that test.
   std::filesystem::path buildFirmware(const std::optional<std::string>& selfTestHeader = {}) const;
+  /// For `linux`: a firmware that also has a command line of its own.
+  std::filesystem::path buildExecutable() const;
   /// For a chip, however far the model is from fitting it.
   Footprint measureFirmware() const;
 

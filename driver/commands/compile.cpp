@@ -44,7 +44,8 @@ Emitted emit(const frontend::Model& source, const Compilation& compilation, cons
   }
   std::optional<std::string> selfTest;
   if (!arguments.selfTest.empty()) selfTest = selfTestHeader(source, compilation, arguments.selfTest, normalization);
-  const std::filesystem::path elf = workshop.buildFirmware(selfTest);
+  const bool standsAlone = compilation.board.name == "linux" && !compilation.board.chip && !selfTest;
+  const std::filesystem::path elf = standsAlone ? workshop.buildExecutable() : workshop.buildFirmware(selfTest);
   const sim::TemporaryFolder folder;
   sim::publishFile(kind == "elf" ? elf : writeImage(elf, *imageFormatNamed(kind), compilation.board, folder.path()),
                    arguments.output);

@@ -12,7 +12,9 @@ void board_send(const void* bytes, size_t size);
 uint64_t board_instructions(void);
 __attribute__((noreturn)) void board_exit(int status);
 
-/* Answers the host until it says to stop. */
-__attribute__((noreturn)) void link_serve(void);
+/* Answers the host until it says to stop. It needs this much memory, aligned like a guard: the arena between two. */
+#define LINK_GUARD_BYTES 64
+#define LINK_MEMORY_BYTES ((size_t)MODEL_ARENA_SIZE + 2 * LINK_GUARD_BYTES)
+__attribute__((noreturn)) void link_serve(void* room);
 
 #endif

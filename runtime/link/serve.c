@@ -4,7 +4,7 @@
 #include "link/protocol.h"
 #include "model.h" /* generated: gives the model's library the names below, whatever its --name */
 
-#define GUARD_WORDS 16
+#define GUARD_WORDS (LINK_GUARD_BYTES / 4)
 #define STACK_WATCH_WORDS ((MODEL_STACK_SIZE + 256) / 4)
 /* A NaN as a float, and large as anything else, so that reading what was never written shows. */
 #define PAINT 0x7fc5a5a5u
@@ -13,7 +13,7 @@ static struct {
   uint32_t before[GUARD_WORDS];
   uint32_t arena[MODEL_ARENA_SIZE / 4];
   uint32_t after[GUARD_WORDS];
-} memory __attribute__((aligned(64)));
+} * memory;
 
 static void paint(volatile uint32_t* words, size_t count) {
   for (size_t index = 0; index < count; ++index) words[index] = PAINT;
@@ -21,7 +21,7 @@ static void paint(volatile uint32_t* words, size_t count) {
 
 static int guards_hold(void) {
   for (size_t index = 0; index < GUARD_WORDS; ++index) {
-    if (memory.before[index] != PAINT || memory.after[index] != PAINT) return 0;
+    if (memory->before[index] != PAINT || memory->after[index] != PAINT) return 0;
   }
   return 1;
 }
@@ -37,7 +37,7 @@ __attribute__((noipa)) static struct link_reply measure(int (*function)(void*)) 
   const uint64_t started = board_instructions();
   volatile uint32_t* deepest = top - STACK_WATCH_WORDS;
   for (volatile uint32_t* word = deepest; word != top; ++word) *word = PAINT;
-  const int status = function(memory.arena);
+  const int status = function(memory->arena);
   /* The search takes the same instructions however deep the stack went, so it cancels out like the painting. */
   uintptr_t untouched = 0;
   uintptr_t clean = 1;
@@ -59,19 +59,20 @@ static struct link_reply run(int (*function)(void*)) {
   return reply;
 }
 
-void link_serve(void) {
+void link_serve(void* room) {
+  memory = room;
   struct link_reply reply = {LINK_DONE, 0, {0, 0}};
-  paint(memory.before, sizeof memory / 4);
+  paint(memory->before, sizeof *memory / 4);
   harts_start();
   board_send(&reply, sizeof reply);
   for (;;) {
     struct link_request request;
     board_receive(&request, sizeof request);
     const int inside = request.offset <= MODEL_ARENA_SIZE && request.size <= MODEL_ARENA_SIZE - request.offset;
-    uint8_t* const bytes = (uint8_t*)memory.arena + (inside ? request.offset : 0);
+    uint8_t* const bytes = (uint8_t*)memory->arena + (inside ? request.offset : 0);
     reply = (struct link_reply){LINK_DONE, 0, {0, 0}};
     switch (inside ? request.command : 0) {
-      case LINK_RESET: model_reset(memory.arena); break;
+      case LINK_RESET: model_reset(memory->arena); break;
       case LINK_WRITE: board_receive(bytes, request.size); break;
       case LINK_RUN: reply = run(harts_run); break;
       case LINK_STEP: reply = run(model_step); break;

@@ -10,20 +10,6 @@ _start:
     mv      a0, sp
     tail    board_start
 
-/* long system_call(a0, a1, a2, number), with zeros for any further arguments */
-    .globl system_call
-system_call:
-#ifdef __riscv_32e
-    mv      t0, a3
-#else
-    mv      a7, a3
-#endif
-    li      a3, 0
-    li      a4, 0
-    li      a5, 0
-    ecall
-    ret
-
 /* long start_thread(flags, stack_top, entry, hart): the new thread keeps every register but a0 and sp */
     .globl start_thread
 start_thread:

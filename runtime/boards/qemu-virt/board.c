@@ -96,10 +96,11 @@ void board_exit(int status) {
 }
 
 void board_start(void) {
+  static uint32_t room[LINK_MEMORY_BYTES / 4] __attribute__((aligned(LINK_GUARD_BYTES)));
   console.input = open_console(OPEN_TO_READ);
   console.output = open_console(OPEN_TO_WRITE);
   console.open = 1;
-  link_serve();
+  link_serve(room);
 }
 
 void board_trap(uintptr_t cause, uintptr_t address, uintptr_t value) {
