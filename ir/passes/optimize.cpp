@@ -9,6 +9,7 @@ Function optimize(Function function) {
   function = removeDeadCode(std::move(function));
   for (const auto pass : {
            foldViews,
+           readWeightsUntransposed,
            chooseLayout,
            foldConstants,
            foldBatchNormalization,

@@ -14,6 +14,9 @@ Function removeDeadCode(Function function);
 /// Lets loop nests read through transposes, slices and broadcasts instead of from copies.
 Function foldViews(Function function);
 
+/// Lets a product of one row read a matrix where it is, and not from a transposed copy.
+Function readWeightsUntransposed(Function function);
+
 /// Stores each nest's result in the order in which the nest reads, so that the transposes around convolutions cancel.
 Function chooseLayout(Function function);
 
