@@ -31,6 +31,10 @@ class Network:
         self.weights.append(numpy_helper.from_array(self.random.normal(0, scale, shape).astype(np.float32), name))
         return name
 
+    def constant(self, value: np.ndarray[Any, Any]) -> str:
+        self.weights.append(numpy_helper.from_array(value, f"constant_{len(self.weights)}"))
+        return self.weights[-1].name
+
     def convolve(self, channels: int, size: int, stride: int = 1, groups: int = 1, relu: bool = True) -> None:
         depth = self.channels // groups
         kernel = self.weight((2 / (depth * size * size)) ** 0.5, channels, depth, size, size)
@@ -86,10 +90,7 @@ def small_transformer(seed: int = 0) -> tuple[onnx.ModelProto, tuple[int, ...]]:
     """An encoder of two layers, with 32 tokens of 64 features and 4 heads, as exporters write one."""
     tokens, width, heads = 32, 64, 4
     network = Network(np.random.default_rng(seed))
-
-    def constant(value: np.ndarray[Any, Any]) -> str:
-        network.weights.append(numpy_helper.from_array(value, f"constant_{len(network.weights)}"))
-        return network.weights[-1].name
+    constant = network.constant
 
     def apply(op_type: str, first: str, *others: str, **attributes: int | list[int]) -> str:
         network.tensor = first

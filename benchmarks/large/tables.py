@@ -1,0 +1,76 @@
+"""The tables of docs/large-models.md, with the limits that they are held to. Each has the rows that were measured."""
+
+from collections.abc import Mapping
+
+from manual import Table
+from product import Report
+
+from large.catalogue import MODELS
+
+Results = Mapping[str, Report]
+
+TOLERANCE = 1e-3
+MB = 1e6
+# By the name of a measurement: its row's title and weights.
+ROWS = {model.name: (model.title, model.weights) for model in MODELS} | {
+    "gpt2_step": ("openai-community/gpt2, one step", "trained"),
+    "resnet50_vectors": ("ResNet-50 on rv64gcv", "random"),
+}
+MOST_PER_MAC = {"resnet50": 1.6, "resnet50_trained": 1.6, "resnet50_vectors": 0.30}
+MOST_RESNET_ARENA = 12 * MB
+MOST_SECONDS = dict.fromkeys(MOST_PER_MAC, 10) | {"vgg19": 60, "gpt2": 60, "gpt2_step": 60}
+# By the measurement with a bound: the one with a static batch.
+BATCH_TWINS = {"resnet18_batches": "resnet18_trained", "minilm_batches": "minilm"}
+MOST_BATCH_OVERHEAD = 1.1
+
+
+def keeps_limits(name: str, result: Report) -> bool:
+    checks = [result["error"] <= TOLERANCE]
+    if name in MOST_PER_MAC:
+        checks.append(result["instructions"] <= MOST_PER_MAC[name] * result["macs"])
+        checks.append(result["arena_bytes"] <= MOST_RESNET_ARENA)
+    if name in MOST_SECONDS:
+        checks.append(result["compile_seconds"] < MOST_SECONDS[name])
+        checks.append(result["compile_bytes"] < 3 * result["model_bytes"] + 200 * MB)
+    return all(checks)
+
+
+def networks(results: Results) -> Table:
+    compiling = ["Compile, s", "Compile, MB"]
+    yield ["Model", "Weights", *compiling, "Flash, MB", "RAM, MB", "Instructions", "Per MAC", "Error"], True
+    for name, labels in ROWS.items():
+        if result := results.get(name):
+            cells = [
+                f"{result['compile_seconds']:.1f}",
+                f"{result['compile_bytes'] / MB:,.0f}",
+                f"{(result['code_bytes'] + result['weight_bytes']) / MB:,.1f}",
+                f"{(result['arena_bytes'] + result['stack_bytes']) / MB:.2f}",
+                f"{result['instructions'] / 1e6:,.0f} M",
+                f"{result['instructions'] / result['macs']:.2f}",
+                f"{result['error']:.0e}",
+            ]
+            yield [*labels, *cells], keeps_limits(name, result)
+
+
+def batches(results: Results) -> Table:
+    yield ["Model", "Static batch of 1", "1 of `1..8`", "Ratio", "Error"], True
+    for name, twin in BATCH_TWINS.items():
+        if name in results and twin in results:
+            static, bounded, error = (
+                results[twin]["instructions"],
+                results[name]["instructions"],
+                results[name]["error"],
+            )
+            cells = [f"{static / 1e6:,.0f} M", f"{bounded / 1e6:,.0f} M", f"{bounded / static:.3f}", f"{error:.0e}"]
+            yield [ROWS[twin][0], *cells], bounded <= MOST_BATCH_OVERHEAD * static and error <= TOLERANCE
+
+
+def text(results: Results) -> Table:
+    yield ["The prompt and 20 greedy tokens", "ONNX Runtime", "transformers"], True
+    if result := results.get("gpt2_text"):
+        agreements = [reference == result["text"] for reference in result["references"]]
+        verdicts = ["the same" if agrees else "differs" for agrees in agreements]
+        yield [result["text"].replace("\n", "\\n"), *verdicts], all(agreements)
+
+
+TABLES = {"large models": networks, "batches": batches, "generated text": text}
