@@ -8,6 +8,7 @@ Function optimize(Function function) {
   verify(function);
   function = removeDeadCode(std::move(function));
   for (const auto pass : {
+           updateUntransposed,
            foldViews,
            readWeightsUntransposed,
            chooseLayout,

@@ -11,6 +11,9 @@ Function foldConstants(Function function);
 /// Drops the instructions and block parameters that no output depends on.
 Function removeDeadCode(Function function);
 
+/// Updates a tensor itself where the model updates a transposed copy, and transposes afterwards.
+Function updateUntransposed(Function function);
+
 /// Lets loop nests read through transposes, slices and broadcasts instead of from copies.
 Function foldViews(Function function);
 

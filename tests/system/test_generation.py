@@ -63,3 +63,19 @@ def test_one_query_meets_transposed_and_scaled_keys(order):
     assert_matches_reference(model, {"query": floats(5, 5, 1, 5), "keys": floats(5, 5, 5, 5)})
     if order == "0, 1, 3, 2":
         assert product.compile_report(model)["arena_bytes"] < 2 * 4 * 5**4
+
+
+@pytest.mark.parametrize("reduction", ["none", "add"])
+def test_a_scatter_between_transposes_is_in_place(reduction):
+    """As PyTorch exports index_copy along an inner axis."""
+    model = model_of(
+        f"""(float[2, 3, 64, 5] cache, int64[3, 1] places, float[3, 2, 3, 5] rows) => (next_cache) {{
+            turned = Transpose<perm = [2, 0, 1, 3]>(cache)
+            updated = ScatterND<reduction = "{reduction}">(turned, places, rows)
+            next_cache = Transpose<perm = [1, 2, 0, 3]>(updated)
+        }}"""
+    )
+    feeds = {"cache": floats(2, 3, 64, 5), "places": np.array([[7], [-1], [0]]), "rows": floats(3, 2, 3, 5)}
+    assert_matches_reference(model, feeds)
+    assert product.run(model, feeds, "--state", "next_cache=cache").report["instructions"] < feeds["cache"].size
+    assert product.compile_report(model, "--state", "next_cache=cache")["arena_bytes"] < 1.2 * feeds["cache"].nbytes
