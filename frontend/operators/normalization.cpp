@@ -121,7 +121,12 @@ Results localResponseNormalization(Node& node) {
       const Expr neighbour = select((channel >= 0) & (channel <= last), x(with(at, 1, clamp(channel, 0, last))), 0);
       return neighbour * neighbour;
     });
-    return x(at) * apply(Op::Pow, {bias + weight * squares, -beta});
+    const Expr energy = bias + weight * squares;
+    // Nearly every network has one of these two, and a root is one instruction where a power is a call.
+    const Expr root = sqrt(energy);
+    if (beta == 0.5) return x(at) / root;
+    if (beta == 0.75) return x(at) / (root * sqrt(root));
+    return x(at) * apply(Op::Pow, {energy, -beta});
   });
 }
 

@@ -50,6 +50,7 @@ def test_other_normalisations():
         y1 = LRN <size = 31> (x)
         y2 = MeanVarianceNormalization <axes = [1, -1]> (x)
         y3 = LpNormalization <p = 1, axis = 1> (x)
+        y4 = LRN <size = 3, alpha = 0.01, beta = 0.5> (x)
     """
     check(nodes, {"x": floats(2, 7, 3, 4, scale=100)})
 
