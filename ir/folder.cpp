@@ -76,7 +76,7 @@ Value Folder::filled(ElementType type, int64_t count, Number element) {
   if (const auto known = fills_.find(key); known != fills_.end()) return known->second;
   const size_t size = count * bytesOf(type);
   spend({0, static_cast<double>(size)});
-  Bytes bytes(size);
+  Bytes bytes = zeroedBytes(count * bytesOf(type));
   if (count > 0) writeElement(bytes.data(), type, 0, element);
   for (size_t done = bytesOf(type); done < size; done *= 2)
     std::memcpy(bytes.data() + done, bytes.data(), std::min(done, size - done));

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "ir/bulk.h"
 #include "ir/error.h"
 #include "ir/loop_tree.h"
 
@@ -220,7 +221,10 @@ Interpretation interpret(const Function& function, const std::vector<Tensor>& in
 std::optional<Tensor> evaluateConstant(const Instruction& instruction) {
   if (!std::ranges::all_of(operandsOf(instruction), &Value::isConstant)) return std::nullopt;
   Status status = Status::Done;
-  Tensor result = run(instruction, {}, status);
+  constexpr int64_t kLeastBulk = 1024;
+  const auto* compute = std::get_if<Compute>(&instruction.operation);
+  const bool bulk = compute != nullptr && instruction.result.count() >= kLeastBulk && suitsBulk(*compute);
+  Tensor result = bulk ? evaluateInBulk(*compute, instruction.result, status) : run(instruction, {}, status);
   return status == Status::Done ? std::optional(std::move(result)) : std::nullopt;
 }
 

@@ -11,13 +11,16 @@ namespace {
 /// Of the first `count` elements.
 Interval rangeOf(const Tensor& tensor, int64_t count) {
   if (isFloat(tensor.type()) || count == 0) return {};
-  const Wide first = wideOf(tensor.at(0), tensor.type());
-  Interval range{first, first};
-  for (int64_t index = 1; index < count; ++index) {
-    const Wide element = wideOf(tensor.at(index), tensor.type());
-    range = {std::min(range.low, element), std::max(range.high, element)};
-  }
-  return range;
+  return withNativeType(tensor.type(), [&, elements = tensor.bytes().data()]<class Native>(Native) {
+    auto low = readNative<Native>(elements, 0);
+    auto high = low;
+    for (int64_t index = 1; index < count; ++index) {
+      const auto element = readNative<Native>(elements, index);
+      low = std::min(low, element);
+      high = std::max(high, element);
+    }
+    return Interval{static_cast<Wide>(low), static_cast<Wide>(high)};
+  });
 }
 
 std::optional<Number> uniformValueOf(const Tensor& tensor) {

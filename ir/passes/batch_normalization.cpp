@@ -2,6 +2,7 @@
 // precision, before any number format rounds the weights.
 #include "ir/passes/followers.h"
 #include "ir/passes/passes.h"
+#include "ir/weights.h"
 
 namespace onnx2rv::ir {
 namespace {
@@ -36,12 +37,8 @@ std::optional<ChannelAffine> asAffine(const Expr& expr, const Follower& follower
 }
 
 Value scaledWeights(const Contraction& contraction, const std::vector<double>& scale) {
-  const Tensor weights = contraction.weights.constant();
-  const int64_t outputs = contraction.outputs();
-  const int64_t outputStride = contraction.weightIndex(0, 1, 0);
-  return Value(generateTensor(weights.type(), weights.dims(), [&](int64_t index) {
-    return roundedTo(weights.type(), weights.real(index) * scale[index / outputStride % outputs]);
-  }));
+  return mapWeights(contraction, contraction.weights.type(),
+                    [&](double weight, int64_t output) { return Number{.real = weight * scale[output]}; });
 }
 
 std::optional<Contraction> foldAffine(Contraction contraction, const Follower& follower) {

@@ -9,6 +9,7 @@
 #include "ir/interpreter.h"
 #include "ir/quantization/quantization.h"
 #include "ir/quantization/ranges.h"
+#include "ir/weights.h"
 
 namespace onnx2rv::ir {
 namespace {
@@ -25,17 +26,15 @@ Compute mapped(const Value& source, Formula formula) {
 
 Value roundedWeights(const Contraction& contraction) {
   const Tensor weights = contraction.weights.constant();
-  const auto outputOf = [&, stride = contraction.weightIndex(0, 1, 0), outputs = contraction.outputs()](int64_t index) {
-    return index / stride % outputs;
-  };
   std::vector<double> steps(contraction.outputs(), 1e-30);
-  for (int64_t index = 0; index < weights.count(); ++index) {
-    steps[outputOf(index)] = std::max(steps[outputOf(index)], std::abs(weights.real(index)) / INT8_MAX);
+  OutputCursor cursor(contraction);
+  for (int64_t index = 0, count = weights.count(); index < count; ++index) {
+    double& step = steps[cursor.next()];
+    step = std::max(step, std::abs(weights.real(index)) / INT8_MAX);
   }
-  return Value(generateTensor(weights.type(), weights.dims(), [&](int64_t index) {
-    return roundedTo(weights.type(),
-                     std::nearbyint(weights.real(index) / steps[outputOf(index)]) * steps[outputOf(index)]);
-  }));
+  return mapWeights(contraction, weights.type(), [&](double weight, int64_t output) {
+    return Number{.real = std::nearbyint(weight / steps[output]) * steps[output]};
+  });
 }
 
 /// The tensor from which a view or a max pool only picks elements, so that the two should share a grid.

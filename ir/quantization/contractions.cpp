@@ -5,6 +5,7 @@
 
 #include "ir/quantization/patterns.h"
 #include "ir/quantization/quantization.h"
+#include "ir/weights.h"
 
 namespace onnx2rv::ir {
 namespace {
@@ -37,18 +38,26 @@ std::optional<double> stepOf(const std::vector<double>& values) {
   return std::nullopt;
 }
 
-std::optional<Factor> constantFactor(const Contraction& contraction) {
+/// In all the sets.
+std::vector<double> weightsOfOutput(const Contraction& contraction, int64_t output) {
   const Tensor weights = contraction.weights.constant();
-  const int64_t outputs = contraction.outputs();
-  const int64_t outputStride = contraction.weightIndex(0, 1, 0);
-  std::vector<std::vector<double>> byOutput(outputs);
-  for (int64_t index = 0; index < weights.count(); ++index)
-    byOutput[index / outputStride % outputs].push_back(weights.real(index));
+  const int64_t terms = contraction.terms();
+  const int64_t termStride = contraction.weightIndex(0, 0, 1);
+  std::vector<double> values;
+  values.reserve(weights.dims()[0] * terms);
+  for (int64_t set = 0; set < weights.dims()[0]; ++set) {
+    const int64_t first = contraction.weightIndex(set, output, 0);
+    for (int64_t term = 0; term < terms; ++term) values.push_back(weights.real(first + term * termStride));
+  }
+  return values;
+}
 
+std::optional<Factor> constantFactor(const Contraction& contraction) {
   Factor factor;
   Interval range;
-  for (const std::vector<double>& values : byOutput) {
-    const std::optional<double> step = isInteger(weights.type()) ? 1 : stepOf(values);
+  for (int64_t output = 0; output < contraction.outputs(); ++output) {
+    const std::vector<double> values = weightsOfOutput(contraction, output);
+    const std::optional<double> step = isInteger(contraction.weights.type()) ? 1 : stepOf(values);
     if (!step) return std::nullopt;
     factor.scales.push_back(*step);
     double reach = 0;
@@ -63,10 +72,10 @@ std::optional<Factor> constantFactor(const Contraction& contraction) {
   // Asymmetric weights fit a byte once they are moved over; only a zero point for each output needs two.
   const bool fitsByte = range.high - range.low <= kMostSteps;
   if (fitsByte) factor.zero = static_cast<int64_t>(std::clamp<Wide>(0, INT8_MIN - range.low, INT8_MAX - range.high));
-  factor.integers = Value(generateTensor(fitsByte ? Int8 : Int16, weights.dims(), [&](int64_t index) {
-    const double step = factor.scales[index / outputStride % outputs];
-    return Number{.integer = (step > 0 ? std::llround(weights.real(index) / step) : 0) + factor.zero};
-  }));
+  factor.integers = mapWeights(contraction, fitsByte ? Int8 : Int16, [&](double weight, int64_t output) {
+    const double step = factor.scales[output];
+    return Number{.integer = (step > 0 ? std::llround(weight / step) : 0) + factor.zero};
+  });
   return factor;
 }
 

@@ -1,0 +1,39 @@
+// Loops over a contraction's constant weights, in the order in which they lie in memory.
+#pragma once
+
+#include "ir/function.h"
+
+namespace onnx2rv::ir {
+
+/// Tells the output channel of one weight after another, without a division for each.
+class OutputCursor {
+ public:
+  explicit OutputCursor(const Contraction& contraction)
+      : outputs_(contraction.outputs()), run_(contraction.weightIndex(0, 1, 0)) {}
+
+  int64_t next() {
+    if (inRun_++ == run_) {
+      inRun_ = 1;
+      if (++output_ == outputs_) output_ = 0;
+    }
+    return output_;
+  }
+
+ private:
+  int64_t outputs_;
+  /// How many neighbouring weights belong to one output.
+  int64_t run_;
+  int64_t inRun_ = 0;
+  int64_t output_ = 0;
+};
+
+/// New weights of the given type, from a function of each old weight and its output channel that returns a Number.
+template <class Formula>
+Value mapWeights(const Contraction& contraction, ElementType type, Formula formula) {
+  const Tensor weights = contraction.weights.constant();
+  OutputCursor output(contraction);
+  return Value(
+      generateTensor(type, weights.dims(), [&](int64_t index) { return formula(weights.real(index), output.next()); }));
+}
+
+}  // namespace onnx2rv::ir
