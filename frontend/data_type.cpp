@@ -110,18 +110,31 @@ ir::Interval rangeOf(DataType type) {
 }
 
 ir::Tensor decodeElements(DataType type, const ir::Dims& dims, std::span<const std::byte> raw) {
+  return decodeElements(type, dims, ir::SharedBytes::owning(Bytes(raw.begin(), raw.end())));
+}
+
+ir::Tensor decodeElements(DataType type, const ir::Dims& dims, const ir::SharedBytes& raw) {
   const DataTypeFacts& facts = factsOf(type);
   const Held held = heldTypeOf(type);
-  const int64_t needed = ceilDivide(ir::elementCount(dims) * facts.bits, 8);
-  require(std::ssize(raw) == needed, "it holds {} bytes, but {} of shape {} takes {}", raw.size(), facts.name,
+  const int64_t count = ir::elementCount(dims);
+  const int64_t needed = ceilDivide(count * facts.bits, 8);
+  require(raw.size() == needed, "it holds {} bytes, but {} of shape {} takes {}", raw.size(), facts.name,
           ir::toString(dims), needed);
-  if (!isNarrow(type) && held != Held::Bool) return {held, dims, Bytes(raw.begin(), raw.end())};
-  return generateTensor(held, dims, [&](int64_t index) {
-    const int64_t word = facts.bits == 16 ? readElement(raw.data(), Held::UInt16, index).integer
-                                          : static_cast<int>(raw[index * facts.bits / 8]) >> (index * facts.bits % 8);
-    const int64_t bits = word & ((1 << facts.bits) - 1);
+  if (!isNarrow(type) && held != Held::Bool) return {held, dims, raw};
+
+  const int64_t patterns = int64_t{1} << facts.bits;
+  const auto decode = [&](int64_t bits) {
     if (facts.narrowFloat) return ir::Number{.real = facts.narrowFloat->decode(bits)};
-    return wrappedTo(held, !isUnsigned(held) && bits > rangeOf(type).high ? bits - (1 << facts.bits) : bits);
+    return wrappedTo(held, !isUnsigned(held) && bits >= patterns / 2 ? bits - patterns : bits);
+  };
+  // With more elements than patterns, each pattern is decoded once.
+  std::vector<ir::Number> table(count > patterns ? patterns : 0);
+  for (int64_t bits = 0; bits < std::ssize(table); ++bits) table[bits] = decode(bits);
+  return generateTensor(held, dims, [&, bytes = raw.view().data()](int64_t index) {
+    const int64_t word = facts.bits == 16 ? ir::readNative<uint16_t>(bytes, index)
+                                          : static_cast<int>(bytes[index * facts.bits / 8]) >> (index * facts.bits % 8);
+    const int64_t bits = word & (patterns - 1);
+    return table.empty() ? decode(bits) : table[bits];
   });
 }
 

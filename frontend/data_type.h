@@ -89,6 +89,8 @@ ir::Interval rangeOf(DataType type);
 
 /// Between ONNX's raw, packed, little-endian elements and a tensor of the held type.
 ir::Tensor decodeElements(DataType type, const ir::Dims& dims, std::span<const std::byte> raw);
+/// Shares `raw` where the elements are held as they are stored.
+ir::Tensor decodeElements(DataType type, const ir::Dims& dims, const ir::SharedBytes& raw);
 Bytes encodeElements(DataType type, const ir::Tensor& values);
 
 /// A tensor with the type that its file or its model gives it.

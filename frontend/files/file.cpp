@@ -1,5 +1,9 @@
 #include "frontend/files/file.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <array>
 #include <cerrno>
 #include <fstream>
@@ -25,6 +29,19 @@ std::string readStream(std::ifstream& stream, const std::filesystem::path& path)
   return contents;
 }
 
+/// Nothing, where the system refuses.
+std::optional<ir::SharedBytes> tryToMap(const std::filesystem::path& path, int64_t offset, int64_t length) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return std::nullopt;
+  const int64_t lead = offset % sysconf(_SC_PAGESIZE);
+  const size_t size = lead + length;
+  void* const start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, offset - lead);
+  close(descriptor);
+  if (start == MAP_FAILED) return std::nullopt;
+  return ir::SharedBytes(std::shared_ptr<void>(start, [size](void* mapping) { munmap(mapping, size); }),
+                         std::span(static_cast<const std::byte*>(start), size).subspan(lead));
+}
+
 }  // namespace
 
 std::string readFile(const std::filesystem::path& path, int64_t offset, std::optional<int64_t> length) {
@@ -41,6 +58,21 @@ std::string readFile(const std::filesystem::path& path, int64_t offset, std::opt
   file.seekg(offset).read(contents.data(), std::ssize(contents));
   require(file.good(), "cannot read all of {}", path.string());
   return contents;
+}
+
+ir::SharedBytes mapFile(const std::filesystem::path& path, int64_t offset, std::optional<int64_t> length) {
+  // A process may have only so many mappings.
+  constexpr int64_t kLeastMapped = 1 << 20;
+  std::error_code error;
+  const auto size = static_cast<int64_t>(std::filesystem::file_size(path, error));
+  if (!error && offset >= 0 && offset <= size) {
+    const int64_t wanted = length.value_or(size - offset);
+    if (wanted >= kLeastMapped && wanted <= size - offset) {
+      if (std::optional<ir::SharedBytes> mapped = tryToMap(path, offset, wanted)) return std::move(*mapped);
+    }
+  }
+  // This also says what is wrong.
+  return ir::SharedBytes::owning(readFile(path, offset, length));
 }
 
 }  // namespace onnx2rv::frontend

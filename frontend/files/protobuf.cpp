@@ -20,11 +20,6 @@ auto vectorOf(const Repeated& items) {
   return std::vector<typename Repeated::value_type>(items.begin(), items.end());
 }
 
-template <class Repeated>
-std::span<const std::byte> bytesIn(const Repeated& items) {
-  return std::as_bytes(std::span(items.data(), items.size()));
-}
-
 std::string standardized(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
 
 Opsets opsetsOf(const google::protobuf::RepeatedPtrField<wire::OperatorSet>& imports) {
@@ -34,20 +29,22 @@ Opsets opsetsOf(const google::protobuf::RepeatedPtrField<wire::OperatorSet>& imp
 }
 
 /// The typed fields give each element a slot of its own, or each byte of packed elements.
-Bytes rawFromTypedField(const wire::Tensor& tensor, int bits) {
-  const size_t width = std::max(bits / 8, 1);
+Bytes takeTypedField(wire::Tensor& tensor, int bits) {
   Bytes raw;
-  const auto narrow = [&](const auto& slots) {
-    for (const auto& slot : slots) {
-      const auto bytes = std::as_bytes(std::span(&slot, 1));
-      raw.insert(raw.end(), bytes.begin(), bytes.begin() + std::min(width, bytes.size()));
-    }
+  const auto take = [&]<class Slot>(google::protobuf::RepeatedField<Slot>* field) {
+    google::protobuf::RepeatedField<Slot> slots;
+    slots.Swap(field);
+    const size_t width = std::clamp<size_t>(bits / 8, 1, sizeof(Slot));
+    const size_t start = raw.size();
+    raw.resize(start + slots.size() * width);
+    std::byte* next = raw.data() + start;
+    for (const Slot& slot : slots) next = std::copy_n(reinterpret_cast<const std::byte*>(&slot), width, next);
   };
-  narrow(tensor.float_data());
-  narrow(tensor.double_data());
-  narrow(tensor.int32_data());
-  narrow(tensor.int64_data());
-  narrow(tensor.uint64_data());
+  take(tensor.mutable_float_data());
+  take(tensor.mutable_double_data());
+  take(tensor.mutable_int32_data());
+  take(tensor.mutable_int64_data());
+  take(tensor.mutable_uint64_data());
   return raw;
 }
 
@@ -66,11 +63,12 @@ wire::Tensor messageOf(const TypedTensor& tensor) {
   return message;
 }
 
+/// Takes the weights out of the messages that it is given, so that they are never in memory twice.
 class Reader {
  public:
   explicit Reader(fs::path folder) : folder_(std::move(folder)) {}
 
-  NamedTensor tensorOf(const wire::Tensor& tensor) {
+  NamedTensor tensorOf(wire::Tensor& tensor) {
     NamedTensor result{tensor.name(), static_cast<DataType>(tensor.data_type()), {}};
     try {
       if (!factsOf(result.type).held) return result;
@@ -78,11 +76,13 @@ class Reader {
       constexpr int kExternal = 1;
       if (tensor.data_location() == kExternal) {
         const int64_t size = ceilDivide(ir::elementCount(dims) * factsOf(result.type).bits, 8);
-        result.values = decodeElements(result.type, dims, bytesIn(externalData(tensor, size)));
+        result.values = decodeElements(result.type, dims, externalData(tensor, size));
       } else if (!tensor.raw_data().empty()) {
-        result.values = decodeElements(result.type, dims, bytesIn(tensor.raw_data()));
+        result.values =
+            decodeElements(result.type, dims, ir::SharedBytes::owning(std::move(*tensor.mutable_raw_data())));
       } else {
-        result.values = decodeElements(result.type, dims, rawFromTypedField(tensor, factsOf(result.type).bits));
+        result.values = decodeElements(result.type, dims,
+                                       ir::SharedBytes::owning(takeTypedField(tensor, factsOf(result.type).bits)));
       }
     } catch (const UserError& error) {
       fail("tensor \"{}\": {}", printable(tensor.name()), error.what());
@@ -90,12 +90,13 @@ class Reader {
     return result;
   }
 
-  Graph graphOf(const wire::Graph& graph) {
+  Graph graphOf(wire::Graph& graph) {
     Graph result;
     std::unordered_set<std::string> weights;
-    for (const wire::Node& node : graph.node()) result.nodes.push_back(nodeOf(node));
-    for (const wire::Tensor& tensor : graph.initializer()) result.initializers.push_back(tensorOf(tensor));
-    for (const wire::SparseTensor& tensor : graph.sparse_initializer()) result.initializers.push_back(tensorOf(tensor));
+    for (wire::Node& node : *graph.mutable_node()) result.nodes.push_back(nodeOf(node));
+    for (wire::Tensor& tensor : *graph.mutable_initializer()) result.initializers.push_back(tensorOf(tensor));
+    for (wire::SparseTensor& tensor : *graph.mutable_sparse_initializer())
+      result.initializers.push_back(tensorOf(tensor));
     for (const NamedTensor& tensor : result.initializers) weights.insert(tensor.name);
     for (const wire::ValueInfo& input : graph.input()) {
       if (!weights.contains(input.name())) result.inputs.push_back(infoOf(input));
@@ -105,19 +106,19 @@ class Reader {
     return result;
   }
 
-  LocalFunction functionOf(const wire::Function& function) {
+  LocalFunction functionOf(wire::Function& function) {
     LocalFunction result{standardized(function.domain()),  function.name(), function.overload(), {}, {},
                          opsetsOf(function.opset_import())};
-    for (const wire::Node& node : function.node()) result.body.nodes.push_back(nodeOf(node));
+    for (wire::Node& node : *function.mutable_node()) result.body.nodes.push_back(nodeOf(node));
     for (const std::string& name : function.input()) result.body.inputs.push_back({name});
     for (const std::string& name : function.output()) result.body.outputs.push_back({name});
-    for (const wire::Attribute& attribute : function.attribute_default())
+    for (wire::Attribute& attribute : *function.mutable_attribute_default())
       result.defaults.push_back(attributeOf(attribute));
     return result;
   }
 
  private:
-  std::string externalData(const wire::Tensor& tensor, int64_t size) {
+  ir::SharedBytes externalData(const wire::Tensor& tensor, int64_t size) {
     std::map<std::string, std::string> entries;
     for (const wire::Tensor::Entry& entry : tensor.external_data()) entries[entry.key()] = entry.value();
     const auto number = [&](const std::string& key, int64_t value) {
@@ -147,13 +148,13 @@ class Reader {
             "the weights take the bytes of {} more than {} times over; store a shared weight once, under one name",
             printable(inside.string()), kMostReadings);
     taken += size;
-    return readFile(folder / inside, number("offset", 0), size);
+    return mapFile(folder / inside, number("offset", 0), size);
   }
 
-  NamedTensor tensorOf(const wire::SparseTensor& sparse) {
-    NamedTensor result = tensorOf(sparse.values());
+  NamedTensor tensorOf(wire::SparseTensor& sparse) {
+    NamedTensor result = tensorOf(*sparse.mutable_values());
     const ir::Tensor values = result.typed().values;
-    const ir::Tensor indices = tensorOf(sparse.indices()).typed().values;
+    const ir::Tensor indices = tensorOf(*sparse.mutable_indices()).typed().values;
     const ir::Dims dims = vectorOf(sparse.dims());
     const int64_t count = ir::elementCount(dims);
     // Each value has a flat index, or one index for each axis.
@@ -190,16 +191,16 @@ class Reader {
     return result;
   }
 
-  GraphNode nodeOf(const wire::Node& node) {
+  GraphNode nodeOf(wire::Node& node) {
     GraphNode result{node.op_type(),         standardized(node.domain()), node.name(),
                      vectorOf(node.input()), vectorOf(node.output()),     {},
                      node.overload()};
     if (result.name.empty() && !result.outputs.empty()) result.name = result.outputs[0];
-    for (const wire::Attribute& attribute : node.attribute()) result.attributes.push_back(attributeOf(attribute));
+    for (wire::Attribute& attribute : *node.mutable_attribute()) result.attributes.push_back(attributeOf(attribute));
     return result;
   }
 
-  Attribute attributeOf(const wire::Attribute& attribute) {
+  Attribute attributeOf(wire::Attribute& attribute) {
     enum Kind : uint8_t { Real = 1, Integer, Text, Tensor, Subgraph, Reals, Integers, Texts, Sparse = 11 };
     // The oldest files leave the kind to be told from the field that is set.
     const auto is = [&](Kind kind, bool isSet) { return attribute.kind() == kind || (attribute.kind() == 0 && isSet); };
@@ -208,9 +209,10 @@ class Reader {
     if (is(Real, attribute.has_real())) return {name, double{attribute.real()}};
     if (is(Integer, attribute.has_integer())) return {name, attribute.integer()};
     if (is(Text, attribute.has_text())) return {name, attribute.text()};
-    if (is(Tensor, attribute.has_tensor())) return {name, tensorOf(attribute.tensor())};
-    if (is(Sparse, attribute.has_sparse_tensor())) return {name, tensorOf(attribute.sparse_tensor())};
-    if (is(Subgraph, attribute.has_graph())) return {name, std::make_shared<const Graph>(graphOf(attribute.graph()))};
+    if (is(Tensor, attribute.has_tensor())) return {name, tensorOf(*attribute.mutable_tensor())};
+    if (is(Sparse, attribute.has_sparse_tensor())) return {name, tensorOf(*attribute.mutable_sparse_tensor())};
+    if (is(Subgraph, attribute.has_graph()))
+      return {name, std::make_shared<const Graph>(graphOf(*attribute.mutable_graph()))};
     if (is(Reals, attribute.reals_size() > 0))
       return {name, std::vector<double>(attribute.reals().begin(), attribute.reals().end())};
     if (is(Integers, attribute.integers_size() > 0)) return {name, vectorOf(attribute.integers())};
@@ -229,7 +231,7 @@ void requireNoOtherFormat(const fs::path& path, std::string_view start) {
 }
 
 /// Looks at the start first, so that a file of gigabytes is not read only to be refused.
-std::string readModelFile(const fs::path& path) {
+ir::SharedBytes readModelFile(const fs::path& path) {
   std::error_code error;
   if (const uintmax_t size = fs::file_size(path, error); !error) {
     requireNoOtherFormat(path, readFile(path, 0, std::min<uintmax_t>(size, kTellingBytes)));
@@ -237,13 +239,13 @@ std::string readModelFile(const fs::path& path) {
             "{} is over 2 GiB, which no ONNX file can be; save the model with save_as_external_data=True",
             path.string());
   }
-  std::string contents = readFile(path);
-  if (error) requireNoOtherFormat(path, contents);
-  require(!contents.empty(), "{} is empty; export the model to ONNX again", path.string());
+  ir::SharedBytes contents = mapFile(path);
+  if (error) requireNoOtherFormat(path, contents.text());
+  require(contents.size() > 0, "{} is empty; export the model to ONNX again", path.string());
   return contents;
 }
 
-bool parseDeeply(const std::string& contents, wire::Model& message) {
+bool parseDeeply(std::string_view contents, wire::Model& message) {
   google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(contents.data()),
                                                 static_cast<int>(contents.size()));
   // Each level is a graph, a node and an attribute, and the innermost graph has its types and tensors.
@@ -254,7 +256,7 @@ bool parseDeeply(const std::string& contents, wire::Model& message) {
 }  // namespace
 
 Model readModel(const fs::path& path) {
-  std::string contents = readModelFile(path);
+  ir::SharedBytes contents = readModelFile(path);
   try {
     return parseModel(std::move(contents), path.parent_path());
   } catch (const UserError& error) {
@@ -263,16 +265,16 @@ Model readModel(const fs::path& path) {
   }
 }
 
-Model parseModel(std::string contents, const fs::path& folder) {
-  requireModestMessages(contents);
+Model parseModel(ir::SharedBytes contents, const fs::path& folder) {
+  requireModestMessages(contents.text());
   wire::Model message;
-  require(parseDeeply(contents, message) && message.has_graph(),
+  require(parseDeeply(contents.text(), message) && message.has_graph(),
           "it is not an ONNX model, or is cut short; export or download it again");
-  // The weights are about to be copied once more.
-  std::string().swap(contents);
+  // The message has its own copy, and narrow weights are about to be widened.
+  contents = {nullptr, {}};
   Reader reader(folder);
-  Model model{reader.graphOf(message.graph()), opsetsOf(message.opset_import())};
-  for (const wire::Function& function : message.functions()) model.functions.push_back(reader.functionOf(function));
+  Model model{reader.graphOf(*message.mutable_graph()), opsetsOf(message.opset_import())};
+  for (wire::Function& function : *message.mutable_functions()) model.functions.push_back(reader.functionOf(function));
   constexpr int kFirstVersionWithOpsets = 3;
   if (message.ir_version() < kFirstVersionWithOpsets) model.opsets.try_emplace("", 1);
   require(!model.opsets.empty(), "it names no opset, so it is cut short or not an ONNX model; export it again");
@@ -297,7 +299,7 @@ std::vector<TypedTensor> readSequenceProto(const fs::path& path) {
   require(message.ParseFromString(readFile(path)) && message.element_kind() == kSequenceOfTensors,
           "{} is not a SequenceProto of tensors, and the model's output is a sequence", path.string());
   std::vector<TypedTensor> tensors;
-  for (const wire::Tensor& tensor : message.tensors())
+  for (wire::Tensor& tensor : *message.mutable_tensors())
     tensors.push_back(Reader(path.parent_path()).tensorOf(tensor).typed());
   return tensors;
 }

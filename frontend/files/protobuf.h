@@ -11,7 +11,7 @@ namespace onnx2rv::frontend {
 Model readModel(const std::filesystem::path& path);
 
 /// External data is looked for in `folder`.
-Model parseModel(std::string contents, const std::filesystem::path& folder);
+Model parseModel(ir::SharedBytes contents, const std::filesystem::path& folder);
 NamedTensor parseTensorProto(const std::string& contents, const std::filesystem::path& folder);
 std::string serializeTensorProto(const std::string& name, const TypedTensor& tensor);
 

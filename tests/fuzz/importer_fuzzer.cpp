@@ -26,7 +26,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     if (frontend::foreignFormatOf(bytes)) return;
     // Instrumented code is some fifty times slower, so work that the real allowance permits would look like a hang.
     constexpr double kShareOfAllowance = 1.0 / 128;
-    const frontend::Model model = frontend::parseModel(std::string(bytes), "no such folder");
+    const frontend::Model model = frontend::parseModel(ir::SharedBytes::owning(std::string(bytes)), "no such folder");
     ir::optimize(ir::withPortGrids(frontend::importModel(model, {.shareOfAllowance = kShareOfAllowance}).function));
   });
 }
