@@ -32,7 +32,7 @@ class LayersWriter {
       for (const Step& step : schedule_.stages[index].steps) {
         if (index > 0 || number > 0) offerPause(number);
         code_.bind(stepLabels_[number++]);
-        emitStep(code_, step, arena_, status_);
+        emitStep(code_, schedule_, step, arena_, status_);
       }
       leaveStage(index);
     }
@@ -112,7 +112,7 @@ MachineBuilder writeReset(const Isa& isa, const Schedule& schedule) {
   code.store(Sw, kZero, {arena, schedule.progressOffset});
   for (int hart = 0; schedule.harts > 1 && hart < schedule.harts; ++hart)
     code.store(Sw, kZero, {arena, schedule.seatOffset(hart)});
-  for (const Step& step : schedule.reset) emitStep(code, step, arena, {});
+  for (const Step& step : schedule.reset) emitStep(code, schedule, step, arena, {});
   code.leave();
   return code;
 }
@@ -136,9 +136,14 @@ MachineBuilder writeExtent(const Isa& isa, const Slot& slot) {
   return code;
 }
 
+Reg addressOfConstant(MachineBuilder& code, const Schedule& schedule, const std::string& symbol) {
+  const Reg near = code.addressOf(symbol);
+  return schedule.farConstants ? code.op(Add, near, code.load(Ld, {near})) : near;
+}
+
 }  // namespace
 
-void emitStep(MachineBuilder& code, const Step& step, Reg arena, Reg status) {
+void emitStep(MachineBuilder& code, const Schedule& schedule, const Step& step, Reg arena, Reg status) {
   code.comment(ir::describe(step.facts.origins));
   for (const ScheduledCall& call : step.calls) {
     const Reg base = code.copy(arena);
@@ -147,7 +152,8 @@ void emitStep(MachineBuilder& code, const Step& step, Reg arena, Reg status) {
     for (size_t index = arguments.size(); index-- > 0;) {
       const Location& location = call.arguments[index];
       const auto* offset = std::get_if<int64_t>(&location);
-      arguments[index] = offset != nullptr ? code.plus(base, *offset) : code.addressOf(std::get<std::string>(location));
+      arguments[index] = offset != nullptr ? code.plus(base, *offset)
+                                           : addressOfConstant(code, schedule, std::get<std::string>(location));
     }
     const Reg reported = code.call(call.callee, arguments);
     if (status && call.callee.reportsStatus) code.assign(status, Or, status, reported);

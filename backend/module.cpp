@@ -3,16 +3,13 @@
 #include <fmt/format.h>
 
 #include "backend/machine/passes.h"
+#include "ir/error.h"
 
 namespace onnx2rv::backend {
 namespace {
 
 /// Enough for every element type.
 constexpr int kConstantAlignment = 8;
-
-std::string_view asText(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
 
 /// Bounds on the stack of Debian's libgcc and picolibc, with room to spare; the tests measure what is really used.
 int64_t stackBoundOf(Library library, const std::string& symbol) {
@@ -35,7 +32,26 @@ std::string spelledOut(std::span<const std::byte> bytes) {
   return text;
 }
 
+/// As a string of the assembler's.
+std::string quotedForAssembler(std::string_view name) {
+  std::string text = "\"";
+  for (const char each : name) {
+    const auto code = static_cast<unsigned char>(each);
+    text += code < ' ' || each == '"' || each == '\\' ? fmt::format("\\{:03o}", code) : std::string(1, each);
+  }
+  return text + '"';
+}
+
 }  // namespace
+
+std::string farSectionOf(const std::string& prefix) { return ".rodata." + prefix; }
+
+std::string farLinkerScriptOf(const std::string& prefix) {
+  return fmt::format(
+      "/* Code reaches 2 GiB, so the weights go after the program's own data. Link with -T and this file. */\n"
+      "SECTIONS {{ {0} ALIGN(CONSTANT(MAXPAGESIZE)) + CONSTANT(MAXPAGESIZE) : {{ *({0}) }} }} INSERT AFTER .bss;\n",
+      farSectionOf(prefix));
+}
 
 Callee Module::addKernel(MachineBuilder builder, const std::string& kind, const std::string& note) {
   const bool reportsStatus = static_cast<bool>(builder.status());
@@ -99,22 +115,33 @@ Callee Module::add(Routine routine, const std::string& name, const std::string& 
   return callee;
 }
 
-std::string Module::addConstant(const ir::Tensor& bytes, const std::string& note) {
-  const size_t hash = std::hash<std::string_view>()(asText(bytes.bytes()));
+std::string Module::addConstant(const ir::SharedBytes& bytes, const std::string& note) {
+  const auto requireAddressable = [&](int64_t size) {
+    require(isa_.xlen() == 64 || size <= kMostNearBytes,
+            "the weights take at least {} bytes, which is more than RV32 can address; use an RV64 --march", size);
+  };
+  requireAddressable(bytes.size());
+  const size_t hash = std::hash<std::string_view>()(bytes.text());
   for (auto [same, end] = constantsByHash_.equal_range(hash); same != end; ++same) {
     const Constant& candidate = constants_[same->second];
-    if (asText(candidate.bytes.bytes()) == asText(bytes.bytes())) return candidate.symbol;
+    if (candidate.bytes.text() == bytes.text()) return candidate.symbol;
   }
   constantsByHash_.emplace(hash, constants_.size());
   constants_.push_back({fmt::format("{}_constant_{}", prefix_, constants_.size()), note, bytes});
-  constantBytes_ = roundUp(constantBytes_, kConstantAlignment) + std::ssize(bytes.bytes());
+  constantBytes_ = roundUp(constantBytes_, kConstantAlignment) + bytes.size();
+  requireAddressable(constantBytes_);
   return constants_.back().symbol;
+}
+
+bool Module::isLarge() const {
+  constexpr int64_t kMostSmallBytes = 16 << 20;
+  return constantBytes_ > kMostSmallBytes;
 }
 
 std::vector<std::span<const std::byte>> Module::constantPieces() const {
   std::vector<std::span<const std::byte>> pieces;
   pieces.reserve(constants_.size());
-  for (const Constant& constant : constants_) pieces.push_back(constant.bytes.bytes());
+  for (const Constant& constant : constants_) pieces.push_back(constant.bytes.view());
   return pieces;
 }
 
@@ -132,17 +159,31 @@ std::string Module::assembly(const std::optional<std::string>& constantsFile) co
       text += fmt::format("    .type {0}, @function\n{0}:\n{1}    .size {0}, . - {0}\n", symbol, routine.text);
     }
   }
+  return text + constantsAssembly(constantsFile) + "\n    .section .note.GNU-stack, \"\", @progbits\n";
+}
 
-  text += fmt::format("\n    .section .rodata.{}, \"a\", @progbits\n", prefix_);
-  size_t offset = 0;
-  for (const auto& [symbol, note, bytes] : constants_) {
-    const size_t size = bytes.bytes().size();
-    text += fmt::format("\n# {}\n    .balign {}\n{}:\n", note, kConstantAlignment, symbol);
-    if (constantsFile && size > 0) text += fmt::format("    .incbin \"{}\", {}, {}\n", *constantsFile, offset, size);
-    if (!constantsFile) text += spelledOut(bytes.bytes());
-    offset += size;
+std::string Module::constantsAssembly(const std::optional<std::string>& constantsFile) const {
+  const auto section = [](const std::string& name) {
+    return fmt::format("\n    .section {}, \"a\", @progbits\n", name);
+  };
+  std::string text;
+  if (hasFarConstants()) {
+    text += section(farSectionOf(prefix_) + ".near");
+    text += fmt::format("\n# How far it is to each constant.\n    .balign {}\n", kConstantAlignment);
+    for (const Constant& constant : constants_) text += fmt::format("{0}: .quad {0}_far - .\n", constant.symbol);
+    text += "\n# Past 2 GiB, link with the script that `--emit lib` writes, which puts this section last.";
   }
-  return text + "\n    .section .note.GNU-stack, \"\", @progbits\n";
+  text += section(farSectionOf(prefix_));
+  int64_t offset = 0;
+  for (const auto& [symbol, note, bytes] : constants_) {
+    text += fmt::format("\n# {}\n    .balign {}\n{}{}:\n", note, kConstantAlignment, symbol,
+                        hasFarConstants() ? "_far" : "");
+    if (constantsFile && bytes.size() > 0)
+      text += fmt::format("    .incbin {}, {}, {}\n", quotedForAssembler(*constantsFile), offset, bytes.size());
+    if (!constantsFile) text += spelledOut(bytes.view());
+    offset += bytes.size();
+  }
+  return text;
 }
 
 }  // namespace onnx2rv::backend

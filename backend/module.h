@@ -14,6 +14,14 @@ namespace onnx2rv::backend {
 /// Where a routine that we do not generate comes from.
 enum class Library : uint8_t { Libgcc, Libm };
 
+/// With more constants than this, a program's data may be out of its code's reach unless the far ones come last.
+constexpr int64_t kMostNearBytes = INT32_MAX - (64 << 20);
+
+/// The section of the far constants. A linker script that does not know it takes it for any other .rodata.
+std::string farSectionOf(const std::string& prefix);
+/// What GNU ld and lld add to their own script, given it with -T, to put that section after all the others.
+std::string farLinkerScriptOf(const std::string& prefix);
+
 class Module {
  public:
   /// `prefix` starts every symbol.
@@ -34,10 +42,15 @@ class Module {
   Callee external(Library library, const std::string& symbol);
 
   /// Returns the symbol. Equal bytes are stored once.
-  std::string addConstant(const ir::Tensor& bytes, const std::string& note);
+  std::string addConstant(const ir::SharedBytes& bytes, const std::string& note);
 
   bool usesLibm() const { return usesLibm_; }
   int64_t constantBytes() const { return constantBytes_; }
+  /// Whether the constants are too many to spell out.
+  bool isLarge() const;
+  /// Whether they have a section of their own, which may lie any distance from the code. A constant's symbol then
+  /// names a 64-bit word near the code, which holds the distance from itself to the bytes. Ask once all are added.
+  bool hasFarConstants() const { return isLarge() && isa_.xlen() == 64; }
   /// What `.incbin` reads: the constants, one after another.
   std::vector<std::span<const std::byte>> constantPieces() const;
   /// With no `constantsFile`, the constants are spelled out and the text stands alone.
@@ -54,12 +67,13 @@ class Module {
   struct Constant {
     std::string symbol;
     std::string note;
-    ir::Tensor bytes;
+    ir::SharedBytes bytes;
   };
 
   /// Complete, but still on virtual registers.
   Routine routineOf(MachineBuilder builder) const;
   Callee add(Routine routine, const std::string& name, const std::string& note);
+  std::string constantsAssembly(const std::optional<std::string>& constantsFile) const;
 
   Isa isa_;
   std::string prefix_;

@@ -71,6 +71,7 @@ class Planner {
       const Value zeros(generateTensor(input.type(), input.bounds(), [](int64_t) { return Number{}; }));
       addCopyStep(schedule.reset, {zeros, input}, {{{"State", function_.inputs[state.input].name}}});
     }
+    schedule.farConstants = module_.hasFarConstants();
     return schedule;
   }
 

@@ -47,12 +47,14 @@ struct Schedule {
   /// Where the arena holds a run that `step` has begun: two int32, the number of the next step and the status so far.
   int64_t progressOffset = 0;
   int harts = 1;
+  /// See Module::hasFarConstants.
+  bool farConstants = false;
 
   int64_t seatOffset(int hart) const { return progressOffset + kProgressBytes + hart * kSeatBytes; }
 };
 
 /// Makes the step's calls. `status`, if there is one, gathers what they report.
-void emitStep(MachineBuilder& code, const Step& step, Reg arena, Reg status);
+void emitStep(MachineBuilder& code, const Schedule& schedule, const Step& step, Reg arena, Reg status);
 /// The body of `run_hart`; the routines that it calls go into the module.
 MachineBuilder writeRunHart(Module& module, const Schedule& schedule);
 

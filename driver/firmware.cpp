@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "backend/module.h"
 #include "driver/c_description.h"
 #include "driver/runtime_files.h"
+#include "ir/error.h"
 #include "sim/files.h"
 
 namespace onnx2rv::driver {
@@ -117,6 +119,13 @@ fs::path linkFirmware(const FirmwareParts& parts, const Toolchain& toolchain) {
   link.push_back(compileUnit(toolchain, "firmware", unit, parts.board.chip ? "-Os" : "-O2"));
   if (parts.standsAlone) link.push_back(compileProgram(parts.manifest, toolchain));
 
+  if (parts.manifest.weightBytes > backend::kMostNearBytes) {
+    require(script.empty(),
+            "the weights take {} bytes, and a firmware for {} can address only {}; use --board linux, or --emit lib",
+            parts.manifest.weightBytes, parts.board.name, backend::kMostNearBytes);
+    script = "far.ld";
+    write(script, backend::farLinkerScriptOf(parts.manifest.name));
+  }
   if (!script.empty()) link.push_back("-T" + script);
   link.insert(link.end(),
               {"-I.", "-nostdlib", "-static", "-Wl,--no-check-sections",

@@ -139,10 +139,10 @@ Fitting generateToFit(const frontend::ImportedModel& imported, const Board& boar
 
 }  // namespace
 
-Compilation compile(const frontend::Model& model, const CompileOptions& options) {
+Compilation compile(frontend::Model model, const CompileOptions& options) {
   const Board board = findBoard(options.board);
   const backend::Target target = targetOf(board, options);
-  frontend::ImportedModel imported = frontend::importModel(model, options.import);
+  frontend::ImportedModel imported = frontend::importModel(std::exchange(model, {}), options.import);
   imported.function = ir::optimize(ir::withPortGrids(std::move(imported.function)));
   if (options.int8) imported.function = quantizeModel(imported, options);
   if (!board.chip) return generate(imported, board, target, 0);

@@ -57,7 +57,8 @@ struct Fitting {
 };
 
 /// For a chip, speed gives way as far as its memory demands; a model that still does not fit is refused.
-Compilation compile(const frontend::Model& model, const CompileOptions& options);
+/// Move the model in, and each of its weights is freed once the passes have replaced it.
+Compilation compile(frontend::Model model, const CompileOptions& options);
 /// The same from after the passes, except that a model which does not fit comes back as small as it was made.
 Fitting tryToFit(const frontend::ImportedModel& optimized, const CompileOptions& options);
 

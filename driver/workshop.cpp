@@ -15,9 +15,11 @@ namespace fs = std::filesystem;
 
 /// Gathers the model and the routines that it pulled in under the model's own section names. picolibc keeps a few
 /// constants in .sdata; they go with the other constants, so that the library has nothing writable. Its .bss is empty.
+/// Far weights keep their section to themselves.
 constexpr std::string_view kMergeScript = R"(SECTIONS {{
   .text.{0} 0 : {{ *(.text .text.*) }}
-  .rodata.{0} 0 : {{ *(.rodata .rodata.* .srodata .srodata.* .sdata .sdata.* .data .data.*) }}
+  {1}
+  {2} 0 : {{ *(.rodata .rodata.* .srodata .srodata.* .sdata .sdata.* .data .data.*) }}
   /DISCARD/ : {{ *(.comment .debug* .eh_frame .bss) }}
 }})";
 
@@ -35,11 +37,13 @@ Workshop::Workshop(const Compilation& compilation)
       manifest_(compilation.manifest),
       isa_(compilation.program.module.isa()),
       toolchain_(isa_, folder_.path()),
-      usesLibm_(compilation.program.module.usesLibm()) {
+      usesLibm_(compilation.program.module.usesLibm()),
+      hasFarConstants_(compilation.program.module.hasFarConstants()) {
   const backend::Module& module = compilation.program.module;
   sim::writeFile(folder_ / "model.s", module.assembly("constants.bin"));
   sim::writeFile(folder_ / "constants.bin", module.constantPieces());
   toolchain_.runForTarget("as", {"model.s", "-o", "model.o"});
+  fs::remove(folder_ / "constants.bin");
   if (usesLibm_) addMathRoutines();
 
   manifest_.codeBytes = manifest_.weightBytes = 0;
@@ -52,13 +56,17 @@ Workshop::Workshop(const Compilation& compilation)
 /// Their symbols become local, so that they clash with no C library and no other model.
 void Workshop::addMathRoutines() const {
   const std::string& name = manifest_.name;
-  sim::writeFile(folder_ / "merge.ld", fmt::format(kMergeScript, name));
+  const std::string weights = backend::farSectionOf(name);
+  const std::string near = hasFarConstants_ ? weights + ".near" : weights;
+  const std::string apart = hasFarConstants_ ? fmt::format("{0} 0 : {{ *({0}) }}", weights) : "";
+  sim::writeFile(folder_ / "merge.ld", fmt::format(kMergeScript, name, apart, near));
   toolchain_.run("ld", {"-r", "-m", fmt::format("elf{}lriscv", isa_.xlen()), "-T", "merge.ld", "model.o",
                         toolchain_.picolibc().string(), "-o", "merged.o"});
   toolchain_.run("objcopy", {"--wildcard", "--keep-global-symbol", name + "_run*", "--keep-global-symbol",
                              name + "_hart_wa*", "--keep-global-symbol", name + "_reset", "--keep-global-symbol",
                              name + "_step", "--keep-global-symbol", name + "_*put_*", "--set-section-flags",
-                             fmt::format(".rodata.{}=alloc,load,readonly,data,contents", name), "merged.o", "model.o"});
+                             near + "=alloc,load,readonly,data,contents", "merged.o", "model.o"});
+  fs::remove(folder_ / "merged.o");
 }
 
 std::vector<fs::path> Workshop::buildLibrary() const {
@@ -68,6 +76,7 @@ std::vector<fs::path> Workshop::buildLibrary() const {
   const auto add = [&](const std::string& file) { return files.emplace_back(folder_ / "library" / file); };
   sim::writeFile(add(name + ".h"), headerFor(manifest_));
   sim::writeFile(add(name + ".json"), toJson(manifest_));
+  if (hasFarConstants_) sim::writeFile(add(name + ".ld"), backend::farLinkerScriptOf(name));
   fs::create_hard_link(folder_ / "model.o", folder_ / "library" / (name + ".o"));
   toolchain_.run("ar", {"rcsD", add(fmt::format("lib{}.a", name)).string(), fmt::format("library/{}.o", name)});
   if (usesLibm_ && fs::exists(toolchain_.picolibcLicence()))

@@ -18,7 +18,8 @@ class Workshop {
   /// With the sizes of the assembled code.
   const sim::Manifest& manifest() const { return manifest_; }
 
-  /// The header, the archive, the JSON description, and picolibc's licence if any of its code is in the archive.
+  /// The header, the archive, the JSON description, picolibc's licence if any of its code is in the archive, and a
+  /// linker script if its weights are far.
   std::vector<std::filesystem::path> buildLibrary() const;
   /// With a header from selfTestHeader(), it serves no host and runs that test.
   std::filesystem::path buildFirmware(const std::optional<std::string>& selfTestHeader = {}) const;
@@ -38,6 +39,7 @@ class Workshop {
   backend::Isa isa_;
   Toolchain toolchain_;
   bool usesLibm_;
+  bool hasFarConstants_;
 };
 
 }  // namespace onnx2rv::driver

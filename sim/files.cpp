@@ -24,13 +24,23 @@ fs::path systemTemporaries() {
   return folder;
 }
 
+/// A large file is linked where it can be. A small one is always made anew, and so takes its folder's group.
+bool copyOrLink(const fs::path& source, const fs::path& target, std::error_code& error) {
+  constexpr uintmax_t kLeastLinked = 64 << 20;
+  if (fs::file_size(source, error) >= kLeastLinked) {
+    fs::create_hard_link(source, target, error);
+    if (!error) return true;
+  }
+  return fs::copy_file(source, target, error);
+}
+
 /// Copies everything beside its target first, since only a rename is sure not to fail halfway.
 void replace(const std::vector<std::pair<fs::path, fs::path>>& moves, const fs::path& folder) {
   const TemporaryFolder staging(folder);
   std::error_code error;
   for (const auto& [source, target] : moves) {
     if (fs::is_directory(target, error)) cannotWrite(target, std::make_error_code(std::errc::is_a_directory));
-    if (!fs::copy_file(source, staging.path() / source.filename(), error)) cannotWrite(target, error);
+    if (!copyOrLink(source, staging.path() / source.filename(), error)) cannotWrite(target, error);
   }
   const Uninterrupted whole;
   for (const auto& [source, target] : moves) {

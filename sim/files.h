@@ -38,7 +38,8 @@ inline void writeFile(const std::filesystem::path& path, std::string_view text) 
   writeFile(path, {std::as_bytes(std::span(text))});
 }
 
-/// Gives `target` the contents and the permissions of `source`: wholly, or not at all.
+/// Gives `target` the contents and the permissions of `source`: wholly, or not at all. The two may end up as one
+/// file, so `source` must not be written again.
 void publishFile(const std::filesystem::path& source, const std::filesystem::path& target);
 /// The same for several files, which keep their names. `folder` is made if need be, and its other files stay.
 void publishFiles(const std::vector<std::filesystem::path>& sources, const std::filesystem::path& folder);

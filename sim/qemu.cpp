@@ -61,8 +61,13 @@ std::vector<std::string> commandFor(const fs::path& elf, const Emulation& emulat
   const std::string program = emulatorFor(emulation).string();
   // Under plain names in QEMU's own folder, because its options give commas a meaning.
   if (emulation.platform == Platform::Linux) {
-    fs::copy_file(elf, folder / "model");
-    fs::permissions(folder / "model", fs::perms::owner_all);
+    // qemu-user wants a file that may be executed, and a copy may take gigabytes.
+    if ((fs::status(elf).permissions() & fs::perms::owner_exec) != fs::perms::none) {
+      fs::create_symlink(fs::absolute(elf), folder / "model");
+    } else {
+      fs::copy_file(elf, folder / "model");
+      fs::permissions(folder / "model", fs::perms::owner_all);
+    }
     return {program, "-cpu", cpuFor(emulation), "-plugin", tracer.option(), "./model", "--host-link"};
   }
   fs::create_symlink(fs::absolute(elf), folder / "model");

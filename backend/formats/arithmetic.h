@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <span>
+#include <utility>
 
 #include "backend/module.h"
 #include "ir/error.h"
@@ -34,6 +35,27 @@ struct ContractionPointers {
     code.advance(output, bytes);
     if (residual) code.advance(residual, bytes);
   }
+};
+
+/// Room for a layer's weights, which are appended in the order in which its kernel reads them.
+class PackedWeights {
+ public:
+  explicit PackedWeights(int64_t size) : bytes_(ir::zeroedBytes(size)) {}
+
+  template <class Plain>
+  void append(Plain weight) {
+    if (bytes_.size() - filled_ < sizeof weight) bug("more weights are packed than there is room for");
+    ir::writeNative(bytes_.data() + std::exchange(filled_, filled_ + sizeof weight), 0, weight);
+  }
+
+  Bytes finish() && {
+    ensure(filled_ == bytes_.size(), "some weights are not packed");
+    return std::move(bytes_);
+  }
+
+ private:
+  Bytes bytes_;
+  size_t filled_ = 0;
 };
 
 /// At vector width the sums are vectors. An input, a weight or a channel's parameter is a scalar or a vector, as its
@@ -71,7 +93,7 @@ class Arithmetic {
 
   virtual Bytes packParameters() const = 0;
   /// Appends the constant weight with this flat index. See `multiplyAdd` for `odd`.
-  virtual void packWeight(Bytes& packed, int64_t index, bool odd) const = 0;
+  virtual void packWeight(PackedWeights& packed, int64_t index, bool odd) const = 0;
 
   /// Once for the kernel, before and after everything else.
   virtual void begin(MachineBuilder& /*code*/, const ContractionPointers& /*pointers*/) {}
@@ -106,7 +128,9 @@ class Arithmetic {
   /// of four of its inputs can still be staged. Ask only where the weights are one constant set.
   virtual std::unique_ptr<Arithmetic> forWinograd() const { return nullptr; }
   /// For that form: appends a transformed weight, and takes whatever scale it gave the weights off a whole sum.
-  virtual void packTransformed(Bytes& /*packed*/, double /*weight*/, bool /*odd*/) const { bug("no Winograd form"); }
+  virtual void packTransformed(PackedWeights& /*packed*/, double /*weight*/, bool /*odd*/) const {
+    bug("no Winograd form");
+  }
   virtual void unscale(MachineBuilder& /*code*/, Reg /*sum*/) {}
 
   /// Where sums are exact integers: the bits, with the sign, that any sum of products needs before its start is added.

@@ -42,8 +42,8 @@ class FloatArithmetic final : public Arithmetic {
     return packed;
   }
 
-  void packWeight(Bytes& packed, int64_t index, bool /*odd*/) const override {
-    appendReal(packed, weights_->real(index));
+  void packWeight(PackedWeights& packed, int64_t index, bool odd) const override {
+    packTransformed(packed, weights_->real(index), odd);
   }
 
   void begin(MachineBuilder& code, const ContractionPointers& pointers) override {
@@ -72,7 +72,9 @@ class FloatArithmetic final : public Arithmetic {
   }
 
   std::unique_ptr<Arithmetic> forWinograd() const override { return std::make_unique<FloatArithmetic>(*this); }
-  void packTransformed(Bytes& packed, double weight, bool /*odd*/) const override { appendReal(packed, weight); }
+  void packTransformed(PackedWeights& packed, double weight, bool /*odd*/) const override {
+    bytes_ == 4 ? packed.append(static_cast<float>(weight)) : packed.append(weight);
+  }
 
  private:
   void appendReal(Bytes& packed, double value) const {

@@ -76,9 +76,10 @@ class IntegerArithmetic final : public Arithmetic {
     return {bytes.begin(), bytes.end()};
   }
 
-  void packWeight(Bytes& packed, int64_t index, bool /*odd*/) const override {
-    const auto bytes = weights_->bytes().subspan(index * bytesOf(weights_->type()), bytesOf(weights_->type()));
-    packed.insert(packed.end(), bytes.begin(), bytes.end());
+  void packWeight(PackedWeights& packed, int64_t index, bool /*odd*/) const override {
+    ir::withNativeType(weights_->type(), [&]<class Native>(Native) {
+      packed.append(ir::readNative<Native>(weights_->bytes().data(), index));
+    });
   }
 
   Reg loadInput(MachineBuilder& code, const Address& address) override {
@@ -149,8 +150,8 @@ class IntegerArithmetic final : public Arithmetic {
     return twin;
   }
 
-  void packTransformed(Bytes& packed, double weight, bool /*odd*/) const override {
-    append(packed, static_cast<int16_t>(4 * weight));
+  void packTransformed(PackedWeights& packed, double weight, bool /*odd*/) const override {
+    packed.append(static_cast<int16_t>(4 * weight));
   }
 
   void unscale(MachineBuilder& code, Reg sum) override {

@@ -93,7 +93,7 @@ class HartWriter {
       if (together) shareStatus();
       for (Step step : wave) {
         std::erase_if(step.calls, [&](const ScheduledCall& call) { return call.hart != hart_; });
-        if (!step.calls.empty()) emitStep(code_, step, arena_, status_);
+        if (!step.calls.empty()) emitStep(code_, schedule_, step, arena_, status_);
       }
       justMet_ = false;
       if (together) shareStatus();

@@ -43,8 +43,9 @@ KernelCall generateNest(const KernelContext& context, const Nest& original, cons
   std::vector<Argument> arguments;
   arguments.reserve(tensors.size());
   for (const Value& tensor : tensors) {
-    arguments.push_back(tensor.isConstant() ? Argument(context.module.addConstant(tensor.constant(), context.origin))
-                                            : Argument(context.format.originalOf(tensor)));
+    arguments.push_back(tensor.isConstant()
+                            ? Argument(context.module.addConstant(tensor.constant().sharedBytes(), context.origin))
+                            : Argument(context.format.originalOf(tensor)));
   }
   // The longest vectors that the registers can hold, and in the end none.
   for (WidthLimits limits{kLargestGroup, demand.overlaps.empty() || !context.goal.ram};; limits.group /= 2) {

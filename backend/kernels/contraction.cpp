@@ -83,8 +83,7 @@ Kernel generateKernel(const KernelContext& context, const Contraction& contracti
   arithmetic->end(code);
 
   const auto constant = [&](Bytes bytes, std::string_view what) {
-    const Dims size{std::ssize(bytes)};
-    return context.module.addConstant({ElementType::UInt8, size, std::move(bytes)},
+    return context.module.addConstant(SharedBytes::owning(std::move(bytes)),
                                       fmt::format("{} of {}", what, context.origin));
   };
   const std::string kind = shortcut              ? shortcut->name()

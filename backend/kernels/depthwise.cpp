@@ -71,14 +71,14 @@ class DepthwiseGenerator {
   }
 
   LayerLayout layout() const {
-    LayerLayout layout{.packedWeights = {}, .overlapLead = layer_.overlapLead(shape_.width)};
+    PackedWeights packed(layer_.outputs * layer_.terms * layer_.traits.weightBytes);
     for (int64_t index = 0; index < layer_.outputs * layer_.terms; ++index) {
       const int64_t channel = layer_.usesVectors() ? index % layer_.outputs : index / layer_.terms;
       const int64_t term = layer_.usesVectors() ? index / layer_.outputs : index % layer_.terms;
-      layer_.arithmetic.packWeight(layout.packedWeights, layer_.operation.weightIndex(0, channel, term),
+      layer_.arithmetic.packWeight(packed, layer_.operation.weightIndex(0, channel, term),
                                    term % columns_.size % 2 == 1);
     }
-    return layout;
+    return {.packedWeights = std::move(packed).finish(), .overlapLead = layer_.overlapLead(shape_.width)};
   }
 
  private:

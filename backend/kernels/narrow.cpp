@@ -38,15 +38,16 @@ class NarrowGenerator {
   }
 
   LayerLayout layout() const {
-    LayerLayout layout;
+    PackedWeights packed(layer_.outputs * layer_.terms * layer_.traits.weightBytes);
     for (int64_t first = 0; first < layer_.outputs; first += layer_.groupOutputs()) {
       for (int64_t term = 0; term < layer_.terms; ++term) {
         const int64_t innermost = groupChannels() > 1 ? term % groupChannels() : term % columns_.size;
         for (int64_t output = first; output < first + layer_.groupOutputs(); ++output)
-          layer_.arithmetic.packWeight(layout.packedWeights, layer_.operation.weightIndex(0, output, term),
-                                       innermost % 2 == 1);
+          layer_.arithmetic.packWeight(packed, layer_.operation.weightIndex(0, output, term), innermost % 2 == 1);
       }
     }
+    LayerLayout layout;
+    layout.packedWeights = std::move(packed).finish();
     if (layer_.operation.groups == 1) layout.overlapLead = layer_.overlapLead(mostPixels());
     return layout;
   }

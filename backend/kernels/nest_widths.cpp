@@ -93,7 +93,11 @@ class WidthChooser {
         if (!widths_.values.contains(node)) continue;
         // Even what is the same in all lanes may not call a library, which would be free to overwrite the vectors.
         if (!VectorEmitter::canCompute(node, isa_)) return std::nullopt;
-        if (node.op() == Op::Load && isIndexed(Linear::of(node.operand(0)), variable)) widest = 4;
+        if (node.op() == Op::Load && isIndexed(Linear::of(node.operand(0)), variable)) {
+          // A gather's offsets are bytes, in 32 bits.
+          if (node.source().count() * bytesOf(node.type()) > INT32_MAX) return std::nullopt;
+          widest = 4;
+        }
       }
       if (isLoop(statement)) {
         const auto varies = [&](const Expr& turns) { return turns.dependsOn(variable); };

@@ -13,8 +13,7 @@ using enum Opcode;
 
 /// In the order in which the tiles read them.
 Bytes weightsInTileOrder(const Layer& layer, const StoredTile& tile) {
-  Bytes packed;
-  packed.reserve(layer.outputs * layer.terms * layer.traits.weightBytes);
+  PackedWeights packed(layer.outputs * layer.terms * layer.traits.weightBytes);
   const int64_t termStride = layer.operation.weightIndex(0, 0, 1);
   const int64_t outputStride = layer.operation.weightIndex(0, 1, 0);
   for (int64_t first = 0; first < layer.outputs; first += tile.columns) {
@@ -23,7 +22,7 @@ Bytes weightsInTileOrder(const Layer& layer, const StoredTile& tile) {
         layer.arithmetic.packWeight(packed, output * outputStride + term * termStride, term % 2 == 1);
     }
   }
-  return packed;
+  return std::move(packed).finish();
 }
 
 /// Makes the outputs of the first `rows` pixels from the stored sums.

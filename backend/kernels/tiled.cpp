@@ -54,8 +54,7 @@ class TiledGenerator {
  private:
   /// In the order in which the tiles read them.
   Bytes packWeights() const {
-    Bytes packed;
-    packed.reserve(layer_.operation.weights.count() * traits_.weightBytes);
+    PackedWeights packed(layer_.operation.weights.count() * traits_.weightBytes);
     const int64_t termStride = layer_.operation.weightIndex(0, 0, 1);
     const int64_t outputStride = layer_.operation.weightIndex(0, 1, 0);
     for (int64_t set = 0; set < layer_.sets; ++set) {
@@ -69,7 +68,7 @@ class TiledGenerator {
         }
       }
     }
-    return packed;
+    return std::move(packed).finish();
   }
 
   Strides weightStrides(int64_t columns) const {

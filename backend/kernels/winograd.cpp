@@ -35,8 +35,7 @@ Bytes transformedWeights(const Layer& layer, int64_t tileColumns) {
   const double zero = operation.quantization ? static_cast<double>(operation.quantization->weightZero) : 0;
   const int64_t termStride = operation.weightIndex(0, 0, 1);
   const int64_t outputStride = operation.weightIndex(0, 1, 0);
-  Bytes packed;
-  packed.reserve(kPoints * layer.channels * layer.outputs * layer.traits.weightBytes);
+  PackedWeights packed(kPoints * layer.channels * layer.outputs * layer.traits.weightBytes);
   std::vector<double> points;
   for (int64_t first = 0; first < layer.outputs; first += tileColumns) {
     const int64_t columns = std::min(tileColumns, layer.outputs - first);
@@ -58,7 +57,7 @@ Bytes transformedWeights(const Layer& layer, int64_t tileColumns) {
       for (int64_t column = 0; column < columns; ++column) layer.arithmetic.packTransformed(packed, *next++, odd);
     }
   }
-  return packed;
+  return std::move(packed).finish();
 }
 
 class WinogradGenerator {

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "driver/commands/shared.h"
 #include "driver/images.h"
 #include "driver/self_test.h"
@@ -27,19 +29,42 @@ struct Emitted {
   Footprint footprint = footprintOf(manifest);
 };
 
+void publishText(const std::string& text, const std::filesystem::path& output) {
+  const sim::TemporaryFolder folder;
+  sim::writeFile(folder / "text", text);
+  sim::publishFile(folder / "text", output);
+}
+
+/// The weights of a large model go in a file beside it, as bytes.
+void publishAssembly(const backend::Module& module, const std::filesystem::path& output) {
+  if (!module.isLarge()) return publishText(module.assembly(std::nullopt), output);
+  std::error_code error;
+  require(!is_other(status(output, error)),
+          "-o {}: a model this large keeps its weights in a file beside its assembly; name a plain file",
+          output.string());
+  const auto weights = std::filesystem::path(output).replace_extension(".weights.bin");
+  const sim::TemporaryFolder folder;
+  sim::writeFile(folder / "weights", module.constantPieces());
+  publishText(module.assembly(weights.filename().string()), output);
+  sim::publishFile(folder / "weights", weights);
+  note("the weights are in {}; assemble in that folder, or name it with -I", weights.string());
+}
+
 Emitted emit(const frontend::Model& source, const Compilation& compilation, const std::string& kind,
              const CompileArguments& arguments, const frontend::Normalization& normalization) {
   if (kind == "asm" || kind == "ir") {
     const Emitted emitted{Toolchain::isInstalled() ? Workshop(compilation).manifest() : compilation.manifest};
-    const sim::TemporaryFolder folder;
-    sim::writeFile(folder / "text",
-                   kind == "ir" ? ir::toText(compilation.function) : compilation.program.module.assembly(std::nullopt));
-    sim::publishFile(folder / "text", arguments.output);
+    kind == "ir" ? publishText(ir::toText(compilation.function), arguments.output)
+                 : publishAssembly(compilation.program.module, arguments.output);
     return emitted;
   }
   const Workshop workshop(compilation);
   if (kind == "lib") {
     sim::publishFiles(workshop.buildLibrary(), arguments.output);
+    if (workshop.manifest().weightBytes > backend::kMostNearBytes) {
+      note("the weights are more than code can reach across, so link with -T {}.ld",
+           (arguments.output / workshop.manifest().name).string());
+    }
     return {workshop.manifest()};
   }
   std::optional<std::string> selfTest;
@@ -88,11 +113,14 @@ int compileCommand(const ModelArguments& model, const CompileArguments& argument
   std::error_code error;
   require(!std::filesystem::equivalent(model.path, arguments.output, error),
           "-o {} is the model itself; choose another name", arguments.output.string());
-  const frontend::Model source = frontend::readModel(model.path);
+  frontend::Model source = frontend::readModel(model.path);
   CompileOptions options = optionsFor(source, model);
   options.wholeFirmware = format.has_value();
   if (format) requireImageFormat(*format, findBoard(options.board));
-  const Compilation compilation = compileModel(source, model.path, options);
+  // Only a self-test looks at the model again, so otherwise each form of the weights goes once the next is made.
+  const bool testsItself = !arguments.selfTest.empty();
+  Compilation compilation = compileModel(testsItself ? source : std::exchange(source, {}), model.path, options);
+  if (!testsItself && kind != "ir") compilation.function = {};
   const Emitted emitted = emit(source, compilation, kind, arguments, model.options.normalization);
   model.json ? fmt::print("{}", toJson(emitted.manifest)) : printSummary(emitted, compilation.board, arguments.output);
   return 0;

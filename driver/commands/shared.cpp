@@ -69,11 +69,10 @@ CompileOptions optionsFor(const frontend::Model& model, const ModelArguments& ar
   return options;
 }
 
-Compilation compileModel(const frontend::Model& model, const std::filesystem::path& path,
-                         const CompileOptions& options) {
+Compilation compileModel(frontend::Model model, const std::filesystem::path& path, const CompileOptions& options) {
   const auto located = [&](const UserError& error) { return fmt::format("{}: {}", path.string(), error.what()); };
   try {
-    Compilation compilation = compile(model, options);
+    Compilation compilation = compile(std::move(model), options);
     for (const std::string& text : compilation.notes) note("{}", text);
     return compilation;
   } catch (const frontend::NeedsConstants& error) {

@@ -27,8 +27,7 @@ std::vector<Feed> readFeeds(const std::vector<std::string>& arguments, const fro
 /// With the files of --const and --calibrate read.
 CompileOptions optionsFor(const frontend::Model& model, const ModelArguments& arguments);
 /// Prints the notes, and puts the model's file in front of any error.
-Compilation compileModel(const frontend::Model& model, const std::filesystem::path& path,
-                         const CompileOptions& options);
+Compilation compileModel(frontend::Model model, const std::filesystem::path& path, const CompileOptions& options);
 
 /// To standard error.
 void printWarnings(const RunResult& result);

@@ -38,6 +38,7 @@ class HeadroomArithmetic final : public Arithmetic {
     if (contraction.weights.isConstant()) {
       weights_ = contraction.weights.constant();
       fraction_ = weightFraction(contraction, biasGain_ + 32);
+      weightScale_ = std::ldexp(1.0, fraction_);
     } else {
       // Weights from the arena get their own headroom, less the bits that their sum may need.
       guardBits_ = std::max(1, static_cast<int>(std::bit_width(static_cast<uint64_t>(contraction.terms() - 1))));
@@ -77,7 +78,7 @@ class HeadroomArithmetic final : public Arithmetic {
   }
 
   /// Each product is rounded down. Subtracting the negated ones makes half of those errors point up, so they cancel.
-  void packWeight(Bytes& packed, int64_t index, bool odd) const override {
+  void packWeight(PackedWeights& packed, int64_t index, bool odd) const override {
     packTransformed(packed, weights_->real(index), odd);
   }
 
@@ -171,8 +172,8 @@ class HeadroomArithmetic final : public Arithmetic {
     return twin;
   }
 
-  void packTransformed(Bytes& packed, double weight, bool odd) const override {
-    append(packed, static_cast<int32_t>(std::lround(std::ldexp(weight, fraction_)) * (odd ? -1 : 1)));
+  void packTransformed(PackedWeights& packed, double weight, bool odd) const override {
+    packed.append(static_cast<int32_t>(std::lround(weight * weightScale_) * (odd ? -1 : 1)));
   }
 
  private:
@@ -188,6 +189,7 @@ class HeadroomArithmetic final : public Arithmetic {
   std::optional<ir::Tensor> weights_;
   /// Of the weights, before any run-time shift.
   int fraction_ = 0;
+  double weightScale_ = 1;
   int guardBits_ = 0;
   /// Of their headroom, the inputs keep this much.
   int spareBits_ = 0;

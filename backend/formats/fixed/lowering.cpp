@@ -93,7 +93,7 @@ Lowering::Twin& Lowering::twinOf(const Value& value) {
   if (value.isConstant()) {
     const Tensor reals = value.constant();
     double largest = 0x1p-30;
-    for (int64_t index = 0; index < reals.count(); ++index) {
+    for (int64_t index = 0; index < value.count(); ++index) {
       if (std::isnan(reals.real(index))) fail("Q16.16 cannot hold a constant that is NaN; use --precision f32");
       largest = std::max(largest, std::abs(reals.real(index)));
     }

@@ -3,6 +3,7 @@
 #include "backend/formats/fixed/contractions.h"
 #include "backend/formats/fixed/fixed.h"
 #include "ir/error.h"
+#include "ir/weights.h"
 
 namespace onnx2rv::backend::fixed {
 
@@ -10,10 +11,11 @@ int weightFraction(const ir::Contraction& contraction, int most) {
   const ir::Tensor weights = contraction.weights.constant();
   const int64_t outputs = contraction.outputs();
   const int64_t terms = contraction.terms();
-  const int64_t outputStride = contraction.weightIndex(0, 1, 0);
   std::vector<double> sums(weights.count() / terms);
-  for (int64_t index = 0; index < weights.count(); ++index) {
-    sums[index / (outputs * terms) * outputs + index / outputStride % outputs] += std::abs(weights.real(index));
+  ir::OutputCursor output(contraction);
+  for (int64_t first = 0; first < std::ssize(sums); first += outputs) {
+    for (int64_t index = first * terms; index < (first + outputs) * terms; ++index)
+      sums[first + output.next()] += std::abs(weights.real(index));
   }
   double largest = 0x1p-40;
   for (const double sum : sums) {

@@ -44,7 +44,7 @@ class WideArithmetic final : public Arithmetic {
     return packed;
   }
 
-  void packWeight(Bytes& packed, int64_t index, bool odd) const override {
+  void packWeight(PackedWeights& packed, int64_t index, bool odd) const override {
     packTransformed(packed, weights_.real(index), odd);
   }
 
@@ -94,8 +94,8 @@ class WideArithmetic final : public Arithmetic {
     return twin;
   }
 
-  void packTransformed(Bytes& packed, double weight, bool /*odd*/) const override {
-    append(packed, static_cast<int32_t>(std::lround(std::ldexp(weight, fraction_))));
+  void packTransformed(PackedWeights& packed, double weight, bool /*odd*/) const override {
+    packed.append(static_cast<int32_t>(std::lround(std::ldexp(weight, fraction_))));
   }
 
  private:
