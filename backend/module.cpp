@@ -107,6 +107,7 @@ Routine Module::routineOf(MachineBuilder builder) const {
 Callee Module::add(Routine routine, const std::string& name, const std::string& note) {
   schedule(routine, isa_);
   allocateVectorRegisters(routine, isa_);
+  lengthenFarJumps(routine);
   allocateRegisters(routine, isa_);
   const RegisterSet clobbers = addFrame(routine, isa_);
   verify(routine, isa_);

@@ -77,19 +77,28 @@ class Planner {
 
   /// Those that are in use during any of `layers`.
   std::vector<ArenaBuffer> buffersDuring(const std::vector<LayerFacts>& layers) const {
+    std::vector<std::string> portNames;
+    std::unordered_multimap<Value, size_t> portsOfValue;
+    const auto addPorts = [&](const std::vector<Port>& ports, const std::vector<Value>& values) {
+      for (size_t index = 0; index < ports.size(); ++index) {
+        portsOfValue.emplace(values[index], portNames.size());
+        portNames.push_back(ports[index].name);
+      }
+    };
+    addPorts(function_.inputs, function_.blocks[0].parameters);
+    addPorts(function_.outputs, function_.returned());
     std::vector<ArenaBuffer> buffers;
     for (const PlacedBuffer& placed : plan_.buffers) {
       const size_t first = std::ranges::lower_bound(layers, placed.firstStep, {}, &LayerFacts::step) - layers.begin();
       const size_t end = std::ranges::upper_bound(layers, placed.lastStep, {}, &LayerFacts::step) - layers.begin();
       if (first == end || placed.bytes == 0) continue;
       buffers.push_back({placed.offset, placed.bytes, first, end - 1, placed.values.empty()});
-      const auto addPorts = [&](const std::vector<Port>& ports, const std::vector<Value>& values) {
-        for (size_t index = 0; index < ports.size(); ++index) {
-          if (contains(placed.values, values[index])) buffers.back().ports.push_back(ports[index].name);
-        }
-      };
-      addPorts(function_.inputs, function_.blocks[0].parameters);
-      addPorts(function_.outputs, function_.returned());
+      std::vector<size_t> held;
+      for (const Value& value : placed.values) {
+        for (auto [port, last] = portsOfValue.equal_range(value); port != last; ++port) held.push_back(port->second);
+      }
+      std::ranges::sort(held);
+      for (const size_t port : held) buffers.back().ports.push_back(portNames[port]);
     }
     return buffers;
   }

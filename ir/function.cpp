@@ -19,8 +19,9 @@ std::vector<Value> distinct(const std::vector<Value>& values, const Value& excep
 }  // namespace
 
 const std::vector<Value>& Function::returned() const {
-  for (const BasicBlock& block : blocks) {
-    if (const auto* exit = std::get_if<Return>(&block.terminator)) return exit->values;
+  // It is nearly always the last.
+  for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
+    if (const auto* exit = std::get_if<Return>(&block->terminator)) return exit->values;
   }
   bug("the function never returns");
 }

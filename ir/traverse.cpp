@@ -1,14 +1,44 @@
 #include "ir/traverse.h"
 
 #include <unordered_set>
+#include <utility>
 
 #include "ir/linear.h"
 
 namespace onnx2rv::ir {
 namespace {
 
-void visit(const Expr& expr, std::unordered_set<Expr>& seen, std::vector<Expr>& order) {
-  if (!seen.insert(expr).second) return;
+/// Every pass walks every expression, and most are small, so this set is one flat table.
+class SeenNodes {
+ public:
+  /// Returns whether the node is new.
+  bool insert(const Expr::Node* node) {
+    if (2 * count_ >= slots_.size()) grow();
+    constexpr uint64_t kScatter = 0x9e3779b97f4a7c15;
+    for (size_t probe = reinterpret_cast<uintptr_t>(node) * kScatter >> 32;; ++probe) {
+      const Expr::Node*& slot = slots_[probe & (slots_.size() - 1)];
+      if (slot == node) return false;
+      if (slot != nullptr) continue;
+      slot = node;
+      ++count_;
+      return true;
+    }
+  }
+
+ private:
+  void grow() {
+    count_ = 0;
+    for (const Expr::Node* node : std::exchange(slots_, std::vector<const Expr::Node*>(8 * slots_.size()))) {
+      if (node != nullptr) insert(node);
+    }
+  }
+
+  std::vector<const Expr::Node*> slots_ = std::vector<const Expr::Node*>(64);
+  size_t count_ = 0;
+};
+
+void visit(const Expr& expr, SeenNodes& seen, std::vector<Expr>& order) {
+  if (!seen.insert(&expr.node())) return;
   for (const Expr& operand : expr.operands()) visit(operand, seen, order);
   order.push_back(expr);
 }
@@ -52,8 +82,10 @@ class Interner {
 }  // namespace
 
 std::vector<Expr> nodesOf(std::span<const Expr> roots) {
-  std::unordered_set<Expr> seen;
+  constexpr size_t kUsualNodes = 32;
+  SeenNodes seen;
   std::vector<Expr> order;
+  order.reserve(kUsualNodes);
   for (const Expr& root : roots) visit(root, seen, order);
   return order;
 }
@@ -61,6 +93,7 @@ std::vector<Expr> nodesOf(std::span<const Expr> roots) {
 Expr Rewriter::operator()(const Expr& expr) {
   if (const auto known = done_.find(expr); known != done_.end()) return known->second;
   std::vector<Expr> operands;
+  operands.reserve(expr.operands().size());
   for (const Expr& operand : expr.operands()) operands.push_back((*this)(operand));
   const Expr rebuilt = withOperands(expr, std::move(operands));
   // A node that simplified to one of its operands has been through the rule already.

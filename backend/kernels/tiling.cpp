@@ -20,7 +20,7 @@ constexpr int64_t kRowReach = 1900;
 
 double count(int64_t number) { return static_cast<double>(number); }
 
-bool fitsRegisters(const Layer& layer, const Tiling& tiling, const Isa& isa) {
+bool fitsRegisters(const Layer& layer, const Tiling& tiling, const Isa& isa, int64_t scalarRegisters) {
   if (layer.usesVectors()) {
     // Beyond 16 pixels a tile gains next to nothing, and its pointers would not fit.
     const int64_t groups = kVectorRegisters / layer.registersFor(tiling.columns, layer.traits.sumBytes, isa);
@@ -31,7 +31,7 @@ bool fitsRegisters(const Layer& layer, const Tiling& tiling, const Isa& isa) {
   if (layer.traits.bank == Bank::Integer) needed += 3 + (!tiling.staged && layer.traits.inputCost > 0 ? 1 : 0);
   // A second register for the passing factors lets the next one load while this one is used.
   if (layer.traits.temporaries == 0) ++needed;
-  return needed <= std::ssize(allocatableRegisters(isa, layer.traits.bank));
+  return needed <= scalarRegisters;
 }
 
 /// Of one term of one tile.
@@ -113,6 +113,7 @@ std::vector<std::pair<Tiling, Cost>> candidatesFor(const Layer& layer, const Isa
   std::vector<int64_t> widths(std::min<int64_t>(layer.groupOutputs(), 32));
   std::iota(widths.begin(), widths.end(), 1);
   if (layer.usesVectors()) widths = layer.laneChoices(layer.groupOutputs(), isa);
+  const int64_t scalarRegisters = std::ssize(allocatableRegisters(isa, layer.traits.bank));
   for (const bool staged : {false, true}) {
     if (!staged && !layer.isPointwise()) continue;
     for (int64_t rows = 1; rows <= std::min(layer.pixelsPerSet(), kMostRows); ++rows) {
@@ -120,7 +121,7 @@ std::vector<std::pair<Tiling, Cost>> candidatesFor(const Layer& layer, const Isa
         for (const int64_t unroll : {2, 4, 6, 8}) {
           const Tiling tiling{rows, columns, unroll, staged};
           // The smallest tile is always possible, if need be with spills.
-          if (rows * columns == 1 || fitsRegisters(layer, tiling, isa))
+          if (rows * columns == 1 || fitsRegisters(layer, tiling, isa, scalarRegisters))
             candidates.emplace_back(tiling, layerCost(layer, tiling, isa));
         }
       }

@@ -17,6 +17,9 @@ void addVectorSettings(Routine& routine, const Isa& isa);
 /// Reorders each block so that results are not used before they are ready, as far as the registers allow.
 void schedule(Routine& routine, const Isa& isa);
 
+/// Gives a register to each jump and branch whose target may be out of a jump's reach.
+void lengthenFarJumps(Routine& routine);
+
 /// Vectors are never spilled. A generator that cannot count its vectors beforehand catches this, and tries shorter
 /// ones.
 class OutOfVectorRegisters : public InternalError {

@@ -81,6 +81,8 @@ std::string lineOf(const MachineInstruction& instruction, const std::string& lab
     if (instruction.sources[0] == kZero) return line("li", fmt::format("{}, {}", result, instruction.immediate));
     if (instruction.immediate == 0) return line("mv", fmt::format("{}, {}", result, nameOf(instruction.sources[0])));
   }
+  if (instruction.opcode == Opcode::Jump && instruction.result)
+    return line("jump", fmt::format("{}, {}", operandsOf(instruction, labelPrefix), nameOf(instruction.result)));
   return line(mnemonicOf(instruction), operandsOf(instruction, labelPrefix));
 }
 

@@ -12,9 +12,11 @@ RegisterSet callerSavedRegisters() {
 std::vector<Reg> allocatableRegisters(const Isa& isa, Bank bank) {
   std::vector<Reg> registers;
   if (bank == Bank::Float && isa.floatBytes() == 0) return registers;
+  const int count = isa.isEmbedded() ? 16 : 32;
+  registers.reserve(count);
   const auto offer = [&](int first, int last) {
     for (int id = first; id <= last; ++id) {
-      if (!isa.isEmbedded() || id < 16) registers.push_back(Reg::physical(id + (bank == Bank::Float ? 32 : 0)));
+      if (id < count) registers.push_back(Reg::physical(id + (bank == Bank::Float ? 32 : 0)));
     }
   };
   // Those with compressed encodings first, and those that the entry point would have to save last.

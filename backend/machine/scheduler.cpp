@@ -52,18 +52,19 @@ class Scheduler {
 
   void run(MachineBlock& block, size_t blockIndex) {
     const bool isLong = block.instructions.size() >= kLongBlock;
-    const std::vector<RegisterState> before = isLong ? registers_ : std::vector<RegisterState>();
+    const States before = isLong ? statesIn(block, blockIndex) : States();
     Order order = orderOf(block, blockIndex);
     // Where registers are so short that it stalls throughout, it pays to push a few pointers out to the stack.
     if (isLong && order.stalls > kStallsPerSpill * kSpillsToTry) {
-      std::vector<RegisterState> after = std::exchange(registers_, before);
+      const States after = statesIn(block, blockIndex);
+      restore(before);
       borrowed_ = kSpillsToTry;
       Order roomier = orderOf(block, blockIndex);
       borrowed_ = 0;
       if (roomier.stalls + kStallsPerSpill * kSpillsToTry < order.stalls) {
         order = std::move(roomier);
       } else {
-        registers_ = std::move(after);
+        restore(after);
       }
     }
     block.instructions = std::move(order.instructions);
@@ -88,6 +89,27 @@ class Scheduler {
     /// The most live registers, by bank.
     std::array<int64_t, 3> peak{};
   };
+
+  using States = std::vector<std::pair<Reg, RegisterState>>;
+
+  void save(States& states, const MachineInstruction& instruction) {
+    forEachSource(instruction, [&](RegisterState& state, Reg reg) { states.emplace_back(reg, state); });
+    if (instruction.result.isVirtual()) states.emplace_back(instruction.result, registers_[instruction.result.id]);
+  }
+
+  /// Of all the registers that ordering the block touches.
+  States statesIn(const MachineBlock& block, size_t blockIndex) {
+    States states;
+    for (const MachineInstruction& instruction : block.instructions) save(states, instruction);
+    for (const auto* live : {&ranges_.liveIn[blockIndex], &ranges_.liveOut[blockIndex]}) {
+      for (const Reg reg : *live) states.emplace_back(reg, registers_[reg.id]);
+    }
+    return states;
+  }
+
+  void restore(const States& states) {
+    for (const auto& [reg, state] : states) registers_[reg.id] = state;
+  }
 
   Order orderOf(const MachineBlock& block, size_t blockIndex) {
     enter(block, blockIndex);
@@ -170,19 +192,15 @@ class Scheduler {
     const Bank bank = window[position]->result.bank;
     if (growthOf(*window[position], bank) <= 0) return true;
     int64_t peak = pressure_[static_cast<size_t>(bank)];
-    std::vector<std::pair<Reg, RegisterState>> saved;
-    for (size_t earlier = 0; earlier < position; ++earlier) {
-      const MachineInstruction& instruction = *window[earlier];
-      forEachSource(instruction, [&](RegisterState& state, Reg reg) { saved.emplace_back(reg, state); });
-      if (instruction.result.isVirtual()) saved.emplace_back(instruction.result, registers_[instruction.result.id]);
-    }
+    States saved;
+    for (size_t earlier = 0; earlier < position; ++earlier) save(saved, *window[earlier]);
     const auto before = pressure_;
     for (size_t earlier = 0; earlier < position; ++earlier) {
       account(*window[earlier]);
       peak = std::max(peak, pressure_[static_cast<size_t>(bank)]);
     }
     pressure_ = before;
-    for (const auto& [reg, state] : saved) registers_[reg.id] = state;
+    restore(saved);
     return peak < available_[static_cast<size_t>(bank)] + (bank == Bank::Integer ? borrowed_ : 0);
   }
 

@@ -71,16 +71,30 @@ Expr combinedBy(Op op, const std::vector<Expr>& terms) {
   return result;
 }
 
+/// The node's inputs, with the first ones combined in steps where they would make an expression of any depth.
+std::vector<Value> fewTermsOf(Node& node, Op op) {
+  constexpr size_t kMostTerms = 16;
+  std::vector<Value> terms;
+  for (const Value& input : node.inputs()) {
+    if (terms.size() == kMostTerms)
+      terms = {elementwise(node.builder(), terms, [&](const std::vector<Expr>& x) { return combinedBy(op, x); })};
+    terms.push_back(input);
+  }
+  return terms;
+}
+
 /// An operator that combines any number of inputs.
 std::function<Results(Node&)> variadic(Op op) {
   return [op](Node& node) {
-    return elementwise(node.builder(), node.inputs(), [&](const std::vector<Expr>& x) { return combinedBy(op, x); });
+    return elementwise(node.builder(), fewTermsOf(node, op),
+                       [&](const std::vector<Expr>& x) { return combinedBy(op, x); });
   };
 }
 
 Results meanOperator(Node& node) {
-  return elementwise(node.builder(), node.inputs(),
-                     [](const std::vector<Expr>& x) { return combinedBy(Op::Add, x) / int64_t{std::ssize(x)}; });
+  const int64_t count = std::ssize(node.inputs());
+  return elementwise(node.builder(), fewTermsOf(node, Op::Add),
+                     [&](const std::vector<Expr>& x) { return combinedBy(Op::Add, x) / count; });
 }
 
 /// An attribute until opset 11 and an input since, or nothing. A constant is a literal, which a contraction absorbs.

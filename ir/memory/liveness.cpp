@@ -3,6 +3,27 @@
 #include <unordered_set>
 
 namespace onnx2rv::ir {
+namespace {
+
+/// The blocks that no jump passes over or returns to, in order. Control goes from one of them to the next or aborts.
+std::vector<BlockId> gatewaysOf(const Function& function) {
+  std::vector<int> changeInJumps(function.blocks.size() + 1);
+  for (BlockId id = 0; id < function.blocks.size(); ++id) {
+    for (const BlockId target : successorsOf(function.blocks[id].terminator)) {
+      ++changeInJumps[std::min(id + 1, target)];
+      --changeInJumps[std::max(id + 1, target)];
+    }
+  }
+  std::vector<BlockId> gateways;
+  int jumps = 0;
+  for (BlockId id = 0; id < function.blocks.size(); ++id) {
+    jumps += changeInJumps[id];
+    if (jumps == 0) gateways.push_back(id);
+  }
+  return gateways;
+}
+
+}  // namespace
 
 void Lifetime::add(int64_t first, int64_t last) {
   auto from = std::ranges::lower_bound(spans_, first - 1, {}, &std::pair<int64_t, int64_t>::second);
@@ -19,11 +40,12 @@ void Lifetime::add(const Lifetime& other) {
 }
 
 bool Lifetime::meets(const Lifetime& other, int64_t except) const {
-  for (auto a = spans_.begin(), b = other.spans_.begin(); a != spans_.end() && b != other.spans_.end();) {
-    const int64_t first = std::max(a->first, b->first);
-    const int64_t last = std::min(a->second, b->second);
-    if (first < last || (first == last && first != except)) return true;
-    ++(a->second < b->second ? a : b);
+  if (spans_.size() > other.spans_.size()) return other.meets(*this, except);
+  for (const auto& [first, last] : spans_) {
+    auto span = std::ranges::lower_bound(other.spans_, first, {}, &std::pair<int64_t, int64_t>::second);
+    for (; span != other.spans_.end() && span->first <= last; ++span) {
+      if (std::max(first, span->first) != except || std::min(last, span->second) != except) return true;
+    }
   }
   return false;
 }
@@ -71,7 +93,8 @@ Liveness::Liveness(const Function& function, const std::function<bool(const Valu
     entrySteps.push_back(stepOf(id, block.instructions.size()) + 1);
   }
 
-  // A use keeps its value alive along every path back to the definition.
+  // A use keeps its value alive along every path back to the definition. From gateway to gateway that is everywhere.
+  const std::vector<BlockId> gateways = gatewaysOf(function);
   const auto use = [&](const Value& value, BlockId user, int64_t moment) {
     if (value.isConstant()) return;
     Definition& definition = definitions.at(value);
@@ -81,6 +104,13 @@ Liveness::Liveness(const Function& function, const std::function<bool(const Valu
       const bool definedHere = block == definition.block;
       lifetimes[value].add(definedHere ? definition.moment : Lifetime::reading(entrySteps[block]), until);
       if (definedHere || !definition.liveOnEntry.insert(block).second) continue;
+      if (block > definition.block && std::ranges::binary_search(gateways, block)) {
+        const BlockId earliest = *std::ranges::upper_bound(gateways, definition.block);
+        if (earliest < block) {
+          pending.emplace_back(earliest, Lifetime::reading(entrySteps[block]));
+          continue;
+        }
+      }
       for (const BlockId predecessor : predecessors[block]) {
         pending.emplace_back(predecessor, Lifetime::writing(entrySteps[predecessor + 1] - 1));
       }

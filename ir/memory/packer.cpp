@@ -1,9 +1,13 @@
 // Each buffer in turn takes the lowest offset that is free for its whole life. The order decides the result, so a
 // few natural orders are tried, and the best is then improved by a search of fixed length.
+// That looks at every pair of buffers in use together. Where thousands are, one sweep through time places them instead.
 #include "ir/memory/packer.h"
 
+#include <map>
 #include <numeric>
 #include <random>
+#include <set>
+#include <utility>
 
 #include "ir/support.h"
 
@@ -82,10 +86,90 @@ class Packer {
   size_t pairs_ = 0;
 };
 
+/// Hands out the smallest hole that is large enough, or else room at the top.
+class Heap {
+ public:
+  int64_t take(int64_t bytes) {
+    const auto fitting = holesBySize_.lower_bound({bytes, 0});
+    if (fitting == holesBySize_.end()) return std::exchange(top_, top_ + bytes);
+    const auto [size, offset] = *fitting;
+    close(holes_.find(offset));
+    if (size > bytes) open(offset + bytes, size - bytes);
+    return offset;
+  }
+
+  void giveBack(int64_t offset, int64_t bytes) {
+    int64_t end = offset + bytes;
+    if (const auto after = holes_.find(end); after != holes_.end()) end += close(after);
+    if (auto before = holes_.lower_bound(offset); before != holes_.begin()) {
+      if (--before; before->first + before->second == offset) offset -= close(before);
+    }
+    if (end == top_) {
+      top_ = offset;
+    } else {
+      open(offset, end - offset);
+    }
+  }
+
+ private:
+  void open(int64_t offset, int64_t bytes) {
+    holes_.emplace(offset, bytes);
+    holesBySize_.emplace(bytes, offset);
+  }
+
+  /// Returns its size.
+  int64_t close(std::map<int64_t, int64_t>::iterator hole) {
+    const int64_t bytes = hole->second;
+    holesBySize_.erase({bytes, hole->first});
+    holes_.erase(hole);
+    return bytes;
+  }
+
+  /// From offset to size, and pairs of size and offset.
+  std::map<int64_t, int64_t> holes_;
+  std::set<std::pair<int64_t, int64_t>> holesBySize_;
+  int64_t top_ = 0;
+};
+
+Packing sweep(const std::vector<Buffer>& buffers) {
+  const int64_t alignment = std::ranges::max(buffers, {}, &Buffer::alignment).alignment;
+  const auto roomFor = [&](size_t index) { return roundUp(std::max<int64_t>(buffers[index].bytes, 1), alignment); };
+  const Order byEnd = sortedBy(buffers, [](const Buffer& buffer) { return -buffer.last; });
+  auto ending = byEnd.begin();
+  Heap heap;
+  Packing packing{std::vector<int64_t>(buffers.size())};
+  for (const size_t index : sortedBy(buffers, [](const Buffer& own) { return std::pair(-own.first, own.last); })) {
+    for (; buffers[*ending].last < buffers[index].first; ++ending)
+      heap.giveBack(packing.offsets[*ending], roomFor(*ending));
+    packing.offsets[index] = heap.take(roomFor(index));
+    packing.bytes = std::max(packing.bytes, packing.offsets[index] + buffers[index].bytes);
+  }
+  return packing;
+}
+
+Packing sweepEitherWay(std::vector<Buffer> buffers) {
+  const Packing forwards = sweep(buffers);
+  for (Buffer& buffer : buffers) std::tie(buffer.first, buffer.last) = std::pair(-buffer.last, -buffer.first);
+  return std::ranges::min(forwards, sweep(buffers), {}, &Packing::bytes);
+}
+
+bool isCrowded(const std::vector<Buffer>& buffers) {
+  constexpr int64_t kPairsForAnyModel = 500'000;
+  constexpr int64_t kPairsPerBuffer = 64;
+  const Order byStart = sortedBy(buffers, [](const Buffer& buffer) { return -buffer.first; });
+  int64_t pairs = 0;
+  for (auto own = byStart.begin(); own != byStart.end(); ++own) {
+    const auto startsInside = [&](size_t other) { return buffers[other].first <= buffers[*own].last; };
+    pairs += std::partition_point(own + 1, byStart.end(), startsInside) - (own + 1);
+  }
+  return pairs > kPairsForAnyModel + kPairsPerBuffer * std::ssize(buffers);
+}
+
 }  // namespace
 
 Packing pack(const std::vector<Buffer>& buffers, const std::vector<OverlapPermit>& permits) {
   if (buffers.empty()) return {};
+  if (isCrowded(buffers)) return sweepEitherWay(buffers);
   const Packer packer(buffers, permits);
   Order bestOrder;
   Packing best{{}, INT64_MAX};

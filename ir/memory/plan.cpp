@@ -1,6 +1,7 @@
 #include "ir/memory/plan.h"
 
 #include <numeric>
+#include <unordered_set>
 
 #include "ir/builder.h"
 #include "ir/memory/liveness.h"
@@ -12,7 +13,7 @@ namespace {
 /// Sets of values that live in one buffer, one after another.
 class Tenancies {
  public:
-  explicit Tenancies(const Liveness& liveness) : leaders_(liveness.values.size()) {
+  explicit Tenancies(const Liveness& liveness) : leaders_(liveness.values.size()), members_(leaders_.size(), 1) {
     std::iota(leaders_.begin(), leaders_.end(), 0);
     for (const Value& value : liveness.values) {
       indices_.emplace(value, lifetimes_.size());
@@ -30,10 +31,12 @@ class Tenancies {
 
   bool join(const Value& earlier, const Value& later, int64_t sharedMoment = -1) {
     if (earlier.isConstant()) return false;
-    const size_t first = of(earlier);
-    const size_t second = of(later);
+    size_t first = of(earlier);
+    size_t second = of(later);
     if (first == second) return true;
     if (lifetimes_[first].meets(lifetimes_[second], sharedMoment)) return false;
+    if (members_[first] < members_[second]) std::swap(first, second);
+    members_[first] += members_[second];
     lifetimes_[first].add(lifetimes_[second]);
     leaders_[second] = first;
     return true;
@@ -42,6 +45,8 @@ class Tenancies {
  private:
   std::unordered_map<Value, size_t> indices_;
   std::vector<size_t> leaders_;
+  /// The smaller set joins the larger, so no lifetime is copied often.
+  std::vector<size_t> members_;
   std::vector<Lifetime> lifetimes_;
 };
 
@@ -105,7 +110,7 @@ std::unordered_map<Value, int64_t> bytesInUse(const Function& function, const Li
 }  // namespace
 
 Function isolateTerminators(Function function) {
-  const std::vector<Value> inputs = function.blocks[0].parameters;
+  const std::unordered_set<Value> inputs(function.blocks[0].parameters.begin(), function.blocks[0].parameters.end());
   for (BasicBlock& block : function.blocks) {
     const auto isolate = [&](Value& value, const Origin& origin) {
       const Value copy(value.type(), shapeOf(value.bounds()));
@@ -116,15 +121,16 @@ Function isolateTerminators(Function function) {
       for (size_t index = 0; index < exit->values.size(); ++index) {
         Value& value = exit->values[index];
         const std::string name = index < function.outputs.size() ? function.outputs[index].name : "length";
-        if (value.isConstant() || contains(inputs, value)) isolate(value, {"Output", name});
+        if (value.isConstant() || inputs.contains(value)) isolate(value, {"Output", name});
       }
     } else if (auto* branch = std::get_if<Branch>(&block.terminator)) {
       if (branch->condition.isConstant()) isolate(branch->condition, {"Branch", "condition"});
     } else if (auto* jump = std::get_if<Jump>(&block.terminator)) {
       const std::vector<Value>& parameters = function.blocks[jump->target].parameters;
+      const std::unordered_set<Value> targets(parameters.begin(), parameters.end());
       for (size_t index = 0; index < parameters.size(); ++index) {
         Value& value = jump->arguments[index];
-        if (value != parameters[index] && contains(parameters, value)) isolate(value, {"Jump", "argument"});
+        if (value != parameters[index] && targets.contains(value)) isolate(value, {"Jump", "argument"});
       }
     }
   }

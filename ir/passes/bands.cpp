@@ -202,29 +202,37 @@ class ChainSearch {
   }
 
   std::optional<Function> run() const {
-    const std::vector<int64_t> usage = usageOf(instructions_, 0, instructions_.size());
+    const std::vector<int64_t> usage = usageOf(instructions_, bytesAliveAt(0), instructions_.size());
     if (usage.empty()) return std::nullopt;
     const size_t peak = std::ranges::max_element(usage) - usage.begin();
-    std::optional<Function> best;
+    struct Choice {
+      ptrdiff_t first;
+      ptrdiff_t end;
+      std::vector<Instruction> bands;
+    };
+    std::optional<Choice> best;
     // A longer chain or a thinner band costs code and copies, and must pay for them.
     double leastCost = static_cast<double>(usage[peak]) * 0.97;
     for (size_t first = peak - std::min(peak, kLongestChain / 2); first <= peak; ++first) {
       const std::vector<RowWise> chain = chainFrom(first);
+      const int64_t alive = bytesAliveAt(first);
       for (size_t end = std::max(first + 2, peak + 1); end <= first + chain.size(); ++end) {
         for (const int64_t bandCount : {int64_t{4}, int64_t{8}, int64_t{16}, kMostBands}) {
           const auto wanted = [&](const Value& value) { return lastReader_.at(value) >= end; };
-          const std::vector<Instruction> bands = Streamer(std::span(chain).first(end - first), bandCount).run(wanted);
-          const double cost = static_cast<double>(std::ranges::max(usageOf(bands, first, end))) *
+          std::vector<Instruction> bands = Streamer(std::span(chain).first(end - first), bandCount).run(wanted);
+          const double cost = static_cast<double>(std::ranges::max(usageOf(bands, alive, end))) *
                               (1 + 0.001 * static_cast<double>(bands.size()));
           if (cost >= leastCost) continue;
           leastCost = cost;
-          std::vector<Instruction>& all = best.emplace(function_).blocks[0].instructions;
-          all.insert(all.erase(all.begin() + static_cast<ptrdiff_t>(first), all.begin() + static_cast<ptrdiff_t>(end)),
-                     bands.begin(), bands.end());
+          best = {static_cast<ptrdiff_t>(first), static_cast<ptrdiff_t>(end), std::move(bands)};
         }
       }
     }
-    return best;
+    if (!best) return std::nullopt;
+    Function streamed = function_;
+    std::vector<Instruction>& all = streamed.blocks[0].instructions;
+    all.insert(all.erase(all.begin() + best->first, all.begin() + best->end), best->bands.begin(), best->bands.end());
+    return streamed;
   }
 
  private:
@@ -242,16 +250,21 @@ class ChainSearch {
 
   int64_t bytesIn(const Value& value) const { return value.count() * bytesPerElement_(value.type()); }
 
-  /// For each of `steps`, which stand for the instructions from `first` up to `end`: the bytes in use. A result is
-  /// taken to overlap the largest operand that dies with it.
-  std::vector<int64_t> usageOf(const std::vector<Instruction>& steps, size_t first, size_t end) const {
-    const auto readFrom = [&](const Value& value, size_t position) {
-      return lastReader_.contains(value) && lastReader_.at(value) >= position;
-    };
+  bool readFrom(const Value& value, size_t position) const {
+    return lastReader_.contains(value) && lastReader_.at(value) >= position;
+  }
+
+  int64_t bytesAliveAt(size_t position) const {
     int64_t live = 0;
-    for (const Value& input : function_.blocks[0].parameters) live += readFrom(input, first) ? bytesIn(input) : 0;
-    for (const Instruction& earlier : std::span(instructions_).first(first))
-      live += readFrom(earlier.result, first) ? bytesIn(earlier.result) : 0;
+    for (const Value& input : function_.blocks[0].parameters) live += readFrom(input, position) ? bytesIn(input) : 0;
+    for (const Instruction& earlier : std::span(instructions_).first(position))
+      live += readFrom(earlier.result, position) ? bytesIn(earlier.result) : 0;
+    return live;
+  }
+
+  /// For each of `steps`, which begin with `live` bytes and stand for instructions up to `end`: the bytes in use. A
+  /// result is taken to overlap the largest operand that dies with it.
+  std::vector<int64_t> usageOf(const std::vector<Instruction>& steps, int64_t live, size_t end) const {
     std::unordered_map<Value, size_t> lastStep;
     for (size_t step = 0; step < steps.size(); ++step) {
       for (const Value& operand : operandsOf(steps[step])) {

@@ -4,6 +4,19 @@
 #include "ir/linear.h"
 
 namespace onnx2rv::ir {
+namespace {
+
+/// One contraction may absorb a chain of any length. The instructions of a node lie together, so only the last
+/// origins can come again.
+std::vector<Origin> joined(std::vector<Origin> origins, const std::vector<Origin>& later) {
+  constexpr size_t kRecent = 32;
+  for (const Origin& origin : later) {
+    if (!contains(std::span(origins).last(std::min(origins.size(), kRecent)), origin)) origins.push_back(origin);
+  }
+  return origins;
+}
+
+}  // namespace
 
 bool Follower::isAlignedLoad(const Expr& expr) const {
   return expr.op() == Op::Load && expr.source().count() == product_.count() &&
@@ -35,9 +48,9 @@ std::optional<std::vector<double>> Follower::perChannel(const Expr& expr) const 
 Function absorbFollowers(Function function, const Absorber& absorb) {
   const std::unordered_map<Value, int> users = countUsers(function);
   for (BasicBlock& block : function.blocks) {
-    std::unordered_map<Value, const Instruction*> contractions;
+    std::unordered_map<Value, Instruction*> contractions;
     const auto grow = [&](Instruction& instruction, const Nest& nest) {
-      std::vector<const Instruction*> candidates;
+      std::vector<Instruction*> candidates;
       for (const Value& operand : operandsOf(instruction)) {
         const bool fits = operand.count() == instruction.result.count() && operand.type() == instruction.result.type();
         if (fits && contractions.contains(operand) && users.at(operand) == 1)
@@ -45,11 +58,10 @@ Function absorbFollowers(Function function, const Absorber& absorb) {
       }
       // The contraction moves down to its follower, so the latest one disturbs the order of the block least.
       std::ranges::sort(candidates, std::greater());
-      for (const Instruction* producer : candidates) {
+      for (Instruction* producer : candidates) {
         std::optional<Contraction> grown = absorb(std::get<Contraction>(producer->operation), {nest, producer->result});
         if (!grown) continue;
-        std::vector<Origin> origins = producer->origins;
-        for (const Origin& origin : instruction.origins) appendOnce(origins, origin);
+        std::vector<Origin> origins = joined(std::move(producer->origins), instruction.origins);
         instruction = {instruction.result.reshaped(producer->result.shape()), std::move(*grown), std::move(origins)};
         return;
       }

@@ -6,7 +6,7 @@ namespace onnx2rv::ir {
 
 Function optimize(Function function) {
   verify(function);
-  function = removeDeadCode(std::move(function));
+  function = splitWideInstructions(removeDeadCode(std::move(function)));
   for (const auto pass : {
            updateUntransposed,
            foldViews,

@@ -14,6 +14,9 @@ Function removeDeadCode(Function function);
 /// Updates a tensor itself where the model updates a transposed copy, and transposes afterwards.
 Function updateUntransposed(Function function);
 
+/// Makes an instruction of very many nests a chain of instructions, which fill its result in turn.
+Function splitWideInstructions(Function function);
+
 /// Lets loop nests read through transposes, slices and broadcasts instead of from copies.
 Function foldViews(Function function);
 
