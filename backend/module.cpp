@@ -46,11 +46,17 @@ std::string quotedForAssembler(std::string_view name) {
 
 std::string farSectionOf(const std::string& prefix) { return ".rodata." + prefix; }
 
+/// Inserted after .bss, the section would come before `_end`, which a static glibc must reach. After .comment, GNU ld
+/// has lost count of the address.
 std::string farLinkerScriptOf(const std::string& prefix) {
-  return fmt::format(
-      "/* Code reaches 2 GiB, so the weights go after the program's own data. Link with -T and this file. */\n"
-      "SECTIONS {{ {0} ALIGN(CONSTANT(MAXPAGESIZE)) + CONSTANT(MAXPAGESIZE) : {{ *({0}) }} }} INSERT AFTER .bss;\n",
-      farSectionOf(prefix));
+  return fmt::format(R"(/* Give this to the linker with -T: it puts the weights after the program's own data. */
+SECTIONS {{
+  {0} ALIGN(DEFINED(__BSS_END__) ? MAX(., __BSS_END__) : ., CONSTANT(MAXPAGESIZE)) + CONSTANT(MAXPAGESIZE) : {{
+    *({0})
+  }}
+}} INSERT AFTER .comment;
+)",
+                     farSectionOf(prefix));
 }
 
 Callee Module::addKernel(MachineBuilder builder, const std::string& kind, const std::string& note) {

@@ -61,7 +61,9 @@ def test_library_reaches_weights_gigabytes_away(model, tmp_path):
     (tmp_path / "gap.s").write_text(".bss\n.zero 5 << 30\n")
     files = ["main.c", "libnet.a", "gap.s", "-lgcc", "-T", "net.ld", "-o", "main"]
     tool("gcc", "-O1", "-mno-relax", "-ffreestanding", "-nostdlib", *files, folder=tmp_path)
-    assert int(re.search(r"(\w+) r net_constant_0_far", tool("nm", tmp_path / "main"))[1], 16) > 5 << 30
+    symbols = tool("nm", tmp_path / "main")
+    end, weights = (int(re.search(rf"(\w+) \w {name}\n", symbols)[1], 16) for name in ("_end", "net_constant_0_far"))
+    assert weights > end > 5 << 30
     output = subprocess.run(["qemu-riscv64", tmp_path / "main"], check=True, capture_output=True).stdout
     assert_right(np.frombuffer(output, np.float32)[None], model)
 
