@@ -42,7 +42,7 @@ MODELS = (
     Model("resnet50_trained", "microsoft/resnet-50", "trained", trained.resnet50),
     Model("gpt2", "openai-community/gpt2, 16 tokens", "trained", trained.gpt2),
     Model("minilm", "Xenova/all-MiniLM-L6-v2, 32 tokens", "trained", trained.minilm, SEQUENCE),
-    Model("minilm_optimized", "The same, optimised", "trained", trained.minilm_optimized, SEQUENCE),
+    Model("minilm_optimized", "Xenova/all-MiniLM-L6-v2, optimised", "trained", trained.minilm_optimized, SEQUENCE),
 )
 BY_NAME = {model.name: model for model in MODELS}
 
