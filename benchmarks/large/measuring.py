@@ -10,6 +10,7 @@ from pathlib import Path
 import generation
 import numpy as np
 import product
+import scaling
 import transformers
 from product import Array, Report
 
@@ -82,4 +83,5 @@ MEASUREMENTS: dict[str, Callable[..., Report]] = {
     "minilm_batches": partial(network, "minilm", "--dim", "batch_size=1..8"),
     "gpt2_step": gpt2_step,
     "gpt2_text": gpt2_text,
+    "scaling": lambda cache: {row.kind: row._asdict() for row in scaling.measure_scaling()},
 }

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from manual import Table
 from product import Report
+from scaling import LARGE, SMALL
 
 from large.catalogue import MODELS
 
@@ -22,6 +23,7 @@ MOST_SECONDS = dict.fromkeys(MOST_PER_MAC, 10) | {"vgg19": 60, "gpt2": 60, "gpt2
 # By the measurement with a bound: the one with a static batch.
 BATCH_TWINS = {"resnet18_batches": "resnet18_trained", "minilm_batches": "minilm"}
 MOST_BATCH_OVERHEAD = 1.1
+MOST_GROWTH = 15
 
 
 def keeps_limits(name: str, result: Report) -> bool:
@@ -73,4 +75,11 @@ def text(results: Results) -> Table:
         yield [result["text"].replace("\n", "\\n"), *verdicts], all(agreements)
 
 
-TABLES = {"large models": networks, "batches": batches, "generated text": text}
+def growth(results: Results) -> Table:
+    yield ["Graph", f"{SMALL:,} nodes, s", f"{LARGE:,} nodes, s", "Ratio"], True
+    for kind, row in results.get("scaling", {}).items():
+        cells = [f"{row['small_seconds']:.2f}", f"{row['large_seconds']:.1f}", f"{row['ratio']:.1f}"]
+        yield [kind, *cells], row["ratio"] <= MOST_GROWTH
+
+
+TABLES = {"large models": networks, "batches": batches, "many nodes": growth, "generated text": text}
