@@ -26,6 +26,8 @@ struct narrow_float {
 struct dim {
   const char* name;
   int64_t low, high;
+  /* Whether only state has it, so that the model itself changes it from run to run. */
+  int is_carried;
   int (*set)(void* arena, size_t size);
 };
 

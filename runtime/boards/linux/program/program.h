@@ -97,7 +97,7 @@ struct feed {
 
 struct samples {
   struct feed* feeds;
-  /* For each dim. */
+  /* For each dim; NONE leaves it as a reset does, at its bound unless it is carried. */
   int64_t* sizes;
   int64_t count;
   int saturated;

@@ -58,7 +58,8 @@ static void prepare_feed(struct samples* samples, struct feed* feed, const struc
   feed->sample.rank = input->rank;
   for (int axis = 0; axis < input->rank; ++axis) {
     const int dim = input->axes[axis].dim;
-    feed->sample.extents[axis] = dim == NONE ? input->axes[axis].bound : samples->sizes[dim];
+    feed->sample.extents[axis] =
+        dim == NONE || samples->sizes[dim] == NONE ? input->axes[axis].bound : samples->sizes[dim];
   }
   if (!path && input->is_state) return;
   if (!path) {
@@ -91,9 +92,6 @@ void read_samples(struct samples* samples) {
       (options.has_files ? fail : fail_usage)("input \"%s\" has no data; give it with --input %s=FILE.npy",
                                               input->label, input->label);
     }
-  }
-  for (int index = 0; index < model.dim_count; ++index) {
-    if (samples->sizes[index] == NONE) samples->sizes[index] = model.dims[index].high;
   }
   const char* several = NULL;
   for (int index = 0; index < model.input_count; ++index) {
@@ -137,7 +135,11 @@ static size_t offset_of_row(const struct tensor* tensor, const struct shape* sha
 }
 
 void feed_sample(const struct samples* samples, int64_t sample, char* arena) {
-  for (int index = 0; index < model.dim_count; ++index) model.dims[index].set(arena, (size_t)samples->sizes[index]);
+  for (int index = 0; index < model.dim_count; ++index) {
+    const struct dim* const dim = &model.dims[index];
+    if (samples->sizes[index] != NONE && (sample == 0 || !dim->is_carried))
+      dim->set(arena, (size_t)samples->sizes[index]);
+  }
   for (int index = 0; index < model.input_count; ++index) {
     const struct tensor* const input = &model.inputs[index];
     const struct feed* const feed = &samples->feeds[index];
