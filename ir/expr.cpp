@@ -5,6 +5,7 @@
 
 #include "ir/error.h"
 #include "ir/linear.h"
+#include "ir/loads.h"
 
 namespace onnx2rv::ir {
 
@@ -19,6 +20,7 @@ struct Expr::Node {
   bool bare = false;
   /// Whether it has one possible value, and is kept only for the sake of an index check inside it.
   bool onlyChecks = false;
+  bool hasLoads = false;
   /// The variables that it depends on. Each is kept alive as a descendant.
   std::vector<const Node*> freeVariables{};
 };
@@ -29,6 +31,7 @@ using Node = Expr::Node;
 using enum ElementType;
 
 std::shared_ptr<const Node> finish(Node node) {
+  node.hasLoads = node.op == Op::Load || std::ranges::any_of(node.operands, hasLoads);
   for (const Expr& operand : node.operands) {
     for (const Node* free : operand.node().freeVariables) appendOnce(node.freeVariables, free);
   }
@@ -178,6 +181,7 @@ Number Expr::number() const { return node_->number; }
 const Value& Expr::source() const { return node_->source; }
 bool Expr::dependsOn(const Expr& variable) const { return contains(node_->freeVariables, variable.node_.get()); }
 bool Expr::isClosed() const { return node_->freeVariables.empty(); }
+bool hasLoads(const Expr& expr) { return expr.node().hasLoads; }
 
 Expr literal(ElementType type, Number value) { return Expr(literalNode(type, value, false)); }
 

@@ -3,15 +3,20 @@
 #include <unordered_set>
 
 #include "ir/error.h"
+#include "ir/loads.h"
 
 namespace onnx2rv::ir {
 namespace {
 
 std::vector<Value> distinct(const std::vector<Value>& values, const Value& except = {}) {
-  std::unordered_set<Value> seen{Value(), except};
+  // Among a few values, a search is quicker than a set.
+  constexpr size_t kFew = 16;
+  std::unordered_set<Value> seen;
   std::vector<Value> result;
+  result.reserve(values.size());
   for (const Value& value : values) {
-    if (seen.insert(value).second) result.push_back(value);
+    if (!value || value == except) continue;
+    if (values.size() <= kFew ? !contains(result, value) : seen.insert(value).second) result.push_back(value);
   }
   return result;
 }
@@ -33,9 +38,7 @@ std::vector<Value> operandsOf(const Instruction& instruction) {
   const auto& compute = std::get<Compute>(instruction.operation);
   std::vector<Value> operands{compute.initial};
   for (const Nest& nest : compute.nests) {
-    for (const Expr& node : nodesOf(nest.roots())) {
-      if (node.op() == Op::Load) operands.push_back(node.source());
-    }
+    for (const Expr& read : loadsOf(nest.roots())) operands.push_back(read.source());
   }
   return distinct(operands, instruction.result);
 }

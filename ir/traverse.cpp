@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ir/linear.h"
+#include "ir/loads.h"
 
 namespace onnx2rv::ir {
 namespace {
@@ -41,6 +42,12 @@ void visit(const Expr& expr, SeenNodes& seen, std::vector<Expr>& order) {
   if (!seen.insert(&expr.node())) return;
   for (const Expr& operand : expr.operands()) visit(operand, seen, order);
   order.push_back(expr);
+}
+
+void visitLoads(const Expr& expr, SeenNodes& seen, std::vector<Expr>& loads) {
+  if (!hasLoads(expr) || !seen.insert(&expr.node())) return;
+  for (const Expr& operand : expr.operands()) visitLoads(operand, seen, loads);
+  if (expr.op() == Op::Load) loads.push_back(expr);
 }
 
 /// Hashes and compares one level deep, which is enough once the operands are merged.
@@ -88,6 +95,13 @@ std::vector<Expr> nodesOf(std::span<const Expr> roots) {
   order.reserve(kUsualNodes);
   for (const Expr& root : roots) visit(root, seen, order);
   return order;
+}
+
+std::vector<Expr> loadsOf(std::span<const Expr> roots) {
+  SeenNodes seen;
+  std::vector<Expr> loads;
+  for (const Expr& root : roots) visitLoads(root, seen, loads);
+  return loads;
 }
 
 Expr Rewriter::operator()(const Expr& expr) {

@@ -22,8 +22,8 @@ Function optimize(Function function) {
            foldConstants,
        }) {
     function = removeDeadCode(pass(std::move(function)));
-    verify(function);
   }
+  verify(function);
   return function;
 }
 

@@ -35,7 +35,7 @@ Function fuseEpilogues(Function function);
 /// Computes a value inside the one nest that reads it, where that is no more work than storing it.
 Function fuseNests(Function function);
 
-/// All of the above and the passes of ir/quantization, in order, verifying after each.
+/// All of the above and the passes of ir/quantization, in order. It verifies what it takes and what it gives.
 Function optimize(Function function);
 
 }  // namespace onnx2rv::ir
