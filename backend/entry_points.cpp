@@ -1,7 +1,11 @@
 // The functions that a library exports. They alone follow the psABI, and save the registers that the kernels use.
 #include <fmt/core.h>
 
+#include <cctype>
+#include <map>
+
 #include "backend/schedule.h"
+#include "ir/error.h"
 
 namespace onnx2rv::backend {
 namespace {
@@ -106,14 +110,25 @@ MachineBuilder writeEntry(const Isa& isa, const Callee& layers, bool stepping) {
   return code;
 }
 
-MachineBuilder writeReset(const Isa& isa, const Schedule& schedule) {
+MachineBuilder writeReset(const Isa& isa, const Schedule& schedule, const std::vector<DimSlot>& dims) {
   MachineBuilder code(isa);
   const Reg arena = code.parameters(1)[0];
   code.store(Sw, kZero, {arena, schedule.progressOffset});
   for (int hart = 0; schedule.harts > 1 && hart < schedule.harts; ++hart)
     code.store(Sw, kZero, {arena, schedule.seatOffset(hart)});
+  for (const auto& [dim, offset] : dims) code.store(Sw, code.constant(dim.initial()), {arena, offset});
   for (const Step& step : schedule.reset) emitStep(code, schedule, step, arena, {});
   code.leave();
+  return code;
+}
+
+MachineBuilder writeSetDim(const Isa& isa, const DimSlot& slot) {
+  MachineBuilder code(isa);
+  const std::vector<Reg> parameters = code.parameters(2);
+  code.when({Bltu, code.constant(slot.dim.high - slot.dim.low), code.plus(parameters[1], -slot.dim.low)},
+            [&] { code.leave(code.constant(static_cast<int>(ir::Status::IndexOutOfRange))); });
+  code.store(Sw, parameters[1], {parameters[0], slot.offset});
+  code.leave(kZero);
   return code;
 }
 
@@ -142,6 +157,15 @@ Reg addressOfConstant(MachineBuilder& code, const Schedule& schedule, const std:
 }
 
 }  // namespace
+
+std::string DimSlot::symbol() const {
+  std::string text;
+  for (const char character : dim.name) {
+    const bool isPlain = std::isalnum(static_cast<unsigned char>(character)) != 0 || character == '_';
+    if (isPlain || !text.ends_with('_')) text += isPlain ? character : '_';
+  }
+  return text;
+}
 
 void emitStep(MachineBuilder& code, const Schedule& schedule, const Step& step, Reg arena, Reg status) {
   code.comment(ir::describe(step.facts.origins));
@@ -173,7 +197,14 @@ void addEntryPoints(Program& program, const Schedule& schedule) {
   add(writeEntry(isa, layers, true), "step", "The next layer of an inference.");
   if (schedule.harts > 1)
     add(writeRunHart(program.module, schedule), "run_hart", "What the hart in a1 does of one inference.");
-  add(writeReset(isa, schedule), "reset", "Clears the streaming state.");
+  add(writeReset(isa, schedule, program.dims), "reset", "Clears the streaming state.");
+  std::map<std::string, std::string> dimsBySymbol;
+  for (const DimSlot& slot : program.dims) {
+    const auto [other, isNew] = dimsBySymbol.emplace(slot.symbol(), slot.dim.name);
+    require(isNew, "the dimensions \"{}\" and \"{}\" have the same name in C; rename one in the model",
+            printable(other->second), printable(slot.dim.name));
+    add(writeSetDim(isa, slot), "set_dim_" + slot.symbol(), "Takes the size in a1, if that is in range.");
+  }
   for (size_t index = 0; index < program.inputs.size(); ++index) {
     const Slot& slot = program.inputs[index];
     add(writePointer(isa, slot), fmt::format("input_{}", index),

@@ -11,16 +11,22 @@ namespace {
 
 using namespace ir;
 
-/// Kernels read a contraction's input in the arena's format, which a constant is not in.
+/// Kernels read a contraction's input and its lengths in the arena's format, which a constant is not in. Nor can a loop
+/// over images step through packed weights.
 Function withInputsInArena(Function function) {
   for (BasicBlock& block : function.blocks) {
     std::vector<Instruction> instructions;
     for (Instruction& instruction : block.instructions) {
-      auto* contraction = std::get_if<Contraction>(&instruction.operation);
-      if (contraction != nullptr && contraction->input.isConstant()) {
-        const Value copy(contraction->input.type(), contraction->input.shape());
-        instructions.push_back({copy, copyOf(contraction->input), instruction.origins});
-        contraction->input = copy;
+      if (auto* contraction = std::get_if<Contraction>(&instruction.operation)) {
+        std::vector<Value*> operands = contraction->lengths.all();
+        operands.push_back(&contraction->input);
+        if (contraction->lengths.any() && contraction->weights.dim(0) > 1) operands.push_back(&contraction->weights);
+        for (Value* operand : operands) {
+          if (!*operand || !operand->isConstant()) continue;
+          const Value copy(operand->type(), operand->shape());
+          instructions.push_back({copy, copyOf(*operand), instruction.origins});
+          *operand = copy;
+        }
       }
       instructions.push_back(std::move(instruction));
     }
@@ -53,9 +59,15 @@ class Planner {
 
   int64_t progressOffset() const { return roundUp(plan_.bytes, kArenaAlignment); }
 
+  int64_t offsetOf(const Value& value) const { return plan_.offsets.at(value); }
+
   Slot slotOf(const Port& port, const Value& value) const {
     const ElementType storage = format_.storageOf(value.type());
-    Slot slot{port, storage, plan_.offsets.at(value), value.count() * bytesOf(storage)};
+    return {port, storage, offsetOf(value), value.count() * bytesOf(storage)};
+  }
+
+  Slot slotOfOutput(const Port& port, const Value& value) const {
+    Slot slot = slotOf(port, value);
     for (const std::optional<size_t>& length : port.lengths) {
       slot.lengthOffsets.push_back(length ? std::optional(plan_.offsets.at(function_.returned()[*length]))
                                           : std::nullopt);
@@ -196,8 +208,10 @@ Program generateProgram(Function function, const Target& target) {
     program.inputs.push_back(planner.slotOf(function.inputs[index], function.blocks[0].parameters[index]));
   }
   for (size_t index = 0; index < function.outputs.size(); ++index) {
-    program.outputs.push_back(planner.slotOf(function.outputs[index], function.returned()[index]));
+    program.outputs.push_back(planner.slotOfOutput(function.outputs[index], function.returned()[index]));
   }
+  for (size_t index = 0; index < function.dims.size(); ++index)
+    program.dims.push_back({function.dims[index], planner.offsetOf(function.valueOfDim(index))});
   const Schedule schedule = planner.schedule();
   for (const Stage& stage : schedule.stages) {
     for (const Step& step : stage.steps) program.layers.push_back(step.facts);

@@ -29,6 +29,15 @@ struct Slot {
   std::vector<std::optional<int64_t>> lengthOffsets{};
 };
 
+/// Where the arena holds the int32 of a dim.
+struct DimSlot {
+  ir::Dim dim;
+  int64_t offset;
+
+  /// Its name as C can spell it.
+  std::string symbol() const;
+};
+
 /// What one call of `step` runs: an instruction of the IR, or a copy between blocks.
 struct LayerFacts {
   std::vector<ir::Origin> origins;
@@ -56,6 +65,7 @@ struct Program {
   Module module;
   std::vector<Slot> inputs{};
   std::vector<Slot> outputs{};
+  std::vector<DimSlot> dims{};
   std::vector<LayerFacts> layers{};
   std::vector<ArenaBuffer> buffers{};
   /// Of the int32 that names the layer which `step` runs next, counting from 1.

@@ -43,7 +43,7 @@ int {name}_run(void *arena);
 int {name}_step(void *arena);
 
 #define {NAME}_HARTS {harts}
-{run_hart}{tensors}
+{run_hart}{dims}{tensors}
 #ifdef __cplusplus
 }}
 #endif
@@ -67,6 +67,13 @@ int {name}_run_hart(void *arena, unsigned hart);
  * bytes. */
 void {name}_hart_wait(const volatile uint32_t *word, uint32_t seen);
 void {name}_hart_wake(const volatile uint32_t *word);
+)";
+
+constexpr std::string_view kDim = R"(
+/* The size "{comment}", {use} Returns 0, or below 0 and changes nothing if n is out of range. */
+#define {NAME}_DIM_{SYMBOL}_MIN {low}
+#define {NAME}_DIM_{SYMBOL}_MAX {high}
+int {name}_set_dim_{symbol}(void *arena, size_t n);
 )";
 
 constexpr std::string_view kFacts = R"(
@@ -129,7 +136,8 @@ std::string declare(const sim::TensorDescription& tensor, const std::string& pre
   const std::string type = cTypeOf(tensor.storage);
   std::string comment =
       fmt::format("\"{}\": {} {}", commentSafe(tensor.name), tensor.typeName(), ir::toString(tensor.shape));
-  if (std::ranges::any_of(tensor.lengthOffsets, &std::optional<int64_t>::has_value))
+  if (std::ranges::any_of(tensor.lengthOffsets, &std::optional<int64_t>::has_value) ||
+      std::ranges::any_of(tensor.axisDims, &std::optional<size_t>::has_value))
     comment += " at most; the strides are those of this shape";
   if (tensor.stateOutput)
     comment += fmt::format(", state that each run takes over from output {}", *tensor.stateOutput);
@@ -162,11 +170,19 @@ std::string headerFor(const sim::Manifest& manifest) {
   for (size_t index = 0; index < manifest.outputs.size(); ++index) {
     tensors += declare(manifest.outputs[index], fmt::format("{}_output_{}", manifest.name, index), false);
   }
+  std::string dims;
+  for (const sim::DimDescription& dim : manifest.dims) {
+    dims += fmt::format(
+        kDim, "comment"_a = commentSafe(dim.name), "name"_a = manifest.name, "NAME"_a = upperCase(manifest.name),
+        "symbol"_a = dim.symbol, "SYMBOL"_a = upperCase(dim.symbol), "low"_a = dim.low, "high"_a = dim.high,
+        "use"_a = dim.carried ? "which a reset makes the least, and each run takes over from its state.\n *"
+                              : "for the runs that follow. A reset makes it the largest.\n *");
+  }
   const std::string runHart = fmt::format(fmt::runtime(manifest.harts > 1 ? kSeveralHarts : kOneHart),
                                           "name"_a = manifest.name, "NAME"_a = upperCase(manifest.name));
-  return fmt::format(kHeader, "harts"_a = manifest.harts, "run_hart"_a = runHart, "name"_a = manifest.name,
-                     "NAME"_a = upperCase(manifest.name), "march"_a = manifest.march, "mabi"_a = manifest.mabi,
-                     "precision"_a = manifest.precision, "arena"_a = manifest.arenaBytes,
+  return fmt::format(kHeader, "harts"_a = manifest.harts, "run_hart"_a = runHart, "dims"_a = dims,
+                     "name"_a = manifest.name, "NAME"_a = upperCase(manifest.name), "march"_a = manifest.march,
+                     "mabi"_a = manifest.mabi, "precision"_a = manifest.precision, "arena"_a = manifest.arenaBytes,
                      "alignment"_a = ir::kArenaAlignment, "stack"_a = manifest.stackBytes,
                      "inputs"_a = manifest.inputs.size(), "outputs"_a = manifest.outputs.size(), "tensors"_a = tensors);
 }

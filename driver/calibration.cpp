@@ -4,6 +4,7 @@
 
 #include "driver/reference.h"
 #include "driver/terminal.h"
+#include "ir/arguments.h"
 #include "ir/error.h"
 #include "ir/passes/passes.h"
 #include "ir/quantization/quantization.h"
@@ -21,9 +22,23 @@ bool comesFrom(const ir::Instruction& instruction, const std::string& node) {
   return std::ranges::find(instruction.origins, node, &ir::Origin::name) != instruction.origins.end();
 }
 
-std::vector<std::vector<ir::Tensor>> calibrationSamples(const frontend::ImportedModel& model,
-                                                        const std::vector<Feed>& feeds) {
-  for (const Feed& feed : feeds) {
+/// A run takes a first axis past its range for a mistake, but here it is the usual way to give many samples.
+ir::Tensor inBatches(const Feed& feed, const ir::Function& function) {
+  const auto port = std::ranges::find(function.inputs, feed.input, &ir::Port::name);
+  ir::Dims dims = feed.data.dims();
+  if (port == function.inputs.end() || dims.empty() || dims.size() != port->lengths.size() || !port->lengths[0])
+    return feed.data;
+  const ir::Dim& dim = function.dims[*port->lengths[0]];
+  int64_t batch = std::min(dims[0], dim.high);
+  while (batch > 1 && dims[0] % batch != 0) --batch;
+  dims.insert(dims.begin(), dims[0] / std::max<int64_t>(batch, 1));
+  dims[1] = batch;
+  return feed.data.reshaped(dims);
+}
+
+std::vector<std::vector<ir::Tensor>> calibrationSamples(const frontend::ImportedModel& model, std::vector<Feed> feeds) {
+  for (Feed& feed : feeds) {
+    feed.data = inBatches(feed, model.function);
     require(feed.data.count() > 0, "{} is empty; calibration needs some typical inputs, a hundred or so", feed.source);
     for (int64_t index = 0; index < feed.data.count(); ++index) {
       require(std::isfinite(feed.data.real(index)), "{} holds {} at element {}; leave that sample out", feed.source,

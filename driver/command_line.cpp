@@ -50,10 +50,8 @@ void addModelOptions(CLI::App& command, ModelArguments& model, const std::string
     const auto [name, dims] = parseShapeOption(text);
     import.shapes[name] = dims;
   });
-  add("--dim", "NAME=N", "Bind a symbolic dimension", [&](const auto& text) {
-    const auto [name, extent] = parseDimOption(text);
-    import.dims[name] = extent;
-  });
+  add("--dim", "NAME=N|LOW..HIGH", "Bind a symbolic dimension, or let each run choose it",
+      [&](const auto& text) { parseDimOption(text, import); });
   add("--const", "NAME=FILE", "Freeze an input at compile time",
       [&](const auto& text) { model.constants.push_back(text); });
   add("--outputs", "A,B", "Cut the graph at these tensors", [&](const auto& text) {

@@ -117,6 +117,9 @@ class FeedReader {
   std::vector<Assignment> assignments_;
 };
 
+/// Files that have no batch axis of their own, such as images, run in batches as small as its range allows.
+int64_t smallestBatch(int64_t low) { return std::max<int64_t>(low, 1); }
+
 /// The inputs that are not frozen, with what --shape and --dim bind. An open batch is 1, as it will be when compiled.
 std::vector<InputForm> formsOfInputs(const frontend::Model& model, const frontend::ImportOptions& options) {
   std::vector<InputForm> forms;
@@ -130,7 +133,9 @@ std::vector<InputForm> formsOfInputs(const frontend::Model& model, const fronten
       for (const frontend::Dimension& dimension : *input.shape) {
         std::optional<int64_t> extent = dimension.value;
         if (!extent && options.dims.contains(dimension.symbol)) extent = options.dims.at(dimension.symbol);
-        if (!extent && isBatch(dimension, form.shape->size())) extent = 1;
+        const auto range = options.ranges.find(dimension.symbol);
+        if (!extent && isBatch(dimension, form.shape->size()))
+          extent = range == options.ranges.end() ? 1 : smallestBatch(range->second.low);
         form.shape->push_back(extent);
       }
     }
@@ -161,7 +166,13 @@ std::vector<Feed> readFeedFiles(const std::vector<FileArgument>& files, const si
   std::vector<InputForm> forms;
   std::vector<std::string> states;
   for (const sim::TensorDescription& slot : manifest.inputs) {
-    forms.push_back({slot.name, onnxTypeOf(slot), frontend::OpenDims(slot.shape.begin(), slot.shape.end())});
+    frontend::OpenDims shape(slot.shape.begin(), slot.shape.end());
+    for (size_t axis = 0; axis < slot.axisDims.size(); ++axis) {
+      if (!slot.axisDims[axis]) continue;
+      const sim::DimDescription& dim = manifest.dims[*slot.axisDims[axis]];
+      shape[axis] = frontend::isBatch({{}, dim.name}, axis) ? std::optional(smallestBatch(dim.low)) : std::nullopt;
+    }
+    forms.push_back({slot.name, onnxTypeOf(slot), shape});
     if (slot.stateOutput) states.push_back(slot.name);
   }
   const FeedReader reader(files, forms, states, option);

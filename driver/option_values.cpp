@@ -47,10 +47,19 @@ std::pair<std::string, ir::Dims> parseShapeOption(const std::string& text) {
   return {name, dims};
 }
 
-std::pair<std::string, int64_t> parseDimOption(const std::string& text) {
-  const Syntax syntax{"--dim", text, "NAME=N, such as batch=4"};
-  const auto [name, extent] = syntax.halves();
-  return {name, syntax.extent(extent)};
+void parseDimOption(const std::string& text, frontend::ImportOptions& options) {
+  const Syntax syntax{"--dim", text, "NAME=N or NAME=LOW..HIGH, such as batch=4 or batch=1..8"};
+  const auto [name, sizes] = syntax.halves();
+  options.dims.erase(name);
+  options.ranges.erase(name);
+  const size_t dots = sizes.find("..");
+  if (dots == std::string::npos) {
+    options.dims[name] = syntax.extent(sizes);
+    return;
+  }
+  const frontend::SizeRange range{syntax.extent(sizes.substr(0, dots)), syntax.extent(sizes.substr(dots + 2))};
+  syntax.expect(range.low <= range.high && range.high > 0 && range.high < ir::kMostElements);
+  options.ranges[name] = range;
 }
 
 std::pair<std::string, std::string> parseStateOption(const std::string& text) {

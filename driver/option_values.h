@@ -4,14 +4,14 @@
 #include <string>
 #include <utility>
 
-#include "ir/tensor.h"
+#include "frontend/importer.h"
 
 namespace onnx2rv::driver {
 
 /// NAME=1x3x224x224
 std::pair<std::string, ir::Dims> parseShapeOption(const std::string& text);
-/// NAME=N
-std::pair<std::string, int64_t> parseDimOption(const std::string& text);
+/// NAME=N or NAME=LOW..HIGH, in place of whatever `options` had for that name.
+void parseDimOption(const std::string& text, frontend::ImportOptions& options);
 /// OUTPUT=INPUT
 std::pair<std::string, std::string> parseStateOption(const std::string& text);
 /// A,B,C for --mean or --std, each a number or a fraction such as 1/255.

@@ -62,6 +62,10 @@ sim::Manifest manifestOf(const backend::Program& program, const frontend::Import
                          .inputs = tensorsOf(program.inputs, imported.inputTypes),
                          .outputs = tensorsOf(program.outputs, imported.outputTypes)};
   manifest.harts = target.harts;
+  for (const backend::DimSlot& slot : program.dims)
+    manifest.dims.push_back({slot.dim.name, slot.symbol(), slot.dim.low, slot.dim.high, slot.offset, slot.dim.carried});
+  for (size_t index = 0; index < manifest.inputs.size(); ++index)
+    manifest.inputs[index].axisDims = program.inputs[index].port.lengths;
   for (const ir::StateLink& state : imported.function.states) manifest.inputs[state.input].stateOutput = state.output;
   for (size_t index = 0; index < manifest.outputs.size(); ++index)
     manifest.outputs[index].sequence = imported.outputSequences[index];

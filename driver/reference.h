@@ -8,9 +8,6 @@ namespace onnx2rv::driver {
 
 /// `option` is how the user gives a file.
 Samples samplesFor(const frontend::ImportedModel& model, const std::vector<Feed>& feeds, std::string_view option);
-/// With zeros for state that has no value.
-std::vector<ir::Tensor> argumentsFor(const ir::Function& function,
-                                     const std::vector<std::optional<ir::Tensor>>& sample);
 
 /// One tensor for each output, with the samples joined as `run` joins them.
 std::vector<frontend::TypedTensor> interpretSamples(const frontend::ImportedModel& model,

@@ -42,8 +42,13 @@ frontend::DataType onnxTypeOf(const sim::TensorDescription& slot) {
 Samples samplesFor(const sim::Manifest& manifest, const std::vector<Feed>& feeds) {
   std::vector<WantedInput> inputs;
   inputs.reserve(manifest.inputs.size());
-  for (const sim::TensorDescription& slot : manifest.inputs)
+  for (const sim::TensorDescription& slot : manifest.inputs) {
     inputs.push_back({slot.name, slot.shape, onnxTypeOf(slot), slot.stateOutput.has_value()});
+    for (const std::optional<size_t>& index : slot.axisDims) {
+      std::optional<ir::Dim>& dim = inputs.back().dims.emplace_back();
+      if (index) dim = {manifest.dims[*index].name, manifest.dims[*index].low, manifest.dims[*index].high};
+    }
+  }
   return {inputs, feeds, "--input"};
 }
 
@@ -89,11 +94,16 @@ RunResult runFirmware(const std::filesystem::path& elf, const std::vector<Feed>&
 
   sim::Session session(wrap ? wrap(std::move(target.device)) : std::move(target.device), manifest);
   std::vector<std::vector<Tensor>> outputs(manifest.outputs.size());
+  const backend::Isa isa = backend::Isa::parse(manifest.march);
   int64_t saturatedSamples = 0;
   ProgressBar progress("running", result.samples);
   for (int64_t sample = 0; sample < result.samples; ++sample, progress.advance()) {
     const sim::Inference inference = session.infer(samples.at(sample));
     requireSuccess(inference.report.status, sample);
+    for (const sim::TensorDescription& slot : manifest.inputs) {
+      const auto isCarried = [&](const std::optional<size_t>& dim) { return dim && manifest.dims[*dim].carried; };
+      if (slot.stateOutput && std::ranges::any_of(slot.axisDims, isCarried)) outputs[*slot.stateOutput].clear();
+    }
     for (size_t index = 0; index < outputs.size(); ++index) outputs[index].push_back(inference.outputs[index]);
     for (const std::string& name : inference.clippedInputs) {
       appendOnce(
@@ -104,7 +114,7 @@ RunResult runFirmware(const std::filesystem::path& elf, const std::vector<Feed>&
     }
     saturatedSamples += inference.report.status;
     if (inference.report.status > 0 || !inference.clippedInputs.empty()) result.status = 1;
-    addCost(result, inference.report, backend::Isa::parse(manifest.march));
+    addCost(result, inference.report, isa);
   }
   if (saturatedSamples > 0) {
     result.warnings.push_back(

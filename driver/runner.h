@@ -14,7 +14,7 @@
 namespace onnx2rv::driver {
 
 struct RunResult {
-  /// In the model's own types, with the samples joined along the first axis.
+  /// In the model's own types, with the samples joined along the first axis. Of state that grows, only the last.
   std::vector<frontend::TypedTensor> outputs;
   int64_t samples = 0;
   Place place{};

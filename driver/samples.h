@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "frontend/data_type.h"
+#include "ir/function.h"
 
 namespace onnx2rv::driver {
 
@@ -25,6 +26,8 @@ struct WantedInput {
   frontend::DataType type;
   /// State needs no data, and takes at most its first value.
   bool isState;
+  /// For each axis that the data chooses, its dim. `shape` has the bound there.
+  std::vector<std::optional<ir::Dim>> dims{};
 };
 
 class Samples {
@@ -41,6 +44,8 @@ class Samples {
     WantedInput input;
     std::optional<ir::Tensor> data{};
     int64_t count = 1;
+    /// Of one sample.
+    ir::Dims shape{};
   };
 
   std::vector<Column> columns_;

@@ -10,6 +10,7 @@
 #include "driver/runner.h"
 #include "driver/terminal.h"
 #include "frontend/files/tensor_file.h"
+#include "ir/arguments.h"
 #include "ir/interpreter.h"
 #include "sim/session.h"
 
@@ -72,28 +73,17 @@ TestSample sampleOfFile(const Compilation& compilation, const fs::path& file,
   const std::vector<Feed> feeds = readFeedFiles({{"", file.string()}}, manifest, normalization, "--self-test");
   TestSample sample{samplesToEmbed(manifest, feeds, file).at(0), {}};
 
-  std::vector<ir::Tensor> arguments;
-  for (const ir::Port& port : function.inputs) {
-    const std::optional<ir::Tensor>& given = sample.inputs[arguments.size()];
-    if (!given) {
-      arguments.push_back(generateTensor(port.type, port.dims, [](int64_t) { return ir::Number{}; }));
-    } else {
-      arguments.push_back(isFloat(port.type) ? given->converted(port.type)
-                                             : sim::toStored(*given, manifest.inputs[arguments.size()]).values);
-    }
+  std::vector<std::optional<ir::Tensor>> inputs = sample.inputs;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const ir::ElementType type = function.inputs[index].type;
+    if (std::optional<ir::Tensor>& given = inputs[index])
+      given = isFloat(type) ? given->converted(type) : sim::toStored(*given, manifest.inputs[index]).values;
   }
-  const ir::Interpretation result = ir::interpret(function, arguments);
+  const ir::Interpretation result = ir::interpret(function, argumentsFor(function, inputs));
   require(static_cast<int>(result.status) >= 0, "the model fails on {} with status {}; choose another sample",
           file.string(), static_cast<int>(result.status));
-  for (const ir::Port& port : function.outputs) {
-    const size_t index = sample.expected.size();
-    ir::Dims dims = port.dims;
-    for (size_t axis = 0; axis < port.lengths.size(); ++axis) {
-      if (port.lengths[axis]) dims[axis] = result.values[*port.lengths[axis]].integer(0);
-    }
-    const auto element = [&](int64_t at) { return result.values[index].at(sim::positionIn(port.dims, dims, at)); };
-    sample.expected.push_back({onnxTypeOf(manifest.outputs[index]), generateTensor(port.type, dims, element)});
-  }
+  for (size_t index = 0; index < function.outputs.size(); ++index)
+    sample.expected.push_back({onnxTypeOf(manifest.outputs[index]), outputIn(result.values, function, index)});
   note("{} has no expected outputs, so the self-test's come from onnx2rv's own interpreter", file.string());
   return sample;
 }
@@ -143,7 +133,7 @@ void requireShapeFits(const ir::Dims& dims, const sim::TensorDescription& slot) 
 /// The elements lie at the strides of the slot's bounds, so a shorter output has gaps.
 SpanList valuesOf(const ir::Tensor& stored, const sim::TensorDescription& slot) {
   const int64_t size = bytesOf(slot.storage);
-  const auto positionOf = [&](int64_t index) { return sim::positionIn(slot.shape, stored.dims(), index); };
+  const auto positionOf = [&](int64_t index) { return ir::positionIn(slot.shape, stored.dims(), index); };
   SpanList rows;
   for (int64_t first = 0, end = 0; first < stored.count(); first = end) {
     for (++end; end < stored.count() && positionOf(end) == positionOf(end - 1) + 1;) ++end;
@@ -195,8 +185,10 @@ std::string selfTestHeader(const frontend::Model& model, const Compilation& comp
   SpanList inputs;
   for (size_t index = 0; index < sample.inputs.size(); ++index) {
     const sim::TensorDescription& slot = manifest.inputs[index];
-    if (const std::optional<ir::Tensor>& given = sample.inputs[index])
-      inputs.add(slot.offset, storedForTest(*given, slot).bytes());
+    const std::optional<ir::Tensor>& given = sample.inputs[index];
+    if (!given) continue;
+    for (const auto& [offset, bytes] : writesFor(storedForTest(*given, slot), slot, manifest))
+      inputs.add(offset, bytes);
   }
   text += fmt::format("static const struct span inputs[] = {};\n", inputs.initializer());
   text += "static const struct output outputs[] = {\n";

@@ -62,10 +62,11 @@ void Workshop::addMathRoutines() const {
   sim::writeFile(folder_ / "merge.ld", fmt::format(kMergeScript, name, apart, near));
   toolchain_.run("ld", {"-r", "-m", fmt::format("elf{}lriscv", isa_.xlen()), "-T", "merge.ld", "model.o",
                         toolchain_.picolibc().string(), "-o", "merged.o"});
-  toolchain_.run("objcopy", {"--wildcard", "--keep-global-symbol", name + "_run*", "--keep-global-symbol",
-                             name + "_hart_wa*", "--keep-global-symbol", name + "_reset", "--keep-global-symbol",
-                             name + "_step", "--keep-global-symbol", name + "_*put_*", "--set-section-flags",
-                             near + "=alloc,load,readonly,data,contents", "merged.o", "model.o"});
+  toolchain_.run("objcopy",
+                 {"--wildcard", "--keep-global-symbol", name + "_run*", "--keep-global-symbol", name + "_hart_wa*",
+                  "--keep-global-symbol", name + "_reset", "--keep-global-symbol", name + "_step",
+                  "--keep-global-symbol", name + "_set_dim_*", "--keep-global-symbol", name + "_*put_*",
+                  "--set-section-flags", near + "=alloc,load,readonly,data,contents", "merged.o", "model.o"});
   fs::remove(folder_ / "merged.o");
 }
 

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "frontend/compose/each_size.h"
 #include "frontend/limits.h"
 #include "frontend/node_order.h"
 #include "frontend/unsupported.h"
@@ -218,13 +219,14 @@ std::vector<Entry> GraphImporter::applyOperator(const GraphNode& graphNode, cons
   require(opset->second >= definition.firstOpset,
           "it is supported from opset {} on, and the model has opset {}; convert it with onnx.version_converter",
           definition.firstOpset, opset->second);
-  Node node(graphNode, attributesOf(graphNode), opset->second, inputs, *this);
-  // A hint for in-place execution, from before opset 6.
-  node.ignore("consumed_inputs");
-  builder().setOrigin(node.origin());
-  std::vector<Entry> results = definition.import(node);
-  node.requireAllRead();
-  return results;
+  return importForAnySize(builder(), {graphNode.opType, graphNode.name}, inputs, [&](const std::vector<Entry>& sized) {
+    Node node(graphNode, attributesOf(graphNode), opset->second, sized, *this);
+    // A hint for in-place execution, from before opset 6.
+    node.ignore("consumed_inputs");
+    std::vector<Entry> results = definition.import(node);
+    node.requireAllRead();
+    return results;
+  });
 }
 
 std::vector<Entry> GraphImporter::callFunction(const LocalFunction& function, const GraphNode& node,

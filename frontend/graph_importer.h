@@ -35,7 +35,7 @@ struct ImportSession {
 };
 
 ImportSession startSession(const Model& model, const ImportOptions& options);
-Entry importInput(const ValueInfo& input, const ir::Dims& dims, const ImportOptions& options, ir::Builder& builder);
+Entry importInput(const ValueInfo& input, const ir::Shape& shape, const ImportOptions& options, ir::Builder& builder);
 
 /// At any depth, among those that `outputs` depend on.
 std::vector<const GraphNode*> unsupportedNodes(const ImportSession& session, const std::vector<std::string>& outputs);

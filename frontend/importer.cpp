@@ -7,35 +7,26 @@
 #include "frontend/input_shapes.h"
 #include "frontend/limits.h"
 #include "frontend/node_order.h"
+#include "frontend/states.h"
 
 namespace onnx2rv::frontend {
 namespace {
 
-size_t positionOf(const std::string& name, const std::vector<ir::Port>& ports, std::string_view role) {
-  std::vector<std::string> names;
-  for (const ir::Port& port : ports) {
-    if (port.name == name) return names.size();
-    names.push_back(printable(port.name));
+/// Declares the dims, and gives each input's shape with their extents in it.
+std::vector<ir::Shape> shapesOfInputs(const Graph& graph, const ImportOptions& options, ImportSession& session) {
+  std::map<std::string, ir::Extent> extents;
+  for (const auto& [symbol, range] : options.ranges)
+    extents.emplace(symbol, session.builder.addDim({symbol, range.low, range.high, isCarried(symbol, graph, options)}));
+  std::vector<ir::Shape> shapes;
+  for (const ir::Dims& bounds : bindInputShapes(graph, options, session.notes)) {
+    const std::optional<std::vector<Dimension>>& declared = graph.inputs[shapes.size()].shape;
+    ir::Shape& shape = shapes.emplace_back(ir::shapeOf(bounds));
+    for (size_t axis = 0; declared && axis < shape.size(); ++axis) {
+      if (const auto extent = extents.find((*declared)[axis].symbol); extent != extents.end())
+        shape[axis] = extent->second;
+    }
   }
-  fail("--state: there is no {} \"{}\"; write --state OUTPUT=INPUT with one of {}", role, printable(name),
-       fmt::join(names, ", "));
-}
-
-void linkStates(ir::Function& function, const ImportOptions& options) {
-  for (const auto& [outputName, inputName] : options.states) {
-    const ir::StateLink link{positionOf(outputName, function.outputs, "output"),
-                             positionOf(inputName, function.inputs, "input")};
-    const ir::Port& output = function.outputs[link.output];
-    const ir::Port& input = function.inputs[link.input];
-    const bool fixed = std::ranges::none_of(output.lengths, &std::optional<size_t>::has_value);
-    require(fixed && output.type == input.type && output.dims == input.dims,
-            "--state {}={}: the output is {}{}{} and the input {}{}, but they must be alike", printable(outputName),
-            printable(inputName), nameOf(output.type), fixed ? "" : " at most ", ir::toString(output.dims),
-            nameOf(input.type), ir::toString(input.dims));
-    require(std::ranges::find(function.states, link.input, &ir::StateLink::input) == function.states.end(),
-            "--state: input \"{}\" is fed twice", printable(inputName));
-    function.states.push_back(link);
-  }
+  return shapes;
 }
 
 }  // namespace
@@ -54,12 +45,12 @@ ImportSession startSession(const Model& model, const ImportOptions& options) {
   return session;
 }
 
-Entry importInput(const ValueInfo& input, const ir::Dims& dims, const ImportOptions& options, ir::Builder& builder) {
+Entry importInput(const ValueInfo& input, const ir::Shape& shape, const ImportOptions& options, ir::Builder& builder) {
   try {
     const auto frozen = options.constants.find(input.name);
     if (frozen == options.constants.end())
-      return {builder.addInput(input.name, heldTypeOf(input.type), dims), input.type};
-    return {ir::Value(convertData(frozen->second, input.type).reshaped(dims)), input.type};
+      return {builder.addInput(input.name, heldTypeOf(input.type), shape), input.type};
+    return {ir::Value(convertData(frozen->second, input.type).reshaped(boundsOf(shape))), input.type};
   } catch (const UserError& error) {
     fail("input \"{}\": {}", printable(input.name), error.what());
   }
@@ -87,7 +78,7 @@ ImportedModel importModel(const Model& model, const ImportOptions& options) {
   requireTensorInputs(graph);
 
   ImportedModel imported;
-  const std::vector<ir::Dims> shapes = bindInputShapes(graph, options, session.notes);
+  const std::vector<ir::Shape> shapes = shapesOfInputs(graph, options, session);
   std::vector<Entry> inputs;
   for (size_t index = 0; index < graph.inputs.size(); ++index) {
     inputs.push_back(importInput(graph.inputs[index], shapes[index], options, session.builder));
@@ -119,9 +110,9 @@ ImportedModel importModel(const Model& model, const ImportOptions& options) {
     imported.outputSequences.emplace_back();
   }
   imported.nodes = importer.nodes();
+  linkStates(session.builder, options, outputs);
   imported.function = std::move(session.builder).finish(outputs);
   imported.notes = std::move(session.notes);
-  linkStates(imported.function, options);
   return imported;
 }
 

@@ -10,11 +10,19 @@
 
 namespace onnx2rv::frontend {
 
+/// Both included.
+struct SizeRange {
+  int64_t low;
+  int64_t high;
+};
+
 struct ImportOptions {
   /// Whole shapes by input name, and symbolic dimensions by their own.
   std::map<std::string, ir::Dims> shapes{};
   std::map<std::string, int64_t> dims{};
-  /// The shapes of the data at hand, by input name. They bind whatever the two above leave open.
+  /// Symbolic dimensions that each run chooses.
+  std::map<std::string, SizeRange> ranges{};
+  /// The shapes of the data at hand, by input name. They bind whatever those above leave open.
   std::map<std::string, ir::Dims> dataShapes{};
   /// Whether they bind a batch dimension too, which otherwise becomes 1.
   bool batchFromData = false;

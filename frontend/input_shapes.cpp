@@ -29,7 +29,9 @@ class Binder {
  public:
   Binder(const Graph& graph, const ImportOptions& options) : inputs_(graph.inputs) {
     for (const auto& link : options.states) states_.push_back(link.second);
-    for (const auto& [symbol, value] : options.dims) {
+    std::map<std::string, int64_t> sizes = options.dims;
+    for (const auto& [symbol, range] : options.ranges) sizes[symbol] = range.high;
+    for (const auto& [symbol, value] : sizes) {
       require(bindSymbol(symbol, value), "--dim {}: the inputs have no such symbolic dimension; their shapes are {}",
               printable(symbol), allShapes());
     }

@@ -62,7 +62,7 @@ class Trial final : public Supervisor {
         if (!dimension.symbol.empty()) symbols_.emplace(dimension.symbol, dims.back());
       }
       try {
-        entries.push_back(importInput(input, dims, options_, session_.builder));
+        entries.push_back(importInput(input, ir::shapeOf(dims), options_, session_.builder));
         if (!input.shape) importer.giveUpOn(input.name);
       } catch (const UserError&) {
         entries.emplace_back();
@@ -289,7 +289,7 @@ class Surveyor {
     }
     try {
       ir::Builder builder;
-      importInput(input, dims, options_, builder);
+      importInput(input, ir::shapeOf(dims), options_, builder);
     } catch (const UserError& error) {
       std::string_view problem = error.what();
       if (const std::string prefix = fmt::format("input \"{}\": ", name); problem.starts_with(prefix))

@@ -14,9 +14,27 @@ Nest makeNest(Indices indices, const Expr& address, const Expr& value, bool orde
 
 }  // namespace
 
-Value Builder::addInput(const std::string& name, ElementType type, const Dims& dims) {
-  function_.inputs.push_back({name, type, dims});
-  return function_.blocks[0].parameters.emplace_back(type, shapeOf(dims));
+Value Builder::addInput(const std::string& name, ElementType type, const Shape& shape) {
+  Port port{name, type, boundsOf(shape)};
+  for (const Extent& extent : shape) port.lengths.push_back(extent.isFixed() ? std::nullopt : dimOf(extent.length()));
+  std::vector<Value>& parameters = function_.blocks[0].parameters;
+  const Value input = *parameters.emplace(parameters.begin() + std::ssize(function_.inputs), type, shape);
+  function_.inputs.push_back(std::move(port));
+  return input;
+}
+
+Extent Builder::addDim(const Dim& dim) {
+  function_.dims.push_back(dim);
+  const Value length = function_.blocks[0].parameters.emplace_back(Value::lengthWithin({dim.low, dim.high}));
+  lengths_[0].push_back(length);
+  return dim.low == dim.high ? Extent(dim.high) : Extent(dim.high, length);
+}
+
+std::optional<size_t> Builder::dimOf(const Value& length) const {
+  for (size_t dim = 0; dim < function_.dims.size(); ++dim) {
+    if (function_.valueOfDim(dim) == length) return dim;
+  }
+  return std::nullopt;
 }
 
 Value Builder::map(const Shape& shape, const Formula& formula) {
@@ -40,7 +58,7 @@ Value Builder::assemble(const Shape& shape, const std::vector<Piece>& pieces) {
     compute.nests.push_back(makeNest(indices, flatten(target, bounds), value, false));
   }
   ensure(type.has_value(), "a result needs a piece");
-  return append(Value(*type, shape), std::move(compute));
+  return append(Value(*type, shape), std::move(compute), current_);
 }
 
 Value Builder::update(const Value& initial, const Shape& turns,
@@ -52,15 +70,57 @@ Value Builder::update(const Value& initial, const Shape& turns,
   // Asking for the element yields its checked address.
   const Expr address = result(indices).operand(0);
   value = value.isLiteral() ? literal(result.type(), value) : value;
-  return append(result, Compute{initial, {makeNest(turn, address, value, true)}});
+  return append(result, Compute{initial, {makeNest(turn, address, value, true)}}, current_);
 }
 
-Value Builder::contract(Contraction contraction, const Dims& dims) {
+Value Builder::contract(Contraction contraction, const Shape& shape) {
   const ElementType type = contraction.input.type();
-  if (elementCount(dims) == 0 || contraction.terms() == 0 || contraction.input.count() == 0) {
-    return map(shapeOf(dims), [&](const Indices&) { return literal(type, 0); });
+  const auto lengthIn = [](const Extent& extent) { return extent.isFixed() ? Value() : extent.length(); };
+  contraction.lengths = {lengthIn(shape[0]), lengthIn(shape[1]), lengthIn(contraction.input.extent(3)),
+                         lengthIn(shape[3])};
+  for (Value* operand : {&contraction.input, &contraction.weights})
+    *operand = operand->reshaped(shapeOf(operand->bounds()));
+  const Dims bounds = boundsOf(shape);
+  if (elementCount(bounds) == 0 || contraction.terms() == 0 || contraction.input.count() == 0)
+    return map(shape, [&](const Indices&) { return literal(type, 0); });
+  return append(Value(type, shapeOf(bounds)), std::move(contraction), current_).reshaped(shape);
+}
+
+Value Builder::addLength(const Expr& formula) {
+  const bool readsOnlyDims = std::ranges::all_of(nodesOf(formula), [&](const Expr& node) {
+    return node.op() == Op::Load ? dimOf(node.source()).has_value() : node.op() != Op::Checked;
+  });
+  const BlockId block = readsOnlyDims ? 0 : current_;
+  const Compute compute{{}, {makeNest({}, literal(ElementType::Int32, 0), formula, false)}};
+  return lengths_[block].emplace_back(append(Value::lengthWithin(formula.range()), compute, block));
+}
+
+std::vector<Value> Builder::knownLengths() const {
+  std::vector<Value> known;
+  // The entry block and the current one have certainly run.
+  for (const BlockId block : {BlockId{0}, current_}) {
+    const auto lengths = lengths_.find(block);
+    if (lengths == lengths_.end()) continue;
+    for (const Value& length : lengths->second) {
+      if (dimOf(length) || definitionOf(length) != nullptr) appendOnce(known, length);
+    }
   }
-  return append(Value(type, shapeOf(dims)), std::move(contraction));
+  return known;
+}
+
+bool Builder::isKnownAtStart(const Value& value) const {
+  return definitionOf(value) != nullptr ? places_.at(value).block == 0
+                                        : contains(function_.blocks[0].parameters, value);
+}
+
+const Instruction* Builder::definitionOf(const Value& value) const {
+  const auto found = places_.find(value);
+  if (found == places_.end()) return nullptr;
+  // An attempt that failed may have been taken back.
+  const auto [block, position] = found->second;
+  if (block >= function_.blocks.size() || position >= function_.blocks[block].instructions.size()) return nullptr;
+  const Instruction& instruction = function_.blocks[block].instructions[position];
+  return instruction.result == value ? &instruction : nullptr;
 }
 
 BlockId Builder::addBlock(std::vector<Value> parameters) {
@@ -78,14 +138,23 @@ Function Builder::finish(const std::vector<std::pair<std::string, Value>>& outpu
       if (!extent.isFixed()) exit.values.push_back(extent.length());
     }
   }
+  for (const StateLink& state : function_.states) {
+    const std::vector<std::optional<size_t>>& dims = function_.inputs[state.input].lengths;
+    for (size_t axis = 0; axis < dims.size(); ++axis) {
+      if (dims[axis] && function_.dims[*dims[axis]].carried)
+        function_.dims[*dims[axis]].next = function_.outputs[state.output].lengths[axis];
+    }
+  }
   terminate(std::move(exit));
   return std::move(function_);
 }
 
-Value Builder::append(const Value& result, std::variant<Compute, Contraction> operation) {
+Value Builder::append(const Value& result, std::variant<Compute, Contraction> operation, BlockId block) {
   Instruction instruction{result, std::move(operation), {origin_}};
   if (std::optional<Value> constant = folder_.fold(instruction)) return *constant;
-  function_.blocks[current_].instructions.push_back(std::move(instruction));
+  std::vector<Instruction>& instructions = function_.blocks[block].instructions;
+  places_.emplace(result, Place{block, instructions.size()});
+  instructions.push_back(std::move(instruction));
   return result;
 }
 
@@ -93,6 +162,21 @@ Compute copyOf(const Value& source) {
   if (source.count() == 0) return {};
   const Indices index = variablesFor({source.count()});
   return {{}, {makeNest(index, index[0], load(source, index[0]), false)}};
+}
+
+Compute copyWithin(const Shape& shape, const Value& source) {
+  if (isFixed(shape) || source.count() == 0) return copyOf(source);
+  const Indices indices = variablesFor(shape);
+  const Expr address = flatten(indices, boundsOf(shape));
+  return {{}, {makeNest(indices, address, load(source, address), false)}};
+}
+
+Compute copyWhereStored(const Instruction& instruction, const Value& source) {
+  if (const auto* contraction = std::get_if<Contraction>(&instruction.operation))
+    return copyWithin(resultShapeOf(*contraction, instruction.result), source);
+  const std::vector<Nest>& nests = std::get<Compute>(instruction.operation).nests;
+  if (nests.size() != 1 || nests[0].isFixed() || !denseAxes(nests[0], source.count())) return copyOf(source);
+  return {{}, {{nests[0].axes, nests[0].address, load(source, nests[0].address)}}};
 }
 
 }  // namespace onnx2rv::ir

@@ -34,18 +34,35 @@ class Builder {
   /// The node that the following instructions are credited to.
   void setOrigin(Origin origin) { origin_ = std::move(origin); }
 
-  Value addInput(const std::string& name, ElementType type, const Dims& dims);
+  /// An input's run-time extents are those of dims.
+  Value addInput(const std::string& name, ElementType type, const Shape& shape);
+  Value addInput(const std::string& name, ElementType type, const Dims& dims) {
+    return addInput(name, type, shapeOf(dims));
+  }
+  Extent addDim(const Dim& dim);
+  /// The index of the dim that has this value.
+  std::optional<size_t> dimOf(const Value& length) const;
 
   /// result[i] = formula(i) for every index i of `shape`.
   Value map(const Shape& shape, const Formula& formula);
-  /// A result made of pieces, which together cover it.
+  /// A result made of pieces, which together cover all of it that will be read.
   Value assemble(const Shape& shape, const std::vector<Piece>& pieces);
   /// `initial` after one assignment for every index of `turns`, in row-major order. `current` reads what the earlier
   /// turns have left.
   Value update(const Value& initial, const Shape& turns,
                const std::function<Assignment(const Indices& turn, const Value& current)>& assign);
-  /// `dims` is the result's [images, rows, columns, outputs].
-  Value contract(Contraction contraction, const Dims& dims);
+  /// `shape` is the result's [images, rows, columns, outputs]. The contraction's lengths come from it and the input's.
+  Value contract(Contraction contraction, const Shape& shape);
+  /// An int32 scalar with the formula's range. One that reads only dims is computed at the start, for all blocks to
+  /// use.
+  Value addLength(const Expr& formula);
+
+  /// The dims, and those that `addLength` has made and the current block may read.
+  std::vector<Value> knownLengths() const;
+  /// Whether the entry block defines the value.
+  bool isKnownAtStart(const Value& value) const;
+  /// Nothing for a parameter or a constant.
+  const Instruction* definitionOf(const Value& value) const;
 
   BlockId addBlock(std::vector<Value> parameters = {});
   BlockId currentBlock() const { return current_; }
@@ -56,15 +73,26 @@ class Builder {
   Function finish(const std::vector<std::pair<std::string, Value>>& outputs) &&;
 
  private:
-  Value append(const Value& result, std::variant<Compute, Contraction> operation);
+  struct Place {
+    BlockId block;
+    size_t position;
+  };
+
+  Value append(const Value& result, std::variant<Compute, Contraction> operation, BlockId block);
 
   Function function_;
   BlockId current_ = 0;
   Origin origin_;
   Folder folder_;
+  std::unordered_map<Value, Place> places_;
+  std::unordered_map<BlockId, std::vector<Value>> lengths_;
 };
 
 /// result[i] = source[i], for a result with the same number of elements.
 Compute copyOf(const Value& source);
+/// The same for only the elements inside a shape, whose bounds hold as many as `source`.
+Compute copyWithin(const Shape& shape, const Value& source);
+/// The same for only the elements that an instruction with such a result stores, where that can be told.
+Compute copyWhereStored(const Instruction& instruction, const Value& source);
 
 }  // namespace onnx2rv::ir

@@ -33,7 +33,9 @@ const std::vector<Value>& Function::returned() const {
 
 std::vector<Value> operandsOf(const Instruction& instruction) {
   if (const auto* contraction = std::get_if<Contraction>(&instruction.operation)) {
-    return distinct({contraction->input, contraction->weights, contraction->bias, contraction->residual});
+    const auto& [images, rows, terms, outputs] = contraction->lengths;
+    return distinct({contraction->input, contraction->weights, contraction->bias, contraction->residual, images, rows,
+                     terms, outputs});
   }
   const auto& compute = std::get<Compute>(instruction.operation);
   std::vector<Value> operands{compute.initial};
@@ -81,6 +83,7 @@ Instruction Substitution::operator()(Instruction instruction) const {
     for (Value* operand : {&contraction->input, &contraction->weights, &contraction->bias, &contraction->residual}) {
       *operand = (*this)(*operand);
     }
+    for (Value* length : contraction->lengths.all()) *length = (*this)(*length);
     return instruction;
   }
   auto& compute = std::get<Compute>(instruction.operation);
@@ -118,6 +121,12 @@ std::string describe(const std::vector<Origin>& origins) {
 int64_t multiplyAccumulates(const Instruction& instruction) {
   const auto* contraction = std::get_if<Contraction>(&instruction.operation);
   return contraction != nullptr ? instruction.result.count() * contraction->terms() : 0;
+}
+
+Shape resultShapeOf(const Contraction& contraction, const Value& result) {
+  const ContractionLengths& lengths = contraction.lengths;
+  return {Extent::upTo(result.dim(0), lengths.images), Extent::upTo(result.dim(1), lengths.rows), result.dim(2),
+          Extent::upTo(result.dim(3), lengths.outputs)};
 }
 
 }  // namespace onnx2rv::ir

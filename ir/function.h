@@ -58,6 +58,19 @@ struct Quantization {
   int64_t outputZero = 0;
 };
 
+/// The sizes of a contraction that only the run knows. Each is an int32 scalar, or nothing where the bound holds.
+struct ContractionLengths {
+  Value images{};
+  /// Of the result. The window then has no padding along them.
+  Value rows{};
+  /// These two only in a matrix product of two computed matrices.
+  Value terms{};
+  Value outputs{};
+
+  std::vector<Value*> all() { return {&images, &rows, &terms, &outputs}; }
+  bool any() const { return images || rows || terms || outputs; }
+};
+
 /// result = clamp(sum of input * weights + bias + residual, low, high).
 /// A matrix product is the case of a 1x1 window, with the matrix's rows as the rows of an image.
 struct Contraction {
@@ -80,6 +93,8 @@ struct Contraction {
 
   /// With it there is no bias and no residual.
   std::optional<Quantization> quantization{};
+  /// The shapes of the operands and of the result are the bounds of these.
+  ContractionLengths lengths{};
 
   int64_t outputs() const { return weights.dim(outputsLast ? 2 : 1); }
   int64_t terms() const { return weights.dim(outputsLast ? 1 : 2); }
@@ -118,7 +133,7 @@ struct Branch {
   BlockId whenFalse;
 };
 
-/// The function's outputs, followed by the run-time lengths that its ports refer to.
+/// The function's outputs, followed by the run-time lengths that its ports and dims refer to.
 struct Return {
   std::vector<Value> values;
 };
@@ -140,7 +155,7 @@ struct Port {
   ElementType type;
   /// Bounds, where a length is known only at run time.
   Dims dims;
-  /// For each such axis, the position of its length among the returned values.
+  /// For each such axis of an output, the position of its length among the returned values; of an input, its Dim.
   std::vector<std::optional<size_t>> lengths{};
   /// For integers that stand for floats.
   std::optional<IntegerGrid> grid{};
@@ -152,15 +167,30 @@ struct StateLink {
   size_t input;
 };
 
+/// A size that the caller chooses before a run, and that lasts from run to run.
+struct Dim {
+  std::string name;
+  int64_t low;
+  int64_t high;
+  /// Whether only state has it. It then starts at `low`, and grows or shrinks with the state.
+  bool carried = false;
+  /// For such a one: the position of its next value among the returned ones.
+  std::optional<size_t> next{};
+
+  int64_t initial() const { return carried ? low : high; }
+};
+
 struct Function {
-  /// The parameters of block 0.
+  /// The parameters of block 0 are the inputs, and then an int32 for each dim.
   std::vector<Port> inputs;
+  std::vector<Dim> dims;
   std::vector<Port> outputs;
   std::vector<StateLink> states;
   /// Each block comes after the blocks whose values it uses. One of them returns.
   std::vector<BasicBlock> blocks;
 
   const std::vector<Value>& returned() const;
+  const Value& valueOfDim(size_t dim) const { return blocks[0].parameters[inputs.size() + dim]; }
 };
 
 /// Each value that is read, once, in the order of first use. An instruction's own result is not among them.
@@ -185,6 +215,9 @@ class Substitution {
 
 /// Such as `Conv "stem" + Relu "stem_relu"`, safe to print.
 std::string describe(const std::vector<Origin>& origins);
+/// At the bounds of its sizes.
 int64_t multiplyAccumulates(const Instruction& instruction);
+/// That of `result`, with the contraction's run-time lengths.
+Shape resultShapeOf(const Contraction& contraction, const Value& result);
 
 }  // namespace onnx2rv::ir

@@ -112,10 +112,33 @@ Tensor run(const Compute& compute, const Value& result, const Environment& envir
   return {result.type(), result.bounds(), std::move(elements)};
 }
 
+/// The sizes of a contraction in this run.
+struct ContractionSizes {
+  ContractionSizes(const Contraction& operation, const Value& result, const Environment& environment)
+      : bounds(result.dims()) {
+    const auto size = [&](const Value& length, int64_t bound) {
+      return length ? std::clamp<int64_t>(contentsOf(length, environment).integer(0), 0, bound) : bound;
+    };
+    images = size(operation.lengths.images, bounds[0]);
+    rows = size(operation.lengths.rows, bounds[1]);
+    outputs = size(operation.lengths.outputs, bounds[3]);
+    groupChannels = size(operation.lengths.terms, operation.input.dim(3) / operation.groups);
+  }
+
+  bool hasElement(int64_t index) const {
+    const int64_t row = index / bounds[3] / bounds[2];
+    return index % bounds[3] < outputs && row % bounds[1] < rows && row / bounds[1] < images;
+  }
+
+  Dims bounds;
+  int64_t images, rows, outputs, groupChannels;
+};
+
 /// The sums of a contraction, in the result's order. Scalar is double, or uint64_t for integers, which wrap.
 template <class Scalar>
-std::vector<Scalar> sumsOf(const Contraction& operation, const Dims& resultDims, const std::vector<Scalar>& input,
-                           const std::vector<Scalar>& weights) {
+std::vector<Scalar> sumsOf(const Contraction& operation, const ContractionSizes& sizes,
+                           const std::vector<Scalar>& input, const std::vector<Scalar>& weights) {
+  const Dims& resultDims = sizes.bounds;
   const Dims dims = operation.input.dims();
   const int64_t groupChannels = dims[3] / operation.groups;
   const int64_t groupOutputs = resultDims[3] / operation.groups;
@@ -123,6 +146,7 @@ std::vector<Scalar> sumsOf(const Contraction& operation, const Dims& resultDims,
   const bool setPerImage = operation.weights.dim(0) > 1;
   std::vector<Scalar> sums(elementCount(resultDims));
   for (int64_t index = 0; index < std::ssize(sums); ++index) {
+    if (!sizes.hasElement(index)) continue;
     const int64_t output = index % resultDims[3];
     const int64_t pixel = index / resultDims[3];
     const int64_t image = pixel / (resultDims[1] * resultDims[2]);
@@ -133,7 +157,7 @@ std::vector<Scalar> sumsOf(const Contraction& operation, const Dims& resultDims,
       if (row < 0 || row >= dims[1] || column < 0 || column >= dims[2]) continue;
       const int64_t first =
           ((image * dims[1] + row) * dims[2] + column) * dims[3] + output / groupOutputs * groupChannels;
-      for (int64_t channel = 0; channel < groupChannels; ++channel) {
+      for (int64_t channel = 0; channel < sizes.groupChannels; ++channel) {
         sums[index] += input[first + channel] * weight[(tap * groupChannels + channel) * termStride];
       }
     }
@@ -145,6 +169,7 @@ Tensor run(const Contraction& operation, const Value& result, const Environment&
   const Tensor input = contentsOf(operation.input, environment);
   const Tensor weights = contentsOf(operation.weights, environment);
   const ElementType type = result.type();
+  const ContractionSizes sizes(operation, result, environment);
   if (isInteger(type)) {
     const Quantization quantization = operation.quantization.value_or(Quantization());
     const auto centred = [](const Tensor& tensor, int64_t zero) {
@@ -152,8 +177,8 @@ Tensor run(const Contraction& operation, const Value& result, const Environment&
       for (const int64_t integer : tensor.integers()) bits.push_back(static_cast<uint64_t>(integer) - zero);
       return bits;
     };
-    const std::vector<uint64_t> sums = sumsOf(operation, result.dims(), centred(input, quantization.inputZero),
-                                              centred(weights, quantization.weightZero));
+    const std::vector<uint64_t> sums =
+        sumsOf(operation, sizes, centred(input, quantization.inputZero), centred(weights, quantization.weightZero));
     return generateTensor(type, result.dims(), [&](int64_t index) {
       if (quantization.multipliers.empty()) return wrappedTo(type, sums[index]);
       const size_t output = index % quantization.multipliers.size();
@@ -164,14 +189,14 @@ Tensor run(const Contraction& operation, const Value& result, const Environment&
                                                operation.low, operation.high)));
     });
   }
-  std::vector<double> sums = sumsOf(operation, result.dims(), input.reals(), weights.reals());
+  std::vector<double> sums = sumsOf(operation, sizes, input.reals(), weights.reals());
   for (const Value& addend : {operation.bias, operation.residual}) {
     if (!addend) continue;
     const std::vector<double> values = contentsOf(addend, environment).reals();
     for (size_t index = 0; index < sums.size(); ++index) sums[index] += values[index % values.size()];
   }
   return generateTensor(type, result.dims(), [&](int64_t index) {
-    return roundedTo(type, std::clamp(sums[index], operation.low, operation.high));
+    return sizes.hasElement(index) ? roundedTo(type, std::clamp(sums[index], operation.low, operation.high)) : Number{};
   });
 }
 

@@ -53,6 +53,10 @@ std::vector<Expr> Nest::roots() const {
   return all;
 }
 
+bool Nest::isFixed() const {
+  return std::ranges::all_of(axes, [](const Expr& axis) { return axis.operands().empty(); });
+}
+
 Nest rewritten(const Nest& nest, Rewriter& rewriter) {
   Nest result{{}, Linear::of(rewriter(nest.address)).toExpr(), rewriter(nest.value), nest.ordered};
   for (const Expr& axis : nest.axes) {

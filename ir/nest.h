@@ -19,6 +19,8 @@ struct Nest {
 
   /// The axes, the address and the value: everything else hangs from these.
   std::vector<Expr> roots() const;
+  /// Whether no axis has a run-time length.
+  bool isFixed() const;
 };
 
 Nest rewritten(const Nest& nest, Rewriter& rewriter);

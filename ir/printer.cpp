@@ -152,6 +152,11 @@ std::string heading(const Contraction& operation, ValueNames& names) {
     text += fmt::format(" zeros {},{}", quantization->inputZero, quantization->weightZero);
     if (!quantization->multipliers.empty()) text += fmt::format(" requantize_to_zero {}", quantization->outputZero);
   }
+  const auto& [images, rowCount, terms, outputs] = operation.lengths;
+  for (const auto& [what, length] :
+       {std::pair("images", images), {"rows", rowCount}, {"terms", terms}, {"outputs", outputs}}) {
+    if (length) text += fmt::format(" {} {}", what, names(length));
+  }
   if (operation.bias) text += " bias " + names(operation.bias);
   if (operation.residual) text += " residual " + names(operation.residual);
   if (operation.clamps()) text += fmt::format(" clamp {}..{}", operation.low, operation.high);
@@ -193,6 +198,10 @@ std::string toText(const Function& function) {
     }
   };
   declare("input", function.inputs);
+  for (const Dim& dim : function.dims) {
+    header += fmt::format("dim \"{}\": {}..{}{}\n", printable(dim.name), dim.low, dim.high,
+                          dim.next ? fmt::format(" <- returned value {}", *dim.next) : "");
+  }
   declare("output", function.outputs);
   for (const StateLink& state : function.states) {
     header += fmt::format("state output {} -> input {}\n", state.output, state.input);

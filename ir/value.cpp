@@ -39,14 +39,20 @@ Extent::Extent(int64_t bound, const Value& length) : bound_(bound) {
   length_ = std::make_shared<const Value>(length.reshaped({}));
 }
 
+Extent Extent::upTo(int64_t bound, const Value& length) { return length ? Extent(bound, length) : Extent(bound); }
+
 int64_t Extent::fixed() const {
   if (!isFixed()) fail("an axis whose length is known only at run time is not supported here");
   return bound_;
 }
 
-bool Extent::operator==(const Extent& other) const {
-  return bound_ == other.bound_ && isFixed() == other.isFixed() && (isFixed() || length() == other.length());
+bool Extent::operator==(const Extent& other) const { return bound_ == other.bound_ && isAsLongAs(other); }
+
+bool Extent::isAsLongAs(const Extent& other) const {
+  return isFixed() == other.isFixed() && (isFixed() ? bound_ == other.bound_ : length() == other.length());
 }
+
+bool isFixed(const Shape& shape) { return std::ranges::all_of(shape, &Extent::isFixed); }
 
 Dims boundsOf(const Shape& shape) {
   Dims bounds;
@@ -65,6 +71,12 @@ Value::Value(Tensor constant) : shape_(shapeOf(constant.dims())) {
       constant.type(), constant.count(), rangeOf(constant, uniform ? 1 : constant.count()), {}, uniform};
   definition.constant = std::move(constant);
   definition_ = std::make_shared<const Definition>(std::move(definition));
+}
+
+Value Value::lengthWithin(const Interval& range) {
+  Value length;
+  length.definition_ = std::make_shared<const Definition>(Definition{ElementType::Int32, 1, range, {}, {}});
+  return length;
 }
 
 Dims Value::dims() const {

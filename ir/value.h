@@ -20,6 +20,8 @@ class Extent {
   Extent(int64_t length) : bound_(length) {}  // NOLINT(google-explicit-constructor): a constant is an extent
   /// `length` is an int32 scalar.
   Extent(int64_t bound, const Value& length);
+  /// The same, or a constant if there is no `length`.
+  static Extent upTo(int64_t bound, const Value& length);
 
   int64_t bound() const { return bound_; }
   bool isFixed() const { return !length_; }
@@ -28,6 +30,8 @@ class Extent {
   const Value& length() const { return *length_; }
 
   bool operator==(const Extent& other) const;
+  /// Whether the two are equally long in every run, whatever their bounds.
+  bool isAsLongAs(const Extent& other) const;
 
  private:
   int64_t bound_;
@@ -38,6 +42,7 @@ using Shape = std::vector<Extent>;
 
 inline Shape shapeOf(const Dims& dims) { return {dims.begin(), dims.end()}; }
 Dims boundsOf(const Shape& shape);
+bool isFixed(const Shape& shape);
 
 /// A handle on a flat, row-major array of elements, seen in some shape. A reshape is another handle on the same
 /// elements and costs no instruction. Handles compare equal when they share their elements.
@@ -47,6 +52,8 @@ class Value {
   /// A new value, for an instruction or a block to define.
   Value(ElementType type, Shape shape);
   explicit Value(Tensor constant);
+  /// A new int32 scalar whose definition keeps it in this range.
+  static Value lengthWithin(const Interval& range);
 
   explicit operator bool() const { return definition_ != nullptr; }
   bool operator==(const Value& other) const { return definition_ == other.definition_; }
@@ -57,8 +64,9 @@ class Value {
   int64_t rank() const { return std::ssize(shape_); }
   /// These two fail on a run-time extent. A negative axis counts from the end.
   Dims dims() const;
-  int64_t dim(int64_t axis) const { return shape_.at(axis < 0 ? axis + rank() : axis).fixed(); }
+  int64_t dim(int64_t axis) const { return extent(axis).fixed(); }
   Dims bounds() const { return boundsOf(shape_); }
+  const Extent& extent(int64_t axis) const { return shape_.at(axis < 0 ? axis + rank() : axis); }
   /// The number of elements that there is room for.
   int64_t count() const { return definition_->count; }
 

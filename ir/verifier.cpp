@@ -46,6 +46,10 @@ void verifyOperation(const Contraction& operation, const Value& result) {
   ensure(!operation.bias || (operation.bias.isConstant() && operation.bias.count() == operation.outputs()),
          "a bias is a constant with one element for each output");
   ensure(!operation.residual || sameStorage(operation.residual, result), "a residual does not fit the result");
+  const WindowAxis& rows = operation.rows;
+  ensure(!operation.lengths.rows || rows.padding == 0, "rows of a run-time length are padded");
+  ensure(!(operation.lengths.terms || operation.lengths.outputs) || (taps == 1 && operation.groups == 1),
+         "only a matrix product has a run-time number of terms or outputs");
 }
 
 void verifyTerminator(const Terminator& terminator, const Function& function) {
@@ -70,7 +74,9 @@ void verifyTerminator(const Terminator& terminator, const Function& function) {
 }  // namespace
 
 void verify(const Function& function) {
-  ensure(std::ranges::equal(function.blocks.at(0).parameters, function.inputs, matches),
+  const std::span<const Value> parameters = function.blocks.at(0).parameters;
+  ensure(parameters.size() == function.inputs.size() + function.dims.size() &&
+             std::ranges::equal(parameters.first(function.inputs.size()), function.inputs, matches),
          "the entry block's parameters do not fit the inputs");
   const auto returns = [](const BasicBlock& block) { return std::holds_alternative<Return>(block.terminator); };
   ensure(std::ranges::count_if(function.blocks, returns) == 1, "exactly one block returns");

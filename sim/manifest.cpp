@@ -26,6 +26,9 @@ Json jsonOf(const std::vector<TensorDescription>& tensors) {
       for (const std::optional<int64_t>& offset : tensor.lengthOffsets)
         json["length_offsets"].push_back(orNull(offset));
     }
+    if (std::ranges::any_of(tensor.axisDims, &std::optional<size_t>::has_value)) {
+      for (const std::optional<size_t>& dim : tensor.axisDims) json["axis_dims"].push_back(orNull(dim));
+    }
     if (tensor.scale) json.update({{"scale", *tensor.scale}, {"zero_point", tensor.zeroPoint}});
     if (!tensor.sequence.empty()) json["sequence"] = tensor.sequence;
     if (tensor.stateOutput) json["state_output"] = *tensor.stateOutput;
@@ -46,6 +49,9 @@ TensorDescription tensorOf(const Json& json) {
     tensor.lengthOffsets.push_back(offset.is_null() ? std::nullopt : std::optional(offset.get<int64_t>()));
   }
   tensor.lengthOffsets.resize(tensor.shape.size());
+  for (const Json& dim : json.value("axis_dims", Json::array()))
+    tensor.axisDims.push_back(dim.is_null() ? std::nullopt : std::optional(dim.get<size_t>()));
+  tensor.axisDims.resize(tensor.shape.size());
   if (json.contains("scale")) tensor.scale = json.at("scale");
   tensor.sequence = json.value("sequence", "");
   tensor.zeroPoint = json.value("zero_point", 0);
@@ -82,8 +88,14 @@ void requireConsistent(const Manifest& manifest) {
               kDamaged);
       for (const std::optional<int64_t>& offset : tensor.lengthOffsets)
         require(!offset || inArena(*offset, 4), kDamaged);
+      for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+        const std::optional<size_t>& dim = tensor.axisDims[axis];
+        require(!dim || (*dim < manifest.dims.size() && manifest.dims[*dim].high == tensor.shape[axis]), kDamaged);
+      }
     }
   }
+  for (const DimDescription& dim : manifest.dims)
+    require(inArena(dim.offset, 4) && dim.low >= 0 && dim.low <= dim.high, kDamaged);
 }
 
 }  // namespace
@@ -113,6 +125,10 @@ std::string toJson(const Manifest& manifest) {
                       {"qemu_machine", serial->qemuMachine}};
   }
   json["harts"] = manifest.harts;
+  for (const auto& [name, symbol, low, high, offset, carried] : manifest.dims) {
+    json["dims"].push_back(
+        {{"name", name}, {"symbol", symbol}, {"low", low}, {"high", high}, {"offset", offset}, {"carried", carried}});
+  }
   if (manifest.selfTest) json["self_test"] = true;
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
@@ -136,6 +152,10 @@ Manifest parseManifest(const std::string& text) {
                          serial->at("qemu_machine")};
     manifest.selfTest = json.value("self_test", false);
     manifest.harts = json.value("harts", 1);
+    for (const Json& dim : json.value("dims", Json::array())) {
+      manifest.dims.push_back(
+          {dim.at("name"), dim.at("symbol"), dim.at("low"), dim.at("high"), dim.at("offset"), dim.at("carried")});
+    }
     requireConsistent(manifest);
     return manifest;
   } catch (const Json::exception&) {

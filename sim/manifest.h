@@ -38,8 +38,24 @@ struct TensorDescription {
   /// For an output that is an item of a sequence: that sequence's name.
   std::string sequence{};
 
+  /// For each axis of an input, the dim that is its length, if any.
+  std::vector<std::optional<size_t>> axisDims{};
+
   /// "q16.16", or NumPy's name.
   std::string typeName() const { return fixedPoint ? "q16.16" : std::string(nameOf(storage)); }
+};
+
+/// A size that each run chooses.
+struct DimDescription {
+  std::string name;
+  /// What follows `set_dim_` in C.
+  std::string symbol;
+  int64_t low;
+  int64_t high;
+  /// Of its int32.
+  int64_t offset;
+  /// Whether only state has it, so that the model itself changes it from run to run.
+  bool carried = false;
 };
 
 /// How to reach a chip's firmware.
@@ -73,6 +89,7 @@ struct Manifest {
   std::optional<SerialLink> serial{};
   bool selfTest = false;
   int harts = 1;
+  std::vector<DimDescription> dims{};
 };
 
 std::string toJson(const Manifest& manifest);

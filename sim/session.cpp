@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ir/arguments.h"
 #include "ir/error.h"
 
 namespace onnx2rv::sim {
@@ -33,17 +34,18 @@ Tensor toInt8(const Tensor& reals, const TensorDescription& slot) {
 }
 
 Tensor readOutput(Device& device, const TensorDescription& slot) {
-  const Tensor whole(slot.storage, slot.shape, device.read(slot.offset, slot.bytes));
   ir::Dims dims = slot.shape;
   for (size_t axis = 0; axis < slot.lengthOffsets.size(); ++axis) {
     if (!slot.lengthOffsets[axis]) continue;
     dims[axis] = Tensor(ElementType::Int32, {}, device.read(*slot.lengthOffsets[axis], 4)).integer(0);
     ensure(dims[axis] >= 0 && dims[axis] <= slot.shape[axis], "an output's length is out of its bound");
   }
-  return generateTensor(slot.fixedPoint ? ElementType::Float64 : slot.storage, dims, [&](int64_t index) {
-    const int64_t source = positionIn(slot.shape, dims, index);
-    return slot.fixedPoint ? ir::Number{.real = whole.real(source) / kFixedOne} : whole.at(source);
-  });
+  const int64_t span = ir::spanIn(slot.shape, dims);
+  Tensor stored =
+      ir::drawnTogether({slot.storage, {span}, device.read(slot.offset, span * bytesOf(slot.storage))}, slot.shape, dims);
+  if (!slot.fixedPoint) return stored;
+  return generateTensor(ElementType::Float64, dims,
+                        [&](int64_t index) { return ir::Number{.real = stored.real(index) / kFixedOne}; });
 }
 
 }  // namespace
@@ -59,12 +61,20 @@ Stored toStored(const Tensor& values, const TensorDescription& slot) {
   return stored;
 }
 
-int64_t positionIn(const ir::Dims& bounds, const ir::Dims& dims, int64_t index) {
-  int64_t position = 0;
-  int64_t stride = 1;
-  for (size_t axis = dims.size(); axis-- > 0; index /= dims[axis], stride *= bounds[axis])
-    position += index % dims[axis] * stride;
-  return position;
+std::map<int64_t, Bytes> writesFor(const Tensor& stored, const TensorDescription& slot, const Manifest& manifest) {
+  std::map<int64_t, Bytes> writes;
+  ir::Dims dims = slot.shape;
+  for (size_t axis = 0; axis < slot.axisDims.size(); ++axis) {
+    if (!slot.axisDims[axis]) continue;
+    const DimDescription& dim = manifest.dims[*slot.axisDims[axis]];
+    dims[axis] = stored.dims().at(axis);
+    ensure(dims[axis] >= dim.low && dims[axis] <= dim.high, "a size is out of its range");
+    ir::writeElement((writes[dim.offset] = Bytes(4)).data(), ElementType::Int32, 0, {.integer = dims[axis]});
+  }
+  // A huge number in every format, so that a kernel which read a gap would not go unnoticed.
+  constexpr std::byte kGap{0x7f};
+  if (stored.count() > 0) writes[slot.offset] = spreadOut(stored.reshaped(dims), slot.shape, kGap);
+  return writes;
 }
 
 Inference infer(Device& device, const Manifest& manifest, const std::vector<std::optional<Tensor>>& inputs) {
@@ -73,9 +83,8 @@ Inference infer(Device& device, const Manifest& manifest, const std::vector<std:
     if (!inputs[index]) continue;
     const TensorDescription& slot = manifest.inputs.at(index);
     const auto [stored, clipped] = toStored(*inputs[index], slot);
-    ensure(std::ssize(stored.bytes()) == slot.bytes, "an input does not fit its slot");
     if (clipped) inference.clippedInputs.push_back(slot.name);
-    device.write(slot.offset, stored.bytes());
+    for (const auto& [offset, bytes] : writesFor(stored, slot, manifest)) device.write(offset, bytes);
   }
   inference.report = device.run();
   ensure(inference.report.stackBytes <= static_cast<uint64_t>(manifest.stackBytes),
@@ -113,6 +122,7 @@ Inference Session::attempt(const std::vector<std::optional<Tensor>>& inputs) {
   for (const TensorDescription& slot : manifest_.inputs) {
     if (slot.stateOutput && slot.bytes > 0) state[slot.offset] = device_->read(slot.offset, slot.bytes);
   }
+  for (const DimDescription& dim : manifest_.dims) state[dim.offset] = device_->read(dim.offset, 4);
   state_ = std::move(state);
   return inference;
 }

@@ -27,11 +27,11 @@ struct Stored {
 
 /// `values` as the arena holds them in `slot`.
 Stored toStored(const ir::Tensor& values, const TensorDescription& slot);
-/// Where element `index` of a tensor of `dims` lies, when its strides are those of `bounds`.
-int64_t positionIn(const ir::Dims& bounds, const ir::Dims& dims, int64_t index);
+/// What to write at which offsets of the arena to give an input these values: they, and the dims that their shape sets.
+std::map<int64_t, Bytes> writesFor(const ir::Tensor& stored, const TensorDescription& slot, const Manifest& manifest);
 
-/// An input that is left out keeps what the arena holds, as state does. The others have their slots' sizes and types,
-/// with any float type for Q16.16 and for quantised floats.
+/// An input that is left out keeps what the arena holds, as state does. The others have shapes that their slots allow,
+/// and their types, with any float type for Q16.16 and for quantised floats.
 Inference infer(Device& device, const Manifest& manifest, const std::vector<std::optional<ir::Tensor>>& inputs);
 
 /// A series of inferences that starts from `net_reset`. It keeps a copy of the streaming state, so that a device that

@@ -21,6 +21,9 @@ struct ContractionPointers {
   Reg parameters;
   Reg residual{};
   Reg scratch{};
+  /// No pointers, but the numbers of these where only the run knows them.
+  Reg terms{};
+  Reg outputs{};
 
   /// In new registers, for an inner loop to move.
   ContractionPointers copied(MachineBuilder& code) const {
@@ -86,6 +89,8 @@ class Arithmetic {
     /// Of the lanes of a sum, and of a factor that is ready to be multiplied.
     int sumBytes = 4;
     int factorBytes = 4;
+    /// Whether it looks at all of its operands, so that no part of them may hold garbage.
+    bool scansOperands = false;
   };
 
   virtual ~Arithmetic() = default;

@@ -4,6 +4,8 @@
 #include <unordered_set>
 #include <utility>
 
+#include "backend/sized_job.h"
+
 namespace onnx2rv::backend {
 namespace {
 
@@ -133,7 +135,11 @@ Crew crewFor(int harts, Goal goal) {
 }
 
 Job generateJob(const KernelContext& context, const Instruction& instruction, Crew crew) {
-  if (crew.harts > 1) {
+  const auto* contraction = std::get_if<Contraction>(&instruction.operation);
+  if (contraction != nullptr && (contraction->lengths.images || contraction->lengths.rows))
+    return generateSizedJob(context, *contraction, instruction.result, crew);
+  // Parts have fixed shapes.
+  if (crew.harts > 1 && (contraction == nullptr || !contraction->lengths.any())) {
     const std::vector<Share> shares =
         std::visit([&](const auto& operation) { return divide(operation, instruction.result, context.format, crew); },
                    instruction.operation);

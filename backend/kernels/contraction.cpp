@@ -17,12 +17,13 @@ Compute asNest(const Contraction& operation, const Value& result) {
   const Dims dims = operation.input.dims();
   const int64_t groupChannels = dims[3] / operation.groups;
   const int64_t groupOutputs = operation.outputs() / operation.groups;
-  Indices axes = variablesFor({dims[0], result.dim(1), result.dim(2), operation.groups, groupOutputs});
+  const Extent outputs = Extent::upTo(groupOutputs, operation.lengths.outputs);
+  Indices axes = variablesFor({dims[0], result.dim(1), result.dim(2), operation.groups, outputs});
   const Expr output = axes[3] * groupOutputs + axes[4];
   const Expr address = flatten({axes[0], axes[1], axes[2], output}, result.dims());
-  const Dims window{operation.rows.size, operation.columns.size, groupChannels};
+  const Shape window{operation.rows.size, operation.columns.size, Extent::upTo(groupChannels, operation.lengths.terms)};
 
-  Expr value = reduce(Op::Sum, shapeOf(window), [&](const Indices& tap) {
+  Expr value = reduce(Op::Sum, window, [&](const Indices& tap) {
     Expr inside = literal(ElementType::Bool, 1);
     const auto position = [&](const WindowAxis& axis, size_t which) {
       const Expr wanted = axes[which + 1] * axis.stride + tap[which] * axis.dilation - axis.padding;
@@ -32,7 +33,7 @@ Compute asNest(const Contraction& operation, const Value& result) {
     const Expr input = operation.input(
         {axes[0], position(operation.rows, 0), position(operation.columns, 1), axes[3] * groupChannels + tap[2]});
     const Expr set = operation.weights.dim(0) > 1 ? axes[0] : 0;
-    const Expr term = flatten(tap, window);
+    const Expr term = flatten(tap, boundsOf(window));
     return select(
         inside,
         input * operation.weights(operation.outputsLast ? Indices{set, term, output} : Indices{set, output, term}), 0);
@@ -46,6 +47,12 @@ Compute asNest(const Contraction& operation, const Value& result) {
 
 }  // namespace
 
+Reg loadLength(MachineBuilder& code, Reg place, int64_t bound) {
+  const Reg length = code.load(Opcode::Lw, {place});
+  code.rarely({Opcode::Bltu, code.constant(bound), length}, [&] { code.move(length, kZero); });
+  return length;
+}
+
 Kernel generateKernel(const KernelContext& context, const Contraction& contraction, const Value& result) {
   const std::optional<InLanes> inLanes =
       context.module.isa().vectorBytes() > 0 ? chooseLanes(contraction, result) : std::nullopt;
@@ -53,26 +60,38 @@ Kernel generateKernel(const KernelContext& context, const Contraction& contracti
   std::unique_ptr<Arithmetic> arithmetic = contraction.quantization
                                                ? makeIntegerArithmetic(context.module, contraction, result, widest)
                                                : context.format.arithmeticFor(contraction, result, widest);
-  if (!arithmetic) return generateKernel(context, asNest(contraction, result), result);
+  const bool counted = contraction.lengths.any();
+  if (!arithmetic || (counted && arithmetic->traits().scansOperands))
+    return generateKernel(context, asNest(contraction, result), result);
   const Instruction* largest = context.pattern;
   const auto layerOfPattern = [&] {
     return largest == nullptr
                ? Layer(contraction, result, *arithmetic, context.goal)
                : Layer(std::get<Contraction>(largest->operation), largest->result, *arithmetic, context.goal);
   };
-  const std::optional<Shortcut> shortcut = chooseShortcut(layerOfPattern(), context.module.isa());
+  const std::optional<Shortcut> shortcut =
+      counted || context.isBlock ? std::nullopt : chooseShortcut(layerOfPattern(), context.module.isa());
   if (shortcut && shortcut->winograd) arithmetic = arithmetic->forWinograd();
   const Layer pattern = layerOfPattern();
   Layer layer(contraction, result, *arithmetic, context.goal);
   if (largest != nullptr && pattern.isPointwise() == layer.isPointwise()) layer.pattern = &pattern;
-  const bool narrow = layer.usesVectors() && inLanes == InLanes::Pixels;
-  const bool depthwise = !narrow && suitsDepthwise(layer);
+  layer.isBlock = context.isBlock && contraction.weights.isConstant();
+  const bool narrow = !counted && layer.usesVectors() && inLanes == InLanes::Pixels;
+  const bool depthwise = !counted && !narrow && suitsDepthwise(layer);
 
   MachineBuilder code(context.module.isa());
-  const std::vector<Reg> parameters = code.parameters(6);
-  const ContractionPointers pointers{
-      parameters[0], parameters[1], parameters[2], parameters[3], contraction.residual ? parameters[5] : Reg{},
-      parameters[4]};
+  const std::vector<Reg> parameters = code.parameters(8);
+  const auto countIn = [&](const Value& length, Reg place, int64_t bound) {
+    return length ? loadLength(code, place, bound) : Reg{};
+  };
+  const ContractionPointers pointers{parameters[0],
+                                     parameters[1],
+                                     parameters[2],
+                                     parameters[3],
+                                     contraction.residual ? parameters[5] : Reg{},
+                                     parameters[4],
+                                     countIn(contraction.lengths.terms, parameters[6], contraction.terms()),
+                                     countIn(contraction.lengths.outputs, parameters[7], contraction.outputs())};
   arithmetic->begin(code, pointers);
   code.advance(pointers.parameters, layer.traits.headerBytes);
   LayerLayout layout = shortcut
@@ -95,8 +114,13 @@ Kernel generateKernel(const KernelContext& context, const Contraction& contracti
                                ? Argument(constant(std::move(layout.packedWeights), "weights"))
                                : contraction.weights);
   call.arguments.emplace_back(constant(arithmetic->packParameters(), "parameters"));
-  if (layout.scratchBytes > 0 || contraction.residual) call.arguments.emplace_back(Scratch{});
-  if (contraction.residual) call.arguments.emplace_back(contraction.residual);
+  if (layout.scratchBytes > 0) call.arguments.emplace_back(Scratch{});
+  for (const auto& [position, operand] :
+       {std::pair(5, contraction.residual), {6, contraction.lengths.terms}, {7, contraction.lengths.outputs}}) {
+    if (!operand) continue;
+    call.arguments.resize(position, Scratch{});
+    call.arguments.emplace_back(operand);
+  }
 
   Kernel kernel{{call}, {.scratchBytes = layout.scratchBytes}};
   const auto readOnce = [&](const Value& operand) {

@@ -34,6 +34,8 @@ struct Layer {
   bool pointwise;
   /// A layer with the same weights and at least as many pixels, which decides how the weights are laid out.
   const Layer* pattern = nullptr;
+  /// Whether the weights are laid out as is best for a single row, to serve any number of them.
+  bool isBlock = false;
 
   int64_t inputPixelBytes() const { return channels * traits.inputBytes; }
   int64_t inputRowBytes() const { return inputColumns * inputPixelBytes(); }
@@ -41,6 +43,8 @@ struct Layer {
   int64_t groupOutputs() const { return outputs / operation.groups; }
   int64_t pixelsPerSet() const { return images / sets * outputRows * outputColumns; }
   bool isPointwise() const { return pointwise; }
+  /// Whether the kernel is told how many terms or outputs there are.
+  bool isCounted() const { return operation.lengths.any(); }
 
   bool usesVectors() const { return traits.width == Width::Vector; }
   /// For this many neighbouring channels; nothing at scalar width.

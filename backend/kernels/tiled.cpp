@@ -59,7 +59,7 @@ class TiledGenerator {
     const int64_t outputStride = layer_.operation.weightIndex(0, 1, 0);
     for (int64_t set = 0; set < layer_.sets; ++set) {
       for (int64_t first = 0, columns = 0; first < layer_.outputs; first += columns) {
-        columns = std::min(tiling_.columns, layer_.groupOutputs() - first % layer_.groupOutputs());
+        columns = std::min(tiling_.slab, layer_.groupOutputs() - first % layer_.groupOutputs());
         const int64_t start = layer_.operation.weightIndex(set, first, 0);
         for (int64_t term = 0; term < layer_.terms; ++term) {
           for (int64_t column = 0; column < columns; ++column) {
@@ -125,11 +125,38 @@ class TiledGenerator {
   }
 
   void emitChannels(int64_t rows, const ContractionPointers& pointers) {
-    code_.repeat(layer_.groupOutputs() / tiling_.columns, [&] {
-      emitTile(rows, tiling_.columns, pointers);
-      advanceChannels(pointers, tiling_.columns);
+    const int64_t slabs = layer_.groupOutputs() / tiling_.slab;
+    const int64_t rest = layer_.groupOutputs() % tiling_.slab;
+    const auto emitWhole = [&] {
+      emitSlab(rows, tiling_.slab, pointers);
+      advanceChannels(pointers, tiling_.slab);
+    };
+    if (!pointers.outputs) {
+      code_.repeat(slabs, emitWhole);
+      if (rest > 0) emitSlab(rows, rest, pointers);
+      return;
+    }
+    // The last tile may run on into the gap, where nobody looks.
+    const Reg done = code_.copy(kZero);
+    const Reg end = code_.copy(pointers.outputs);
+    code_.lowerTo(end, code_.constant(slabs * tiling_.slab));
+    code_.whileHolds({Blt, done, end}, slabs, [&] {
+      emitWhole();
+      code_.advance(done, tiling_.slab);
     });
-    if (const int64_t rest = layer_.groupOutputs() % tiling_.columns) emitTile(rows, rest, pointers);
+    if (rest > 0) code_.when({Blt, done, pointers.outputs}, [&] { emitSlab(rows, rest, pointers); });
+  }
+
+  /// Leaves `pointers.weights` at the next slab's.
+  void emitSlab(int64_t rows, int64_t width, const ContractionPointers& pointers) {
+    if (width <= tiling_.columns) return emitTile(rows, width, width, pointers);
+    const ContractionPointers inside = pointers.copied(code_);
+    code_.advance(pointers.weights, channelsToWeights(width));
+    code_.repeat(width / tiling_.columns, [&] {
+      emitTile(rows, tiling_.columns, width, inside);
+      advanceChannels(inside, tiling_.columns);
+    });
+    if (const int64_t rest = width % tiling_.columns) emitTile(rows, rest, width, inside);
   }
 
   struct Tile {
@@ -143,9 +170,9 @@ class TiledGenerator {
   };
 
   /// Leaves `pointers.weights` at the next tile's.
-  void emitTile(int64_t rows, int64_t columns, const ContractionPointers& pointers) {
+  void emitTile(int64_t rows, int64_t columns, int64_t slab, const ContractionPointers& pointers) {
     code_.comment(fmt::format("a tile of {} pixels by {} channels", rows, columns));
-    Tile tile{{}, layer_.lanesFor(columns, code_.isa()), weightStrides(columns)};
+    Tile tile{{}, layer_.lanesFor(columns, code_.isa()), weightStrides(slab)};
     tile.sums.resize(tile.lanes ? 1 : columns, std::vector<Reg>(rows));
     if (tile.lanes) tile.sums[0] = layer_.startVectorSums(code_, rows, *tile.lanes, pointers.parameters);
     tile.rowsPerPointer = rowsPerPointer(layer_, inputStrides().across);
@@ -164,17 +191,42 @@ class TiledGenerator {
                   : code_.advance(pointers.weights, along);
       }
     };
+    const auto moveOn = [&](int64_t terms, std::span<const Reg> inputs) {
+      if (!tile.lanes) code_.advance(pointers.weights, terms * along);
+      for (const Reg input : inputs) code_.advance(input, terms * inputStrides().along);
+    };
+    const int64_t toNextTile = columns < slab ? columns * tile.weightSteps.across : channelsToWeights(columns);
     const int64_t turns = tiling_.turns(layer_.terms);
-    const int64_t leading = layer_.terms - turns * tiling_.unroll;
-    const int64_t inputStep = tiling_.unroll * inputStrides().along;
-    emitTerms(0, leading);
-    code_.sweep(tile.inputs[0], inputStep, turns, [&] {
-      emitTerms(leading, tiling_.unroll);
-      if (!tile.lanes) code_.advance(pointers.weights, tiling_.unroll * along);
-      for (const Reg input : std::span(tile.inputs).subspan(1)) code_.advance(input, inputStep);
-    });
-    code_.advance(pointers.weights, channelsToWeights(columns) - (layer_.terms - (tile.lanes ? 0 : leading)) * along);
+    if (pointers.terms) {
+      const Reg nextTile = code_.plus(pointers.weights, toNextTile);
+      if (!tile.lanes) startSums(tile, pointers.parameters);
+      const Reg left = code_.copy(pointers.terms);
+      for (const int64_t terms : {tiling_.unroll, int64_t{1}}) {
+        code_.whileHolds({Bge, left, code_.constant(terms)}, terms > 1 ? turns : tiling_.unroll / 2, [&] {
+          emitTerms(0, terms);
+          moveOn(terms, tile.inputs);
+          code_.advance(left, -terms);
+        });
+      }
+      code_.move(pointers.weights, nextTile);
+    } else {
+      const int64_t leading = layer_.terms - turns * tiling_.unroll;
+      emitTerms(0, leading);
+      code_.sweep(tile.inputs[0], tiling_.unroll * inputStrides().along, turns, [&] {
+        emitTerms(leading, tiling_.unroll);
+        moveOn(tiling_.unroll, std::span(tile.inputs).subspan(1));
+      });
+      code_.advance(pointers.weights, toNextTile - (layer_.terms - (tile.lanes ? 0 : leading)) * along);
+    }
     layer_.finishTile(code_, tile.sums, pointers);
+  }
+
+  /// For a tile that may have no first term to start them.
+  void startSums(Tile& tile, Reg parameters) {
+    for (int64_t column = 0; column < std::ssize(tile.sums); ++column) {
+      const Reg start = arithmetic_.loadStart(code_, {parameters, column * traits_.channelBytes});
+      for (Reg& sum : tile.sums[column]) sum = code_.copy(start);
+    }
   }
 
   /// Each factor is loaded as it is first needed. Running along the tile's shorter side keeps the fewest alive.

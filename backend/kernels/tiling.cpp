@@ -88,11 +88,13 @@ Cost layerCost(const Layer& layer, const Tiling& tiling, const Isa& isa) {
   };
   Cost cost;
   for (const auto& [rows, rowCount] : parts(layer.pixelsPerSet(), tiling.rows)) {
-    for (const auto& [columns, columnCount] : parts(layer.groupOutputs(), tiling.columns)) {
-      if (rowCount * columnCount == 0) continue;
-      const Cost tile = tileCost(layer, tiling, rows, columns, isa);
-      cost.executed += tile.executed * static_cast<double>(rowCount * columnCount);
-      cost.code += tile.code;
+    for (const auto& [slab, slabCount] : parts(layer.groupOutputs(), tiling.slab)) {
+      for (const auto& [columns, columnCount] : parts(slab, tiling.columns)) {
+        if (rowCount * slabCount * columnCount == 0) continue;
+        const Cost tile = tileCost(layer, tiling, rows, columns, isa);
+        cost.executed += tile.executed * count(rowCount * slabCount * columnCount);
+        cost.code += tile.code;
+      }
     }
   }
   if (tiling.staged) {
@@ -108,26 +110,57 @@ Cost layerCost(const Layer& layer, const Tiling& tiling, const Isa& isa) {
   return cost;
 }
 
-std::vector<std::pair<Tiling, Cost>> candidatesFor(const Layer& layer, const Isa& isa) {
-  std::vector<std::pair<Tiling, Cost>> candidates;
+std::vector<int64_t> widthsFor(const Layer& layer, const Isa& isa) {
+  if (layer.usesVectors()) return layer.laneChoices(layer.groupOutputs(), isa);
   std::vector<int64_t> widths(std::min<int64_t>(layer.groupOutputs(), 32));
   std::iota(widths.begin(), widths.end(), 1);
-  if (layer.usesVectors()) widths = layer.laneChoices(layer.groupOutputs(), isa);
+  return widths;
+}
+
+/// A `slab` of 0 is as wide as the tile.
+std::vector<std::pair<Tiling, Cost>> candidatesFor(const Layer& layer, const std::vector<int64_t>& widths, int64_t slab,
+                                                   const Isa& isa) {
+  std::vector<std::pair<Tiling, Cost>> candidates;
   const int64_t scalarRegisters = std::ssize(allocatableRegisters(isa, layer.traits.bank));
   for (const bool staged : {false, true}) {
-    if (!staged && !layer.isPointwise()) continue;
+    if (staged ? layer.isCounted() : !layer.isPointwise()) continue;
     for (int64_t rows = 1; rows <= std::min(layer.pixelsPerSet(), kMostRows); ++rows) {
       for (const int64_t columns : widths) {
         for (const int64_t unroll : {2, 4, 6, 8}) {
-          const Tiling tiling{rows, columns, unroll, staged};
+          const Tiling tiling{rows, columns, unroll, staged, std::max(slab, columns)};
           // The smallest tile is always possible, if need be with spills.
-          if (rows * columns == 1 || fitsRegisters(layer, tiling, isa, scalarRegisters))
+          if ((rows == 1 && columns == widths[0]) || fitsRegisters(layer, tiling, isa, scalarRegisters))
             candidates.emplace_back(tiling, layerCost(layer, tiling, isa));
         }
       }
     }
   }
   return candidates;
+}
+
+Tiling bestOf(const std::vector<std::pair<Tiling, Cost>>& candidates, const Layer& layer) {
+  // No saving of code or RAM is worth more than this factor in time.
+  constexpr double kMostSlowdown = 1.25;
+  const double fastest =
+      std::ranges::min(candidates, {}, [](const auto& candidate) { return candidate.second.executed; }).second.executed;
+  const Prices prices = pricesFor(layer.goal);
+  const auto rank = [&](const std::pair<Tiling, Cost>& candidate) {
+    const Cost& cost = candidate.second;
+    // A layer that runs for under some thousand instructions may as well be small.
+    return std::pair(cost.executed > kMostSlowdown * fastest + 1000,
+                     cost.executed + cost.code * prices.codeInstruction + cost.scratch * prices.ramByte);
+  };
+  return std::ranges::min(candidates, {}, rank).first;
+}
+
+/// The best tile's width for one row, among those that taller and narrower tiles divide well.
+int64_t slabFor(Layer layer, const Isa& isa) {
+  constexpr int64_t kTileSide = 4;
+  layer.outputRows = layer.outputColumns = 1;
+  std::vector<int64_t> widths = widthsFor(layer, isa);
+  if (!layer.usesVectors() && !isa.isEmbedded())
+    std::erase_if(widths, [&](int64_t width) { return width % kTileSide != 0 && width != layer.groupOutputs(); });
+  return bestOf(candidatesFor(layer, widths, 0, isa), layer).columns;
 }
 
 }  // namespace
@@ -143,19 +176,10 @@ Tiling chooseTiling(const Layer& layer, const Isa& isa) {
     tiling.rows = std::min(tiling.rows, layer.pixelsPerSet());
     return tiling;
   }
-  // No saving of code or RAM is worth more than this factor in time.
-  constexpr double kMostSlowdown = 1.25;
-  const std::vector<std::pair<Tiling, Cost>> candidates = candidatesFor(layer, isa);
-  const double fastest =
-      std::ranges::min(candidates, {}, [](const auto& candidate) { return candidate.second.executed; }).second.executed;
-  const Prices prices = pricesFor(layer.goal);
-  const auto rank = [&](const std::pair<Tiling, Cost>& candidate) {
-    const Cost& cost = candidate.second;
-    // A layer that runs for under some thousand instructions may as well be small.
-    return std::pair(cost.executed > kMostSlowdown * fastest + 1000,
-                     cost.executed + cost.code * prices.codeInstruction + cost.scratch * prices.ramByte);
-  };
-  return std::ranges::min(candidates, {}, rank).first;
+  std::vector<int64_t> widths = widthsFor(layer, isa);
+  const int64_t slab = layer.isBlock ? slabFor(layer, isa) : 0;
+  if (layer.isBlock) std::erase_if(widths, [&](int64_t width) { return width > slab; });
+  return bestOf(candidatesFor(layer, widths, slab, isa), layer);
 }
 
 }  // namespace onnx2rv::backend

@@ -13,6 +13,8 @@ struct Tiling {
   int64_t unroll;
   /// Whether the inputs of a tile's pixels are first gathered into a panel, or are read where they lie.
   bool staged;
+  /// The channels whose weights are packed side by side: a tile's, or more if other tiles must read them too.
+  int64_t slab = columns;
 
   /// The turns of the loop. The terms before it, at least one, are written out: the first starts the sums.
   int64_t turns(int64_t terms) const { return (terms - 1) / unroll; }

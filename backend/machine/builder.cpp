@@ -85,14 +85,22 @@ void MachineBuilder::leave(Reg result) {
   bind(newLabel());
 }
 
+void MachineBuilder::startStatus() {
+  if (status_) return;
+  status_ = variable();
+  auto& entry = routine_.blocks[0].instructions;
+  entry.insert(entry.begin(), {Addi, status_, {kZero}});
+}
+
 void MachineBuilder::report(ir::Status status) {
-  if (!status_) {
-    status_ = variable();
-    auto& entry = routine_.blocks[0].instructions;
-    entry.insert(entry.begin(), {Addi, status_, {kZero}});
-  }
+  startStatus();
   // An error is all ones, so it outlasts any saturation.
   assign(status_, Ori, status_, static_cast<int>(status));
+}
+
+void MachineBuilder::passOn(Reg status) {
+  startStatus();
+  assign(status_, Or, status_, status);
 }
 
 Reg MachineBuilder::op(Opcode opcode, Reg a, Reg b, Reg c) {
@@ -274,6 +282,15 @@ void MachineBuilder::loop(int64_t turns, const std::function<Condition()>& body)
     emit({again.branch, {}, {again.left, again.right}, top});
   });
   bind(newLabel());
+}
+
+void MachineBuilder::whileHolds(const Condition& condition, int64_t turns, const Body& body) {
+  when(condition, [&] {
+    loop(std::max<int64_t>(turns, 1), [&] {
+      body();
+      return condition;
+    });
+  });
 }
 
 void MachineBuilder::repeat(int64_t turns, const Body& body) {

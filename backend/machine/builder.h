@@ -64,6 +64,8 @@ class MachineBuilder {
   void leave(Reg result = {});
   /// Notes a saturation or an error in the status, which `status` holds.
   void report(ir::Status status);
+  /// The same for what a routine that was called has returned.
+  void passOn(Reg status);
   /// Nothing, if nothing has been reported.
   Reg status() const { return status_; }
   Routine finish() && { return std::move(routine_); }
@@ -118,6 +120,8 @@ class MachineBuilder {
   void rarely(const Condition& condition, const Body& body);
   /// Runs `body` at least once, and again while the condition that it returns holds. `turns` is an estimate.
   void loop(int64_t turns, const std::function<Condition()>& body);
+  /// Tests first.
+  void whileHolds(const Condition& condition, int64_t turns, const Body& body);
   void repeat(int64_t turns, const Body& body);
   /// Repeats, advancing `pointer` by `step` after each turn. The pointer doubles as the counter.
   void sweep(Reg pointer, int64_t step, int64_t turns, const Body& body);
@@ -132,6 +136,7 @@ class MachineBuilder {
 
  private:
   void emit(MachineInstruction instruction);
+  void startStatus();
   /// The same address, with an offset that an instruction can hold.
   Address near(const Address& address);
   /// Ends a detour that began at `firstBlock`, keeping the far addresses from before it that are still right.

@@ -22,6 +22,8 @@ Value withPast(Builder& builder, const Value& past, const Value& current);
 Value scaledQueries(Builder& builder, const Value& queries, double scale);
 /// Neighbouring heads of queries share one of keys, where there are fewer of those.
 Value attentionScores(Builder& builder, const Value& queries, const Value& keys, double scale);
+/// A mask whose last axis has a run-time length of its own, which the run must find to be the number of keys.
+Value withKeysOf(Builder& builder, const Value& mask, const Value& scores);
 /// The softmax of `maskedScore` over the keys. Masking inside it means that minus infinity is never stored.
 Value attentionWeights(Builder& builder, const Shape& shape, const Formula& maskedScore);
 Value weightedValues(Builder& builder, const Value& weights, const Value& values);

@@ -1,73 +1,12 @@
 #include "frontend/compose/lengths.h"
 
+#include <numeric>
+
+#include "frontend/compose/tracer.h"
 #include "ir/linear.h"
 
 namespace onnx2rv::frontend {
 namespace {
-
-/// Shape arithmetic works on lists with about as many elements as a tensor has axes.
-constexpr int64_t kLongestTraced = 16;
-constexpr int kDeepestTrace = 64;
-
-const Compute* definitionOf(const Function& function, const Value& value) {
-  for (const BasicBlock& block : function.blocks) {
-    // Backwards, because it is usually recent.
-    const auto found =
-        std::ranges::find(block.instructions.rbegin(), block.instructions.rend(), value, &Instruction::result);
-    if (found != block.instructions.rend()) return std::get_if<Compute>(&found->operation);
-  }
-  return nullptr;
-}
-
-/// What a nest without inner or run-time loops stores at an address, or nothing.
-Expr storedAt(const Nest& nest, int64_t address) {
-  const auto loops = [](const Expr& node) {
-    return isReduction(node.op()) || (node.op() == Op::Variable && !node.operands().empty());
-  };
-  if (nest.ordered || std::ranges::any_of(nodesOf(nest.roots()), loops)) return {};
-  Dims turns;
-  for (const Expr& axis : nest.axes) turns.push_back(axis.turns());
-  const Dims strides = stridesOf(turns);
-  for (int64_t turn = 0; turn < elementCount(turns); ++turn) {
-    Rewriter bind;
-    for (size_t axis = 0; axis < turns.size(); ++axis) {
-      bind.replace(nest.axes[axis], literal(ElementType::Int32, turn / strides[axis] % turns[axis]));
-    }
-    if (bind(nest.address).isLiteral(static_cast<double>(address))) return bind(nest.value);
-  }
-  return {};
-}
-
-/// Replaces loads from short lists by what was stored there. Formulas that end up alike are the same node.
-class Tracer {
- public:
-  explicit Tracer(Builder& builder) : function_(builder.function()) {}
-
-  Expr operator()(const Expr& formula, int depth = 0) {
-    Rewriter expand([&](const Expr& node) {
-      const bool traceable = node.op() == Op::Load && node.operand(0).isLiteral() &&
-                             node.source().count() <= kLongestTraced && depth < kDeepestTrace;
-      return traceable ? origin(merge_(node), depth) : node;
-    });
-    return merge_(expand(formula));
-  }
-
- private:
-  Expr origin(const Expr& element, int depth) {
-    if (const auto known = origins_.find(element); known != origins_.end()) return known->second;
-    Expr found = element;
-    if (const Compute* compute = definitionOf(function_, element.source()); compute != nullptr && !compute->initial) {
-      for (const Nest& nest : compute->nests) {
-        if (const Expr stored = storedAt(nest, element.operand(0).number().integer)) found = (*this)(stored, depth + 1);
-      }
-    }
-    return origins_[element] = found;
-  }
-
-  const Function& function_;
-  Rewriter merge_ = commonSubexpressions();
-  std::unordered_map<Expr, Expr> origins_;
-};
 
 /// Whether the same addresses hold elements in both shapes. A run-time axis leaves a gap at the end of its span.
 bool haveSameGaps(Builder& builder, const Shape& first, const Shape& second) {
@@ -85,13 +24,44 @@ bool haveSameGaps(Builder& builder, const Shape& first, const Shape& second) {
 }
 
 /// Whether it reads nothing but lengths, which are int32, and what a loop carries.
-bool readsOnlyLengths(const Function& function, const Expr& formula) {
+bool readsOnlyLengths(Builder& builder, const Expr& formula) {
   return std::ranges::all_of(nodesOf(formula), [&](const Expr& node) {
-    if (node.op() != Op::Load || node.source().isConstant()) return true;
-    const auto takesIt = [&](const BasicBlock& block) { return contains(block.parameters, node.source()); };
-    return !takesIt(function.blocks[0]) &&
-           (node.type() == ElementType::Int32 || std::ranges::any_of(function.blocks, takesIt));
+    if (node.op() != Op::Load || node.source().isConstant() || builder.dimOf(node.source())) return true;
+    const bool isInput = contains(builder.function().blocks[0].parameters, node.source());
+    return !isInput && (node.type() == ElementType::Int32 || builder.definitionOf(node.source()) == nullptr);
   });
+}
+
+/// A number times lengths.
+struct Factors {
+  int64_t number = 1;
+  std::vector<Expr> lengths{};
+
+  /// A length is traced only as far as it is a product, since multiplying out a sum would hide it.
+  void multiplyBy(const Expr& factor, Tracer& trace) {
+    if (factor.isLiteral()) {
+      number *= factor.number().integer;
+    } else if (factor.op() == Op::Multiply) {
+      for (const Expr& operand : factor.operands()) multiplyBy(operand, trace);
+    } else if (const Expr traced = trace(factor); traced.op() == Op::Multiply) {
+      multiplyBy(traced, trace);
+    } else {
+      lengths.push_back(traced);
+    }
+  }
+
+  Expr product() const {
+    Expr all = literal(ElementType::Int32, number);
+    for (const Expr& length : lengths) all = all * length;
+    return all;
+  }
+};
+
+/// The shape with its last fixed axes as two, of which the second is `inner` long.
+Shape endingInRowsOf(Shape shape, int64_t inner) {
+  int64_t count = 1;
+  for (; !shape.empty() && shape.back().isFixed(); shape.pop_back()) count *= shape.back().bound();
+  return joined(shape, {count / inner, inner});
 }
 
 std::vector<Expr> literalsOf(const Tensor& list) {
@@ -104,21 +74,21 @@ std::vector<Expr> literalsOf(const Tensor& list) {
 
 Extent extentOf(Builder& builder, const Expr& length) {
   require(length.range().within({0, kMostElements}), "a length that is known only at run time has no bound");
-  const auto bound = static_cast<int64_t>(length.range().high);
-  if (length.isLiteral()) return bound;
+  if (length.isLiteral()) return static_cast<int64_t>(length.range().high);
   Tracer trace(builder);
   const Expr formula = trace(cast(length, ElementType::Int32));
   if (formula.isLiteral()) return formula.number().integer;
-  // The entry block and the current one have certainly run.
-  for (const BlockId block : {BlockId{0}, builder.currentBlock()}) {
-    for (const Instruction& instruction : builder.function().blocks[block].instructions) {
-      const Value& known = instruction.result;
-      if (known.rank() == 0 && known.type() == ElementType::Int32 && trace(load(known, 0)) == formula)
-        return {bound, known};
-    }
+  const auto bound = static_cast<int64_t>(std::clamp<Wide>(formula.range().high, 0, length.range().high));
+  for (const Value& known : builder.knownLengths()) {
+    if (trace(load(known, 0)) == formula) return {bound, known};
   }
-  const Value stored = builder.map({}, [&](const Indices&) { return Expr(formula); });
+  const Value stored = builder.addLength(formula);
   return stored.isConstant() ? Extent(stored.constant().integer(0)) : Extent(bound, stored);
+}
+
+Expr reportedLength(const Extent& extent) {
+  const bool isTrusted = !extent.isFixed() && extent.length().range().within({0, kMostElements - 1});
+  return isTrusted ? load(extent.length(), 0) : lengthOf(extent);
 }
 
 Expr countOf(const Shape& shape) {
@@ -130,17 +100,20 @@ Expr countOf(const Shape& shape) {
 
 Expr quotientOf(Builder& builder, const Expr& dividend, const Expr& divisor) {
   Tracer trace(builder);
-  Linear above = Linear::of(trace(dividend));
-  const Linear below = Linear::of(trace(divisor));
-  const auto isProduct = [](const Linear& linear) { return linear.offset == 0 && linear.terms.size() == 1; };
-  if (isProduct(above) && below.terms.empty() && below.offset > 0 && above.terms[0].stride % below.offset == 0) {
-    above.terms[0].stride /= below.offset;
-    return above.toExpr();
-  }
-  if (isProduct(above) && isProduct(below) && above.terms[0].factor == below.terms[0].factor) {
-    return literal(ElementType::Int32, above.terms[0].stride / below.terms[0].stride);
-  }
-  return dividend / max(divisor, 1);
+  Factors above;
+  Factors below;
+  above.multiplyBy(dividend, trace);
+  below.multiplyBy(divisor, trace);
+  std::erase_if(below.lengths, [&](const Expr& length) {
+    const auto same = std::ranges::find(above.lengths, length);
+    if (same == above.lengths.end()) return false;
+    above.lengths.erase(same);
+    return true;
+  });
+  const int64_t common = std::max<int64_t>(std::gcd(above.number, below.number), 1);
+  above.number /= common;
+  below.number /= common;
+  return above.product() / max(below.product(), 1);
 }
 
 Expr indexProvided(const Expr& holds, const Expr& index, const Expr& limit) {
@@ -152,26 +125,48 @@ Value truncated(Builder& builder, const Value& value, int64_t axis, const Extent
   return boundsOf(shape) == value.bounds() ? value.reshaped(shape) : builder.map(shape, value);
 }
 
-Value reshapedTo(Builder& builder, const Value& value, const Shape& shape) {
-  if (std::ranges::all_of(joined(value.shape(), shape), &Extent::isFixed)) return reshaped(value, boundsOf(shape));
-  if (haveSameGaps(builder, value.shape(), shape)) return value.reshaped(shape);
-  return builder.map(shape, [&](const Indices& at) {
-    Expr position = literal(ElementType::Int32, 0);
-    for (size_t axis = 0; axis < shape.size(); ++axis) position = position * lengthOf(shape[axis]) + at[axis];
-    const Expr count = countOf(value.shape());
-    position = indexProvided(equal(count, countOf(shape)), position, count);
-    Indices source(value.rank());
-    for (int64_t axis = value.rank() - 1; axis >= 0; --axis) {
-      const Expr length = max(lengthOf(value.shape()[axis]), 1);
-      source[axis] = axis == 0 ? position : position % length;
-      position = position / length;
-    }
-    return value(source);
+Value withExtent(Builder& builder, const Value& value, int64_t axis, const Extent& extent) {
+  const Extent& own = value.extent(axis);
+  if (own == extent) return value;
+  return builder.map(with(value.shape(), axis, extent), [&](const Indices& at) {
+    if (own.isAsLongAs(extent)) return value(at);
+    return value(with(at, axis, indexProvided(equal(lengthOf(own), lengthOf(extent)), at[axis], lengthOf(own))));
   });
 }
 
+Value reshapedTo(Builder& builder, const Value& value, const Shape& shape) {
+  if (isFixed(value.shape()) && isFixed(shape)) return reshaped(value, boundsOf(shape));
+  if (haveSameGaps(builder, value.shape(), shape)) return value.reshaped(shape);
+  // Both shapes end in whole rows that have no gaps, so a position is divided up once for each row.
+  const auto tailOf = [](const Shape& whole) { return endingInRowsOf(whole, 1).end()[-2].bound(); };
+  const int64_t inner = std::max<int64_t>(std::gcd(tailOf(value.shape()), tailOf(shape)), 1);
+  const Value source = value.reshaped(endingInRowsOf(value.shape(), inner));
+  const Shape target = endingInRowsOf(shape, inner);
+  const auto rowsIn = [](const Shape& rows) { return countOf(Shape(rows.begin(), rows.end() - 1)); };
+  const Value moved = builder.map(target, [&](const Indices& at) {
+    Expr row = literal(ElementType::Int32, 0);
+    for (size_t axis = 0; axis + 1 < target.size(); ++axis) row = row * lengthOf(target[axis]) + at[axis];
+    const Expr rows = rowsIn(source.shape());
+    row = indexProvided(equal(rows, rowsIn(target)), row, rows);
+    Indices from(source.rank(), at.back());
+    for (int64_t axis = source.rank() - 2; axis >= 0; --axis) {
+      const Expr length = max(lengthOf(source.shape()[axis]), 1);
+      from[axis] = axis == 0 ? row : row % length;
+      row = row / length;
+    }
+    return source(from);
+  });
+  return moved.reshaped(shape);
+}
+
+Extent mergedExtent(Builder& builder, const Shape& shape) {
+  Shape others = shape;
+  std::erase(others, Extent(1));
+  return others.size() == 1 ? others[0] : extentOf(builder, countOf(shape));
+}
+
 Value flattened(Builder& builder, const Value& value) {
-  return reshapedTo(builder, value, {extentOf(builder, countOf(value.shape()))});
+  return reshapedTo(builder, value, {mergedExtent(builder, value.shape())});
 }
 
 std::vector<Expr> tracedElements(Builder& builder, const Value& list) {
@@ -185,9 +180,7 @@ std::vector<Expr> tracedElements(Builder& builder, const Value& list) {
 
 Value constantIfKnown(Builder& builder, const Value& list) {
   const bool mayBeShape = list.type() == ElementType::Int64 || list.type() == ElementType::Int32;
-  if (!mayBeShape || list.isConstant() || list.count() > kLongestTraced ||
-      !std::ranges::all_of(list.shape(), &Extent::isFixed))
-    return list;
+  if (!mayBeShape || list.isConstant() || list.count() > kLongestTraced || !isFixed(list.shape())) return list;
   std::vector<int64_t> numbers;
   for (const Expr& element : tracedElements(builder, list)) {
     if (!element.isLiteral()) return list;
@@ -221,7 +214,7 @@ std::vector<Expr> lengthsInput(Node& node, size_t index) {
   const Value list = node.input(index);
   if (!list.isConstant() && list.count() <= kLongestTraced) {
     std::vector<Expr> elements = tracedElements(node.builder(), list);
-    const auto isLength = [&](const Expr& element) { return readsOnlyLengths(node.builder().function(), element); };
+    const auto isLength = [&](const Expr& element) { return readsOnlyLengths(node.builder(), element); };
     if (std::ranges::all_of(elements, isLength)) return elements;
   }
   constexpr int64_t kLongestList = 64;

@@ -7,6 +7,10 @@ namespace onnx2rv::frontend {
 
 /// An axis of this length, bounded by its range. Equal formulas give equal extents, and a number gives a fixed one.
 Extent extentOf(Builder& builder, const Expr& length);
+/// What Shape says of an axis. It may pass the bound in a run that has failed, and so traces back to a plain sum.
+Expr reportedLength(const Extent& extent);
+/// One axis for all of these.
+Extent mergedExtent(Builder& builder, const Shape& shape);
 /// The number of elements, as an int32.
 Expr countOf(const Shape& shape);
 /// dividend / divisor for two lengths, cancelling what they visibly share.
@@ -16,6 +20,8 @@ Expr indexProvided(const Expr& holds, const Expr& index, const Expr& limit);
 
 /// The first elements along an axis.
 Value truncated(Builder& builder, const Value& value, int64_t axis, const Extent& extent);
+/// The same elements along an axis that the run must find as long as `extent`.
+Value withExtent(Builder& builder, const Value& value, int64_t axis, const Extent& extent);
 /// A reshape that takes run-time lengths. It copies if their gaps move, and the run fails if the counts differ.
 Value reshapedTo(Builder& builder, const Value& value, const Shape& shape);
 Value flattened(Builder& builder, const Value& value);

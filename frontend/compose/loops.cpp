@@ -30,8 +30,9 @@ void Loop::enterWhile(const Value& condition) {
   builder_.continueIn(test_.whenTrue);
 }
 
-void Loop::enterFor(int64_t turns) {
-  enterWhile(elementwise(builder_, counter(), [&](const Expr& taken) { return taken < turns; }));
+void Loop::enterFor(const Extent& turns) {
+  enterWhile(
+      elementwise(builder_, counter(), [&](const Expr& taken) { return taken < cast(lengthOf(turns), taken.type()); }));
 }
 
 void Loop::pass(const Value& carried, const Value& next) {
@@ -42,8 +43,13 @@ void Loop::pass(const Value& carried, const Value& next) {
   next_[std::ranges::find(parameters(), carried) - parameters().begin()] = next;
 }
 
-Value Loop::stack(const Value& item, int64_t axis, int64_t length, const Expr& position) {
-  Value stacked = carry(zeros(builder_, item.type(), inserted(item.dims(), axis, length)));
+Value Loop::stack(const Value& item, int64_t axis, const Extent& length, const Expr& position) {
+  const Shape shape = inserted(item.shape(), axis, length);
+  for (const Extent& extent : item.shape()) {
+    // Only a length from the entry block is sure to be the same in every turn.
+    if (!extent.isFixed() && !builder_.isKnownAtStart(extent.length())) extent.fixed();
+  }
+  Value stacked = carry(zeros(builder_, item.type(), shapeOf(boundsOf(shape))).reshaped(shape));
   pass(stacked, builder_.update(stacked, item.shape(), [&](const Indices& at, const Value&) {
     return Assignment{inserted(at, axis, position), item(at)};
   }));
@@ -59,22 +65,23 @@ void Loop::finish() {
   builder_.continueIn(test_.whenFalse);
 }
 
-std::vector<Value> repeat(Builder& builder, int64_t turns, const std::vector<Value>& initial,
+std::vector<Value> repeat(Builder& builder, const Extent& turns, const std::vector<Value>& initial,
                           const std::function<std::vector<Value>(const Expr&, const std::vector<Value>&)>& body) {
-  if (turns <= 1) return turns == 1 ? body(literal(ElementType::Int32, 0), initial) : initial;
+  if (turns.isFixed() && turns.bound() <= 1)
+    return turns.bound() == 1 ? body(literal(ElementType::Int32, 0), initial) : initial;
   Loop loop(builder);
   std::vector<Value> carried;
   carried.reserve(initial.size());
   for (const Value& value : initial) carried.push_back(loop.carry(value));
   loop.enterFor(turns);
-  const std::vector<Value> next = body(loop.index(turns), carried);
+  const std::vector<Value> next = body(loop.index(turns.bound()), carried);
   for (size_t index = 0; index < carried.size(); ++index) loop.pass(carried[index], next.at(index));
   loop.finish();
   return carried;
 }
 
-Value zeros(Builder& builder, ElementType type, const Dims& dims) {
-  return builder.map(shapeOf(dims), [&](const Indices&) { return literal(type, 0); });
+Value zeros(Builder& builder, ElementType type, const Shape& shape) {
+  return builder.map(shape, [&](const Indices&) { return literal(type, 0); });
 }
 
 Value partAt(Builder& builder, const Value& value, int64_t axis, const Expr& position) {

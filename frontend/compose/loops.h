@@ -20,11 +20,11 @@ class Loop {
   Value carry(const Value& initial);
   /// `condition` is a bool scalar.
   void enterWhile(const Value& condition);
-  void enterFor(int64_t turns);
+  void enterFor(const Extent& turns);
   /// Gives a carried value its contents for the next turn.
   void pass(const Value& carried, const Value& next);
   /// Carries a tensor that gains `item` at `position` of a new axis in each turn.
-  Value stack(const Value& item, int64_t axis, int64_t length, const Expr& position);
+  Value stack(const Value& item, int64_t axis, const Extent& length, const Expr& position);
   void finish();
 
  private:
@@ -40,10 +40,10 @@ class Loop {
 
 /// Runs `body` for each turn on what the last one returned, and gives what the final one returns.
 std::vector<Value> repeat(
-    Builder& builder, int64_t turns, const std::vector<Value>& initial,
+    Builder& builder, const Extent& turns, const std::vector<Value>& initial,
     const std::function<std::vector<Value>(const Expr& turn, const std::vector<Value>& carried)>& body);
 
-Value zeros(Builder& builder, ElementType type, const Dims& dims);
+Value zeros(Builder& builder, ElementType type, const Shape& shape);
 /// The part of `value` at one position of an axis, without that axis.
 Value partAt(Builder& builder, const Value& value, int64_t axis, const Expr& position);
 

@@ -1,5 +1,9 @@
 #include "frontend/compose/products.h"
 
+#include <utility>
+
+#include "frontend/compose/lengths.h"
+
 namespace onnx2rv::frontend {
 namespace {
 
@@ -12,69 +16,140 @@ void requireSameType(const Value& a, const Value& b) {
   require(a.type() == b.type(), "{} and {} values cannot be multiplied", nameOf(a.type()), nameOf(b.type()));
 }
 
+/// Two batch axes that broadcast, unless one has a run-time length: then the run must find them equally long.
+void pairBatchAxes(Builder& builder, Value& left, Value& right) {
+  for (int64_t axis = -3; - axis <= std::min(left.rank(), right.rank()); --axis) {
+    const Shape both{left.extent(axis), right.extent(axis)};
+    if (isFixed(both) || contains(both, Extent(1))) continue;
+    Value& changed = both[1].isFixed() ? left : right;
+    changed = withExtent(builder, changed, changed.rank() + axis, both[1].isFixed() ? both[1] : both[0]);
+  }
+}
+
+/// How the axes before the terms become images and rows, when they all meet the same weights. A kernel is fastest on
+/// many rows, and moving rows together costs a copy where a run-time length leaves gaps between them.
+Shape imagesAndRows(Builder& builder, const Shape& leading) {
+  constexpr int64_t kEnoughRows = 4;
+  constexpr int64_t kLongSequence = 16;
+  auto rows = leading.end();
+  while (rows != leading.begin() && rows[-1].isFixed()) --rows;
+  const int64_t fixedRows = elementCount(boundsOf(Shape(rows, leading.end())));
+  if (rows != leading.begin() && fixedRows < kEnoughRows)
+    rows = rows[-1].bound() >= kLongSequence ? rows - 1 : leading.begin();
+  return {mergedExtent(builder, Shape(leading.begin(), rows)), mergedExtent(builder, Shape(rows, leading.end()))};
+}
+
 /// Both have at least two axes.
-Value batchedProduct(Builder& builder, const Value& left, const Value& right, bool transposeRight) {
-  const auto batchOf = [](const Value& value) { return pick(value.shape(), axisRange(0, value.rank() - 2)); };
-  const Dims batch = boundsOf(broadcastShape({batchOf(left), batchOf(right)}));
-  const int64_t rows = left.dim(-2);
-  const int64_t terms = left.dim(-1);
-  const int64_t columns = right.dim(transposeRight ? -2 : -1);
+Value batchedProduct(Builder& builder, Value left, Value right, bool transposeRight) {
   // Only the right side is packed at compile time, so a constant belongs there: A B = (B' A')'.
   if (left.isConstant() && !right.isConstant()) {
     return withLastAxesSwapped(
         builder, batchedProduct(builder, transposeRight ? right : withLastAxesSwapped(builder, right), left, true));
   }
+  const int64_t termAxis = right.rank() - (transposeRight ? 1 : 2);
+  if (left.extent(-1).isFixed()) right = withExtent(builder, right, termAxis, left.extent(-1));
+  left = withExtent(builder, left, left.rank() - 1, right.extent(termAxis));
+  pairBatchAxes(builder, left, right);
+
+  const auto batchOf = [](const Value& value) { return pick(value.shape(), axisRange(0, value.rank() - 2)); };
+  const Shape batch = broadcastShape({batchOf(left), batchOf(right)});
+  const Extent& rows = left.extent(-2);
+  const Extent& columns = right.extent(transposeRight ? -2 : -1);
   const auto spread = [&](const Value& value) {
-    return broadcastTo(builder, value, shapeOf(joined(batch, {value.dim(-2), value.dim(-1)})));
+    return broadcastTo(builder, value, joined(batch, {value.extent(-2), value.extent(-1)}));
   };
-  const bool shared = elementCount(right.dims()) == terms * columns;
-  const int64_t sets = shared ? 1 : elementCount(batch);
-  const int64_t setRows = shared ? elementCount(batch) * rows : rows;
-  const Contraction product{.input = reshaped(spread(left), {sets, setRows, 1, terms}),
-                            .weights = reshaped(shared ? right : spread(right), {sets, right.dim(-2), right.dim(-1)}),
+  const bool shared = std::ranges::count(batchOf(right), Extent(1)) == right.rank() - 2;
+  const Shape pixels =
+      shared ? imagesAndRows(builder, joined(batch, {rows})) : Shape{mergedExtent(builder, batch), rows};
+  const Contraction product{.input = reshapedTo(builder, spread(left), joined(pixels, {1, left.extent(-1)})),
+                            .weights = reshapedTo(builder, shared ? right : spread(right),
+                                                  {shared ? 1 : pixels[0], right.extent(-2), right.extent(-1)}),
                             .outputsLast = !transposeRight};
-  return reshaped(builder.contract(product, {sets, setRows, 1, columns}), joined(batch, {rows, columns}));
+  return reshapedTo(builder, builder.contract(product, joined(pixels, {1, columns})), joined(batch, {rows, columns}));
+}
+
+/// The element at a position along one axis, or 0 outside it.
+Expr paddedAlong(const Value& input, int64_t axis, const Expr& position,
+                 const std::function<Expr(const Expr& nearest)>& element) {
+  const Expr length = lengthOf(input.extent(axis));
+  return select((position >= 0) & (position < length), element(clamp(position, 0, max(length - 1, 0))), 0);
+}
+
+Window withoutFirstAxis(const Window& window) {
+  const Axes others = axisRange(1, std::ssize(window.axes));
+  return {pick(window.axes, others), pick(window.trailingPadding, others), pick(window.outputs, others)};
 }
 
 /// Folds the first spatial axis away: its outputs join the batch, and its taps the channels.
 Value convolveUnfolded(Builder& builder, const Value& input, const Value& weights, const Window& window,
                        int64_t groups) {
   const WindowAxis& axis = window.axes[0];
-  const int64_t depth = window.outputDims[0];
+  const Shape images{input.extent(0), window.outputs[0]};
   const Axes rest = axisRange(3, input.rank());
-  const Dims restDims = pick(input.dims(), rest);
+  const Shape restShape = pick(input.shape(), rest);
   const Value unfolded =
-      builder.map(shapeOf(joined({input.dim(0), depth, input.dim(1), axis.size}, restDims)), [&](const Indices& at) {
-        const Expr position = at[1] * axis.stride + at[3] * axis.dilation - axis.padding;
-        const Expr nearest = clamp(position, 0, input.dim(2) - 1);
-        return select((position >= 0) & (position < input.dim(2)),
-                      input(joined({at[0], at[2], nearest}, Indices(at.begin() + 4, at.end()))), 0);
+      builder.map(joined(joined(images, {input.dim(1), axis.size}), restShape), [&](const Indices& at) {
+        return paddedAlong(input, 2, at[1] * axis.stride + at[3] * axis.dilation - axis.padding,
+                           [&](const Expr& depth) {
+                             return input(joined({at[0], at[2], depth}, Indices(at.begin() + 4, at.end())));
+                           });
       });
-  const Axes others = axisRange(1, std::ssize(window.axes));
-  const Window inner{pick(window.axes, others), pick(window.trailingPadding, others), pick(window.outputDims, others)};
-  const Value result =
-      convolve(builder, reshaped(unfolded, joined({input.dim(0) * depth, input.dim(1) * axis.size}, restDims)),
-               reshaped(weights, joined({weights.dim(0), weights.dim(1) * axis.size}, inner.sizes())), inner, groups);
-  return transposed(builder, reshaped(result, joined({input.dim(0), depth, weights.dim(0)}, inner.outputDims)),
+  const Window inner = withoutFirstAxis(window);
+  const Value result = convolve(
+      builder,
+      reshapedTo(builder, unfolded, joined({mergedExtent(builder, images), input.dim(1) * axis.size}, restShape)),
+      reshaped(weights, joined({weights.dim(0), weights.dim(1) * axis.size}, inner.sizes())), inner, groups);
+  return transposed(builder, reshapedTo(builder, result, joined(joined(images, {weights.dim(0)}), inner.outputs)),
                     joined({0, 2, 1}, rest));
+}
+
+/// Kernels know the width of a row. So an image whose width only the run knows is cut into strips, which join the
+/// batch.
+Value convolveInStrips(Builder& builder, const Value& input, const Value& weights, Window window, int64_t groups) {
+  constexpr int64_t kStripShift = 3;
+  constexpr int64_t kStripWidth = 1 << kStripShift;
+  const WindowAxis columns =
+      std::exchange(window.axes[1], {window.axes[1].size, window.axes[1].stride, window.axes[1].dilation});
+  const Extent width = std::exchange(window.outputs[1], kStripWidth);
+  const Expr strips = (lengthOf(width) + (kStripWidth - 1)) >> kStripShift;
+  const Shape shape{extentOf(builder, lengthOf(input.extent(0)) * strips), input.extent(1), input.extent(2),
+                    (kStripWidth - 1) * columns.stride + columns.span()};
+  const Value cut = builder.map(shape, [&](const Indices& at) {
+    const Expr first = at[0] % max(strips, 1) * (kStripWidth * columns.stride) - columns.padding;
+    return paddedAlong(input, 3, first + at[3], [&](const Expr& column) {
+      return input({at[0] / max(strips, 1), at[1], at[2], column});
+    });
+  });
+  const Value sums = convolve(builder, cut, weights, window, groups);
+  return builder.map({input.extent(0), weights.dim(0), window.outputs[0], width}, [&](const Indices& at) {
+    return sums({at[0] * strips + (at[3] >> kStripShift), at[1], at[2], at[3] & (kStripWidth - 1)});
+  });
+}
+
+/// Writes out the zeros above and below `image`, which is channels-last, since kernels cannot know where it ends.
+Value withPaddedRows(Builder& builder, const Value& image, WindowAxis& rows, const Extent& outputs) {
+  const Extent needed = extentOf(builder, max(lengthOf(outputs) - 1, 0) * rows.stride + rows.span());
+  const int64_t padding = std::exchange(rows.padding, 0);
+  return builder.map(with(image.shape(), 1, needed), [&](const Indices& at) {
+    return paddedAlong(image, 1, at[1] - padding, [&](const Expr& row) { return image(with(at, 1, row)); });
+  });
 }
 
 }  // namespace
 
 Value matrixProduct(Builder& builder, const Value& left, const Value& right, bool transposeRight) {
   requireSameType(left, right);
-  require(
-      left.rank() > 0 && right.rank() > 0 && left.dim(-1) == right.dim(transposeRight || right.rank() == 1 ? -1 : -2),
-      "the shapes {} and {}{} cannot be multiplied", toString(left.dims()), toString(right.dims()),
-      transposeRight ? " transposed" : "");
+  const auto termsAgree = [&] {
+    const Shape terms{left.extent(-1), right.extent(transposeRight || right.rank() == 1 ? -1 : -2)};
+    return terms[0] == terms[1] || !isFixed(terms);
+  };
+  require(left.rank() > 0 && right.rank() > 0 && termsAgree(), "the shapes {} and {}{} cannot be multiplied",
+          toString(left.bounds()), toString(right.bounds()), transposeRight ? " transposed" : "");
   // A vector is a matrix of one row, or of one column, whose axis is dropped again.
-  const Value product = batchedProduct(builder, left.rank() == 1 ? reshaped(left, {1, left.dim(0)}) : left,
-                                       right.rank() == 1 ? reshaped(right, {1, right.dim(0)}) : right,
-                                       transposeRight || right.rank() == 1);
-  Dims dims = product.dims();
-  if (left.rank() == 1) dims.erase(dims.end() - 2);
-  if (right.rank() == 1) dims.pop_back();
-  return reshaped(product, dims);
+  Value product = batchedProduct(builder, left.rank() == 1 ? unsqueezed(left, 0) : left,
+                                 right.rank() == 1 ? unsqueezed(right, 0) : right, transposeRight || right.rank() == 1);
+  if (left.rank() == 1) product = squeezed(product, product.rank() - 2);
+  return right.rank() == 1 ? squeezed(product, product.rank() - 1) : product;
 }
 
 Value convolve(Builder& builder, const Value& input, const Value& weights, const Window& window, int64_t groups) {
@@ -82,28 +157,37 @@ Value convolve(Builder& builder, const Value& input, const Value& weights, const
   require(
       groups > 0 && groups <= kMostElements && input.dim(1) == weights.dim(1) * groups && weights.dim(0) % groups == 0,
       "weights of shape {} in {} groups do not suit an input of shape {}", toString(weights.dims()), groups,
-      toString(input.dims()));
+      toString(input.bounds()));
   if (window.axes.size() > 2) return convolveUnfolded(builder, input, weights, window, groups);
+  if (window.axes.size() == 2 && !input.extent(3).isFixed())
+    return convolveInStrips(builder, input, weights, window, groups);
 
   const auto channelsLast = [&](const Value& value) {
     return transposed(builder, value, joined(joined({0}, axisRange(2, value.rank())), {1}));
   };
-  // A signal lies along one row, however the model has it, because kernels run along rows.
-  const bool isColumn = window.axes.size() == 2 && input.dim(3) == 1 && window.outputDims[1] == 1 &&
+  // A signal lies along one row, however the model has it, because kernels run along rows. But only the number of
+  // rows may be left to the run.
+  const bool isColumn = window.axes.size() == 2 && input.dim(3) == 1 && window.outputs[1] == Extent(1) &&
                         window.axes[1].size == 1 && window.axes[1].padding == 0;
   const bool isSignal = window.axes.size() == 1 || isColumn;
-  const auto asImage = [&](const Dims& spatial) { return isSignal ? Dims{1, spatial[0]} : spatial; };
+  const bool hasFixedRows = input.extent(2).isFixed();
+  const auto asImage = [&]<class Item>(const std::vector<Item>& spatial, const std::type_identity_t<Item>& unit) {
+    return !isSignal ? spatial : hasFixedRows ? std::vector{unit, spatial[0]} : std::vector{spatial[0], unit};
+  };
+  const auto imageShape = [&](const Shape& spatial, int64_t channels) {
+    return joined(joined({input.extent(0)}, asImage(spatial, 1)), {channels});
+  };
   const int64_t outputs = weights.dim(0);
-  const Dims spatial = pick(input.dims(), axisRange(2, input.rank()));
-  const Contraction convolution{
-      .input = reshaped(channelsLast(input), joined(joined({input.dim(0)}, asImage(spatial)), {input.dim(1)})),
+  Contraction convolution{
+      .input = channelsLast(input).reshaped(imageShape(pick(input.shape(), axisRange(2, input.rank())), input.dim(1))),
       .weights = reshaped(channelsLast(weights), {1, outputs, weights.dim(1) * elementCount(window.sizes())}),
-      .rows = isSignal ? WindowAxis() : window.axes[0],
-      .columns = window.axes[isSignal ? 0 : 1],
+      .rows = asImage(window.axes, {})[0],
+      .columns = asImage(window.axes, {})[1],
       .groups = groups};
-  const Value result =
-      builder.contract(convolution, joined(joined({input.dim(0)}, asImage(window.outputDims)), {outputs}));
-  return transposed(builder, reshaped(result, joined(joined({input.dim(0)}, window.outputDims), {outputs})),
+  if (!hasFixedRows && (window.axes[0].padding > 0 || window.trailingPadding[0] > 0))
+    convolution.input = withPaddedRows(builder, convolution.input, convolution.rows, window.outputs[0]);
+  const Value result = builder.contract(convolution, imageShape(window.outputs, outputs));
+  return transposed(builder, result.reshaped(joined(joined({input.extent(0)}, window.outputs), {outputs})),
                     joined({0, input.rank() - 1}, axisRange(1, input.rank() - 1)));
 }
 

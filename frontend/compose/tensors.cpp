@@ -14,10 +14,13 @@ std::vector<Value> withLengthsPaired(Builder& builder, std::vector<Value> operan
   for (int64_t fromEnd = 1; fromEnd <= rank; ++fromEnd) {
     Shape extents;
     for (const Value& operand : operands) {
-      if (operand.rank() >= fromEnd) appendOnce(extents, operand.shape()[operand.rank() - fromEnd]);
+      if (operand.rank() < fromEnd) continue;
+      const Extent& own = operand.extent(-fromEnd);
+      if (std::ranges::none_of(extents, [&](const Extent& other) { return other.isAsLongAs(own); }))
+        extents.push_back(own);
     }
     std::erase(extents, Extent(1));
-    if (extents.size() < 2 || std::ranges::all_of(extents, &Extent::isFixed)) continue;
+    if (extents.size() < 2 || isFixed(extents)) continue;
     Expr length = lengthOf(extents[0]);
     for (const Extent& extent : std::span(extents).subspan(1)) {
       length = select(equal(length, 1), lengthOf(extent), length);
@@ -26,7 +29,7 @@ std::vector<Value> withLengthsPaired(Builder& builder, std::vector<Value> operan
     const Extent common = fixed != extents.end() ? *fixed : extentOf(builder, length);
     for (Value& operand : operands) {
       const int64_t axis = operand.rank() - fromEnd;
-      if (axis < 0 || operand.shape()[axis].isFixed()) continue;
+      if (axis < 0 || operand.extent(axis).isFixed() || operand.extent(axis).isAsLongAs(common)) continue;
       const Expr own = lengthOf(operand.shape()[axis]);
       operand = builder.map(with(operand.shape(), axis, common), [&](const Indices& at) {
         const Expr fits = equal(own, 1) | equal(own, lengthOf(common));
@@ -46,11 +49,7 @@ std::vector<Value> alignedAround(Builder& builder, std::vector<Value> parts, int
       const Extent own = part.shape()[other];
       if (other == axis || own == first[other]) continue;
       fits = !own.isFixed() || !first[other].isFixed();
-      if (!fits) break;
-      part = builder.map(with(part.shape(), other, first[other]), [&](const Indices& at) {
-        const Expr same = equal(lengthOf(own), lengthOf(first[other]));
-        return part(with(at, other, indexProvided(same, at[other], lengthOf(own))));
-      });
+      if (fits) part = withExtent(builder, part, other, first[other]);
     }
     require(fits, "the shapes {} and {} cannot be joined along axis {}", toString(boundsOf(first)),
             toString(part.bounds()), axis);
@@ -64,9 +63,15 @@ std::vector<Value> alignedAround(Builder& builder, std::vector<Value> parts, int
 Value appended(Builder& builder, const std::vector<Value>& parts, int64_t axis) {
   std::vector<Expr> starts{literal(ElementType::Int32, 0)};
   for (const Value& part : parts) starts.push_back(starts.back() + lengthOf(part.shape()[axis]));
-  Value result = builder.map(with(parts[0].shape(), axis, extentOf(builder, starts.back())),
-                             [&](const Indices&) { return literal(parts[0].type(), 0); });
-  for (size_t index = 0; index < parts.size(); ++index) {
+  const Extent total = extentOf(builder, starts.back());
+  const Extent& first = parts[0].extent(axis);
+  const std::optional<size_t> dim = first.isFixed() ? std::nullopt : builder.dimOf(first.length());
+  // State grows where it lies, as far as its bound allows.
+  const bool grows = dim && builder.function().dims[*dim].carried && !total.isFixed();
+  const Shape shape = with(parts[0].shape(), axis, grows ? Extent(first.bound(), total.length()) : total);
+  Value result =
+      grows ? parts[0].reshaped(shape) : builder.assemble(shape, {{Dims(shape.size(), 0), parts[0].shape(), parts[0]}});
+  for (size_t index = 1; index < parts.size(); ++index) {
     result = builder.update(result, parts[index].shape(), [&](const Indices& at, const Value&) {
       return Assignment{with(at, axis, at[axis] + starts[index]), parts[index](at)};
     });
@@ -106,7 +111,8 @@ Shape broadcastShape(const std::vector<Shape>& shapes) {
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       Extent& extent = result[result.size() - shape.size() + axis];
       if (extent == Extent(1)) extent = shape[axis];
-      if (shape[axis] == extent || shape[axis] == Extent(1)) continue;
+      if (shape[axis].isAsLongAs(extent) && shape[axis].bound() < extent.bound()) extent = shape[axis];
+      if (shape[axis].isAsLongAs(extent) || shape[axis] == Extent(1)) continue;
       require(extent.isFixed() && shape[axis].isFixed(),
               "an axis whose length is known only at run time cannot be paired with a different one");
       fail("the shapes {} and {} do not broadcast", toString(before), toString(boundsOf(shape)));
@@ -115,16 +121,22 @@ Shape broadcastShape(const std::vector<Shape>& shapes) {
   return result;
 }
 
+bool areAsLong(const Shape& first, const Shape& second) {
+  return std::ranges::equal(first, second, &Extent::isAsLongAs);
+}
+
 void requireBroadcastsTo(const Value& value, const Shape& shape) {
-  require(broadcastShape({value.shape(), shape}) == shape, "the shape {} does not broadcast to {}",
+  require(areAsLong(broadcastShape({value.shape(), shape}), shape), "the shape {} does not broadcast to {}",
           toString(value.bounds()), toString(boundsOf(shape)));
 }
 
 Value broadcastTo(Builder& builder, const Value& value, const Shape& shape) {
   requireBroadcastsTo(value, shape);
-  if (value.shape() == shape) return value;
-  const bool allFixed = std::ranges::all_of(shape, &Extent::isFixed);
-  if (allFixed && value.count() == elementCount(boundsOf(shape))) return value.reshaped(shape);
+  const auto withoutOnes = [](Shape axes) {
+    std::erase(axes, Extent(1));
+    return axes;
+  };
+  if (withoutOnes(value.shape()) == withoutOnes(shape)) return value.reshaped(shape);
   return builder.map(shape, [&](const Indices& at) { return value.broadcast(at); });
 }
 
@@ -181,6 +193,18 @@ Value concatenated(Builder& builder, const std::vector<Value>& parts, int64_t ax
     length += part.dim(axis);
   }
   return builder.assemble(with(parts[0].shape(), axis, length), pieces);
+}
+
+Value unsqueezed(const Value& value, int64_t axis) {
+  Shape shape = value.shape();
+  shape.insert(shape.begin() + axis, 1);
+  return value.reshaped(shape);
+}
+
+Value squeezed(const Value& value, int64_t axis) {
+  Shape shape = value.shape();
+  shape.erase(shape.begin() + axis);
+  return value.reshaped(shape);
 }
 
 Expr onlyElement(const Value& value) {

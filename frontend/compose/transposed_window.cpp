@@ -86,7 +86,7 @@ Window readTransposedWindow(Node& node, const Value& input, const Dims& sizes) {
     }
     window.axes.push_back(axis);
     window.trailingPadding.push_back(full - length - axis.padding);
-    window.outputDims.push_back(length);
+    window.outputs.emplace_back(length);
   }
   return window;
 }
@@ -118,14 +118,14 @@ Value convolveTransposed(Builder& builder, const Value& input, const Value& weig
     strides.push_back(axis.stride);
     skipped.push_back(axis.padding - first * axis.stride);
     plain.axes.push_back({overlap.count(), 1, overlap.step(), reach - first});
-    plain.outputDims.push_back(ceilDivide(skipped.back() + window.outputDims[index], axis.stride));
-    plain.trailingPadding.push_back(first + plain.outputDims.back() - input.dim(static_cast<int64_t>(index) + 2));
+    plain.outputs.emplace_back(ceilDivide(skipped.back() + window.outputDims()[index], axis.stride));
+    plain.trailingPadding.push_back(first + plain.outputDims().back() - input.dim(static_cast<int64_t>(index) + 2));
   }
   const int64_t outputs = weights.dim(1);
   const Value phases =
-      reshaped(convolve(builder, input, weightsByPhase(builder, weights, window, groups), plain, groups),
-               joined(joined({input.dim(0), groups}, strides), joined({outputs}, plain.outputDims)));
-  return builder.map(shapeOf(joined({input.dim(0), groups * outputs}, window.outputDims)), [&](const Indices& at) {
+      convolve(builder, input, weightsByPhase(builder, weights, window, groups), plain, groups)
+          .reshaped(joined(joined({input.extent(0), groups}, shapeOf(strides)), joined({outputs}, plain.outputs)));
+  return builder.map(joined({input.extent(0), groups * outputs}, window.outputs), [&](const Indices& at) {
     Indices phase{at[0], at[1] / outputs};
     Indices place{at[1] % outputs};
     for (size_t index = 0; index < strides.size(); ++index) {

@@ -1,6 +1,26 @@
 #include "frontend/compose/window.h"
 
+#include "frontend/compose/lengths.h"
+
 namespace onnx2rv::frontend {
+namespace {
+
+/// How often a window fits along an axis of a run-time length. The run fails where it does not fit once.
+Extent windowsAlong(Builder& builder, const Extent& extent, const WindowAxis& axis, int64_t trailing, bool ceilMode) {
+  const Expr length = lengthOf(extent);
+  const Expr slack = length + (axis.padding + trailing - axis.span());
+  Expr last = (checkedIndex(slack, kMostElements) + (ceilMode ? axis.stride - 1 : 0)) / axis.stride;
+  if (ceilMode) last = min(last, max(length + (axis.padding - 1), 0) / axis.stride);
+  return extentOf(builder, last + 1);
+}
+
+}  // namespace
+
+Dims Window::outputDims() const {
+  Dims dims;
+  for (const Extent& extent : outputs) dims.push_back(extent.fixed());
+  return dims;
+}
 
 Dims Window::sizes() const {
   Dims dims;
@@ -32,7 +52,9 @@ Window readWindow(Node& node, const Value& input, const Dims& sizes, bool ceilMo
 
   Window window;
   for (size_t index = 0; index < count; ++index) {
-    const int64_t length = input.dim(static_cast<int64_t>(index) + 2);
+    const Extent& extent = input.shape()[index + 2];
+    // With a stride, the padding of these modes changes with the length.
+    const int64_t length = mode.starts_with("SAME") && strides[index] > 1 ? extent.fixed() : extent.bound();
     WindowAxis axis{sizes[index], strides[index], dilations[index], pads[index]};
     int64_t trailing = pads[index + count];
     if (mode.starts_with("SAME")) {
@@ -50,7 +72,8 @@ Window readWindow(Node& node, const Value& input, const Dims& sizes, bool ceilMo
             length + axis.padding + trailing);
     window.axes.push_back(axis);
     window.trailingPadding.push_back(trailing);
-    window.outputDims.push_back(std::max<int64_t>(outputs, 0));
+    window.outputs.push_back(extent.isFixed() ? std::max<int64_t>(outputs, 0)
+                                              : windowsAlong(node.builder(), extent, axis, trailing, ceilMode));
   }
   return window;
 }

@@ -10,9 +10,11 @@ struct Window {
   std::vector<WindowAxis> axes;
   /// The padding after the last element.
   Dims trailingPadding;
-  Dims outputDims;
+  Shape outputs;
 
   Dims sizes() const;
+  /// Fails on a run-time length.
+  Dims outputDims() const;
 };
 
 /// An attribute with one positive number for each spatial axis, by default 1.

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "frontend/compose/lengths.h"
 #include "frontend/compose/loops.h"
 #include "frontend/operators/families.h"
 
@@ -28,13 +29,15 @@ ElementType softmaxType(Node& node, ElementType otherwise) {
 /// Everything that keeps a query of ONNX's Attention from a key.
 class AttentionMask {
  public:
-  AttentionMask(Node& node, const Shape& scores, int64_t pastLength)
-      : mask_(node.optionalInput(3)), causal_(node.flag("is_causal")), pastLength_(pastLength) {
+  AttentionMask(Node& node, const Shape& scores, const Extent& pastLength)
+      : mask_(node.optionalInput(3)), causal_(node.flag("is_causal")), pastLength_(lengthOf(pastLength)) {
     if (mask_) {
       if (mask_.rank() == 0) mask_ = broadcastTo(node.builder(), mask_, {scores[3]});
-      requireBroadcastsTo(mask_, with(scores, 3, std::min(mask_.dim(-1), scores[3].fixed())));
+      const Extent& keys = mask_.extent(-1);
+      const bool isTooLong = keys.isFixed() && scores[3].isFixed() && keys.bound() > scores[3].bound();
+      requireBroadcastsTo(mask_, isTooLong ? scores : with(scores, 3, keys));
     }
-    if (node.hasInput(6)) lengths_ = reshaped(node.input(6), {scores[0].fixed()});
+    if (node.hasInput(6)) lengths_ = reshapedTo(node.builder(), node.input(6), {scores[0]});
   }
 
   Expr applied(Expr score, const Indices& at, double hidden) const {
@@ -43,8 +46,9 @@ class AttentionMask {
     if (mask_ && mask_.count() == 0) return literal(score.type(), hidden);
     if (mask_) {
       // The keys past the end of a short mask are hidden.
-      visible = key < mask_.dim(-1);
-      const Expr entry = mask_.broadcast(with(at, 3, min(key, mask_.dim(-1) - 1)));
+      const Expr keys = lengthOf(mask_.extent(-1));
+      visible = key < keys;
+      const Expr entry = mask_.broadcast(with(at, 3, min(key, max(keys - 1, 0))));
       if (entry.type() == ElementType::Bool) visible = visible & entry;
       if (entry.type() != ElementType::Bool) score = score + cast(entry, score.type());
     }
@@ -57,7 +61,7 @@ class AttentionMask {
   Value mask_;
   Value lengths_;
   bool causal_;
-  int64_t pastLength_;
+  Expr pastLength_;
 };
 
 Results attention(Node& node) {
@@ -71,7 +75,7 @@ Results attention(Node& node) {
       cap > 0 ? elementwise(builder, scores, [&](const Expr& x) { return tanh(x * (1 / cap)) * cap; }) : scores;
 
   const Shape& shape = scores.shape();
-  const AttentionMask mask(node, shape, node.hasInput(4) ? node.input(4).dim(2) : 0);
+  const AttentionMask mask(node, shape, node.hasInput(4) ? node.input(4).extent(2) : 0);
   const ElementType precision = softmaxType(node, scores.type());
   const Value precise = attentionWeights(
       builder, shape, [&](const Indices& at) { return mask.applied(cast(capped(at), precision), at, kHiddenScore); });
@@ -164,7 +168,7 @@ Results linearAttention(Node& node) {
   const LinearInputs inputs = readLinearInputs(node);
   const Value& keys = inputs.keys;
   const Dims stateDims{keys.dim(0), keys.dim(2), keys.dim(3), inputs.values.dim(3)};
-  const Value past = node.hasInput(3) ? node.input(3) : zeros(node.builder(), keys.type(), stateDims);
+  const Value past = node.hasInput(3) ? node.input(3) : zeros(node.builder(), keys.type(), shapeOf(stateDims));
   require(past.dims() == stateDims, "past_state must have the shape {}, not {}", toString(stateDims),
           toString(past.dims()));
   const Value queries = scaledQueries(builder, inputs.queries, node.real("scale", 0));
@@ -195,7 +199,7 @@ Results rotaryEmbedding(Node& node) {
         node.hasInput(3) ? rowsAt(node.builder(), node.input(index, 2), node.input(3, 2)) : node.input(index, 3);
     require(2 * table.dim(2) == rotated, "the caches have {} angles, which cannot rotate {} features", table.dim(2),
             rotated);
-    return reshaped(table, with(Dims{table.dim(0), 1, 1, table.dim(2)}, isPacked ? 1 : 2, table.dim(1)));
+    return unsqueezed(table, isPacked ? 2 : 1);
   };
   return rotatedPairs(node.builder(), x, angles(1), angles(2), node.flag("interleaved")).reshaped(input.shape());
 }

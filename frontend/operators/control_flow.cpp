@@ -1,4 +1,5 @@
 // If, Loop and Scan.
+#include "frontend/compose/branches.h"
 #include "frontend/compose/loops.h"
 #include "frontend/operators/families.h"
 #include "frontend/unsupported.h"
@@ -6,114 +7,10 @@
 namespace onnx2rv::frontend {
 namespace {
 
-/// A point in the building of a function, to go back to after an attempt that failed.
-class Checkpoint {
- public:
-  explicit Checkpoint(Node& node)
-      : node_(node),
-        block_(node.builder().currentBlock()),
-        blockCount_(blocks().size()),
-        instructionCount_(blocks()[block_].instructions.size()) {}
-
-  void restore() const {
-    blocks().resize(blockCount_);
-    blocks()[block_].instructions.resize(instructionCount_);
-    blocks()[block_].terminator = Abort{};
-    node_.builder().continueIn(block_);
-    node_.builder().setOrigin(node_.origin());
-  }
-
- private:
-  std::vector<BasicBlock>& blocks() const { return node_.builder().function().blocks; }
-
-  Node& node_;
-  BlockId block_;
-  size_t blockCount_;
-  size_t instructionCount_;
-};
-
-Value tensorIn(const Entry& entry) {
-  require(static_cast<bool>(entry.tensor),
-          "a sequence or an optional that depends on a run-time condition is not supported");
-  return entry.tensor;
-}
-
 Value conditionIn(const Entry& entry) {
   const Value condition = tensorIn(entry);
   require(condition.type() == ElementType::Bool && condition.count() == 1, "a condition must be a single bool");
   return condition.reshaped({});
-}
-
-struct Arm {
-  BlockId first;
-  BlockId last = 0;
-  std::vector<Entry> outputs{};
-  /// Why it cannot run with these shapes; empty if it can.
-  std::string problem{};
-};
-
-Arm importArm(Node& node, const Graph& graph) {
-  Arm arm{node.builder().addBlock()};
-  node.builder().continueIn(arm.first);
-  const Checkpoint start(node);
-  try {
-    arm.outputs = node.importGraph(graph, {});
-  } catch (const NeedsConstants&) {
-    throw;
-  } catch (const Unsupported&) {
-    throw;
-  } catch (const UserError& error) {
-    start.restore();
-    arm.problem = error.what();
-  }
-  arm.last = node.builder().currentBlock();
-  return arm;
-}
-
-/// Where the arms' results differ in size, the joined one has room for either, and a run-time length.
-Results joinArms(Builder& builder, const std::array<Arm, 2>& arms) {
-  require(arms[0].outputs.size() == arms[1].outputs.size(), "the branches have different numbers of outputs");
-  std::vector<Value> parameters;
-  std::array<std::vector<Value>, 2> arguments;
-  const auto pass = [&](const Value& parameter, const auto& argumentOf) {
-    for (size_t side = 0; side < arms.size(); ++side) {
-      builder.continueIn(arms[side].last);
-      arguments[side].push_back(argumentOf(side));
-    }
-    return parameters.emplace_back(parameter);
-  };
-
-  Results results;
-  for (size_t output = 0; output < arms[0].outputs.size(); ++output) {
-    const std::array values{tensorIn(arms[0].outputs[output]), tensorIn(arms[1].outputs[output])};
-    require(values[0].type() == values[1].type() && values[0].rank() == values[1].rank(),
-            "the branches give {} {} and {} {}, which differ in type or in rank; freeze the condition with --const",
-            nameOf(values[0].type()), toString(values[0].bounds()), nameOf(values[1].type()),
-            toString(values[1].bounds()));
-    Shape shape = values[0].shape();
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (shape[axis] == values[1].shape()[axis]) continue;
-      const Value length = pass(Value(ElementType::Int32, {}), [&](size_t side) {
-        return builder.map({}, [&](const Indices&) { return lengthOf(values[side].shape()[axis]); });
-      });
-      shape[axis] = Extent(std::max(shape[axis].bound(), values[1].shape()[axis].bound()), length);
-    }
-    const Dims bounds = boundsOf(shape);
-    const Value joinedValue = pass(Value(values[0].type(), shape), [&](size_t side) {
-      const Value& value = values[side];
-      if (value.bounds() == bounds) return value;
-      return builder.update(zeros(builder, value.type(), bounds), value.shape(), [&](const Indices& at, const Value&) {
-        return Assignment{at, value(at)};
-      });
-    });
-    results.emplace_back(joinedValue, arms[0].outputs[output].type());
-  }
-
-  const BlockId after = builder.addBlock(parameters);
-  for (size_t side = 0; side < arms.size(); ++side)
-    builder.function().blocks[arms[side].last].terminator = Jump{after, arguments[side]};
-  builder.continueIn(after);
-  return results;
 }
 
 Results ifOperator(Node& node) {
@@ -124,7 +21,10 @@ Results ifOperator(Node& node) {
 
   Builder& builder = node.builder();
   const BlockId before = builder.currentBlock();
-  const std::array arms{importArm(node, thenGraph), importArm(node, elseGraph)};
+  const auto armOf = [&](const Graph& graph) {
+    return importArm(builder, node.origin(), [&] { return node.importGraph(graph, {}); });
+  };
+  const std::array arms{armOf(thenGraph), armOf(elseGraph)};
   builder.function().blocks[before].terminator = Branch{condition, arms[0].first, arms[1].first};
   if (arms[0].problem.empty() && arms[1].problem.empty()) return joinArms(builder, arms);
 
@@ -149,7 +49,7 @@ class LoopImporter {
 
   /// Real blocks where possible. A body whose shapes change from turn to turn can only be written out for each.
   Results run() {
-    const Checkpoint start(node_);
+    const Checkpoint start(builder_, node_.origin());
     try {
       return asBlocks();
     } catch (const UserError&) {
@@ -219,7 +119,7 @@ class LoopImporter {
       std::copy_n(outputs.begin() + 1, results.size(), results.begin());
       for (size_t index = 0; index < scanCount_; ++index) {
         const Value item = tensorIn(outputs[1 + results.size() + index]);
-        items[index].push_back(reshaped(item, joined({1}, item.dims())));
+        items[index].push_back(unsqueezed(item, 0));
       }
     }
     if (turn == 0 && scanCount_ > 0) return std::nullopt;
@@ -240,8 +140,9 @@ struct ScanOrder {
   std::vector<int64_t> directions{};
 
   int64_t axis(size_t index, int64_t rank) const { return normalizedAxis(index < axes.size() ? axes[index] : 0, rank); }
-  Expr position(size_t index, const Expr& turn, int64_t turns) const {
-    return index < directions.size() && directions[index] != 0 ? std::max<int64_t>(turns - 1, 0) - turn : turn;
+  Expr position(size_t index, const Loop& loop, const Extent& turns) const {
+    const Expr turn = loop.index(turns.bound());
+    return index < directions.size() && directions[index] != 0 ? max(lengthOf(turns) - 1 - turn, 0) : turn;
   }
 };
 
@@ -250,7 +151,7 @@ std::vector<Entry> scanOver(Builder& builder, std::vector<Entry> inputs, size_t 
                             const ScanOrder& out,
                             const std::function<std::vector<Entry>(const std::vector<Entry>&)>& body) {
   const Value first = tensorIn(inputs[stateCount]);
-  const int64_t turns = first.dim(in.axis(0, first.rank()));
+  const Extent turns = first.extent(in.axis(0, first.rank()));
   Loop loop(builder);
   loop.enterFor(turns);
   for (size_t index = 0; index < inputs.size(); ++index) {
@@ -260,8 +161,9 @@ std::vector<Entry> scanOver(Builder& builder, std::vector<Entry> inputs, size_t 
       continue;
     }
     const int64_t axis = in.axis(index - stateCount, whole.rank());
-    require(whole.dim(axis) == turns, "the scanned inputs have different lengths, {} and {}", turns, whole.dim(axis));
-    inputs[index].tensor = partAt(builder, whole, axis, in.position(index - stateCount, loop.index(turns), turns));
+    require(whole.extent(axis) == turns, "the scanned inputs have different lengths, {} and {}", turns.bound(),
+            whole.extent(axis).bound());
+    inputs[index].tensor = partAt(builder, whole, axis, in.position(index - stateCount, loop, turns));
   }
 
   std::vector<Entry> outputs = body(inputs);
@@ -274,7 +176,7 @@ std::vector<Entry> scanOver(Builder& builder, std::vector<Entry> inputs, size_t 
     } else {
       const size_t which = index - stateCount;
       outputs[index].tensor =
-          loop.stack(item, out.axis(which, item.rank() + 1), turns, out.position(which, loop.index(turns), turns));
+          loop.stack(item, out.axis(which, item.rank() + 1), turns, out.position(which, loop, turns));
     }
   }
   loop.finish();

@@ -62,17 +62,17 @@ Value deformedPatches(Node& node, const Window& window, int64_t groups) {
   const int64_t count = std::ssize(window.axes);
   const int64_t taps = elementCount(window.sizes());
   const auto perTap = [&](size_t input, int64_t numbers) {
-    const Dims dims = joined({x.dim(0), elementCount(Dims{offsetGroups, taps, numbers})}, window.outputDims);
+    const Dims dims = joined({x.dim(0), elementCount(Dims{offsetGroups, taps, numbers})}, window.outputDims());
     require(node.input(input).dims() == dims, "input {} must have the shape {}, not {}", input, toString(dims),
             toString(node.input(input).dims()));
-    return reshaped(node.input(input), joined({x.dim(0), offsetGroups, taps, numbers}, window.outputDims));
+    return reshaped(node.input(input), joined({x.dim(0), offsetGroups, taps, numbers}, window.outputDims()));
   };
   const Value offsets = perTap(2, count);
   const Value mask = node.hasInput(4) ? perTap(4, 1) : Value();
   // The innermost loop runs over channels that share their offsets, so a position is worked out once for them all.
   const int64_t channels = x.dim(1) / groups;
   const int64_t run = std::gcd(channels, x.dim(1) / offsetGroups);
-  const Dims rows = joined({x.dim(0)}, window.outputDims);
+  const Dims rows = joined({x.dim(0)}, window.outputDims());
   const Dims terms = joined(window.sizes(), {channels / run, run});
   const Value patches = node.builder().map(shapeOf(joined(joined({groups}, rows), terms)), [&](const Indices& at) {
     const Indices output = pick(at, axisRange(2, count + 2));
@@ -106,8 +106,8 @@ Results deformConv(Node& node) {
   const Value filters = transposed(builder, weights, joined(joined({0}, axisRange(2, x.rank())), {1}));
   const Value sums = matrixProduct(builder, patches, reshaped(filters, {groups, outputs, patches.dim(2)}), true);
   const Value images =
-      transposed(builder, reshaped(sums, {groups, x.dim(0), elementCount(window.outputDims), outputs}), {1, 0, 3, 2});
-  return withChannelBias(builder, reshaped(images, joined({x.dim(0), weights.dim(0)}, window.outputDims)),
+      transposed(builder, reshaped(sums, {groups, x.dim(0), elementCount(window.outputDims()), outputs}), {1, 0, 3, 2});
+  return withChannelBias(builder, reshaped(images, joined({x.dim(0), weights.dim(0)}, window.outputDims())),
                          node.optionalInput(3));
 }
 
@@ -121,9 +121,9 @@ Results col2Im(Node& node) {
   const Dims planes{x.dim(0), x.dim(1) / taps};
   const Shape shape = shapeOf(joined(planes, image));
   const Window window = readWindow(node, Value(x.type(), shape), block);
-  require(elementCount(window.outputDims) == x.dim(2), "the image has room for {} blocks, but the input holds {}",
-          toString(window.outputDims), x.dim(2));
-  const Value blocks = reshaped(x, joined(joined(planes, block), window.outputDims));
+  require(elementCount(window.outputDims()) == x.dim(2), "the image has room for {} blocks, but the input holds {}",
+          toString(window.outputDims()), x.dim(2));
+  const Value blocks = reshaped(x, joined(joined(planes, block), window.outputDims()));
   Shape overlapping;
   for (const WindowAxis& axis : window.axes) overlapping.emplace_back(Overlap{axis}.count());
   return node.builder().map(shape, [&](const Indices& at) {
@@ -137,7 +137,7 @@ Results col2Im(Node& node) {
         const Expr phase = position % overlap.axis.stride;
         const Expr which = position / overlap.axis.stride - back[index] * overlap.step();
         tap.push_back(overlap.tap(phase, back[index]));
-        place.push_back(clamp(which, 0, window.outputDims[index] - 1));
+        place.push_back(clamp(which, 0, window.outputDims()[index] - 1));
         covers = covers & overlap.covers(phase, back[index]) & equal(which, place.back());
       }
       return select(covers, blocks(joined(tap, place)), 0);

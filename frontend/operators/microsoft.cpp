@@ -131,9 +131,9 @@ Results embedLayerNormalization(Node& node) {
   const Value sum = summedEmbeddings(node);
   const Value mask = node.optionalInput(7);
   require(!mask || mask.shape() == node.input(0).shape(), "the mask must have the shape of input_ids");
-  const Value lengths = builder.map({sum.dim(0)}, [&](const Indices& at) {
+  const Value lengths = builder.map({sum.extent(0)}, [&](const Indices& at) {
     if (!mask) return literal(ElementType::Int32, 0);
-    return reduce(Op::Sum, mask.dim(1), [&](const Expr& token) {
+    return reduce(Op::Sum, mask.extent(1), [&](const Expr& token) {
       return cast(equal(mask({at[0], token}), 1), ElementType::Int32);
     });
   });
@@ -142,22 +142,21 @@ Results embedLayerNormalization(Node& node) {
 }
 
 /// Whether the padding mask, in any of its forms, lets the query at `at` see its key.
-Expr isUnpadded(const Value& mask, const Dims& scores, const Indices& at) {
-  const int64_t batch = scores[0];
-  const Dims dims = mask.dims();
-  if (dims == Dims{batch, scores[2], scores[3]}) return mask({at[0], at[2], at[3]}) > 0;
-  if (dims.size() == 2) {
-    requireBroadcastsTo(mask, {batch, scores[3]});
+Expr isUnpadded(const Value& mask, const Shape& scores, const Indices& at) {
+  if (areAsLong(mask.shape(), {scores[0], scores[2], scores[3]})) return mask({at[0], at[2], at[3]}) > 0;
+  if (mask.rank() == 2) {
+    requireBroadcastsTo(mask, {scores[0], scores[3]});
     return mask.broadcast({at[0], at[3]}) > 0;
   }
+  const bool hasOnlyEnds = mask.shape() == Shape{scores[0]};
   require(
-      dims == Dims{batch} || dims == Dims{2 * batch},
+      hasOnlyEnds || mask.dims() == Dims{2 * scores[0].fixed()},
       "a mask of shape {} is not supported; it may be [batch], [2 * batch], [batch, keys] or [batch, queries, keys]",
-      toString(dims));
+      toString(mask.bounds()));
   // These hold where each sequence ends, and then where it starts.
   const Expr key = cast(at[3], mask.type());
   const Expr beforeEnd = key < mask({at[0]});
-  return dims[0] == batch ? beforeEnd : beforeEnd & (key >= mask({at[0] + batch}));
+  return hasOnlyEnds ? beforeEnd : beforeEnd & (key >= mask({at[0] + scores[0].fixed()}));
 }
 
 struct ProjectedHeads {
@@ -165,7 +164,7 @@ struct ProjectedHeads {
   /// These two begin with `pastLength` positions from the cache.
   Value keys;
   Value values;
-  int64_t pastLength;
+  Extent pastLength;
 };
 
 /// What Attention and MultiHeadAttention do once they have their heads. Both have attention_bias as input 5.
@@ -175,11 +174,12 @@ Value attendWithPadding(Node& node, const ProjectedHeads& heads, const Value& pa
   const Value bias = node.optionalInput(5);
   if (bias) requireBroadcastsTo(bias, scores.shape());
   const double penalty = node.real("mask_filter_value", -10000);
-  const bool causal = node.flag("unidirectional") && scores.dim(2) > 1;
+  const bool causal = node.flag("unidirectional") && scores.extent(2) != Extent(1);
+  const Value paired = padding && padding.rank() > 1 ? withKeysOf(builder, padding, scores) : padding;
   const Value weights = attentionWeights(builder, scores.shape(), [&](const Indices& at) {
     Expr score = bias ? scores(at) + bias.broadcast(at) : scores(at);
-    if (padding) score = select(isUnpadded(padding, scores.dims(), at), score, score + penalty);
-    return causal ? select(at[3] <= at[2] + heads.pastLength, score, kHiddenScore) : score;
+    if (padding) score = select(isUnpadded(paired, scores.shape(), at), score, score + penalty);
+    return causal ? select(at[3] <= at[2] + lengthOf(heads.pastLength), score, kHiddenScore) : score;
   });
   return mergeHeads(builder, weightedValues(builder, weights, heads.values));
 }
@@ -215,16 +215,13 @@ Results projectingAttention(Node& node) {
                        projected(widths[0] + widths[1], widths[2]), 0};
   if (node.hasInput(4)) {
     const Value past = node.input(4, 5);
-    const auto half = [&](int64_t which) {
-      return reshaped(sliced(builder, past, 0, which, 1), pick(past.dims(), axisRange(1, 5)));
-    };
+    const auto half = [&](int64_t which) { return squeezed(sliced(builder, past, 0, which, 1), 0); };
     heads = {heads.queries, withPast(builder, half(0), heads.keys), withPast(builder, half(1), heads.values),
-             past.dim(3)};
+             past.extent(3)};
   }
   const Value output = attendWithPadding(node, heads, node.optionalInput(3));
   if (!node.wantsOutput(1)) return output;
-  const auto stackable = [](const Value& value) { return reshaped(value, joined({1}, value.dims())); };
-  return {output, concatenated(builder, {stackable(heads.keys), stackable(heads.values)}, 0)};
+  return {output, concatenated(builder, {unsqueezed(heads.keys, 0), unsqueezed(heads.values, 0)}, 0)};
 }
 
 Results multiHeadAttention(Node& node) {
@@ -240,12 +237,12 @@ Results multiHeadAttention(Node& node) {
                     isReady ? node.input(index) : biasedHeads(node, node.input(index, 3), 3, biasStart));
   };
   const ProjectedHeads heads{biasedHeads(node, node.input(0), 3, 0), cached(1, width), cached(2, 2 * width),
-                             node.hasInput(6) ? node.input(6).dim(2) : 0};
+                             node.hasInput(6) ? node.input(6).extent(2) : 0};
   return {attendWithPadding(node, heads, node.optionalInput(4)), heads.keys, heads.values};
 }
 
 /// [batch, positions], from those or from the one position of the first token.
-Value tokenPositions(Builder& builder, const Value& given, int64_t length) {
+Value tokenPositions(Builder& builder, const Value& given, const Extent& length) {
   if (given.rank() == 2) return given;
   return builder.map({1, length}, [&](const Indices& at) { return onlyElement(given) + cast(at[1], given.type()); });
 }
@@ -262,10 +259,9 @@ Results microsoftRotaryEmbedding(Node& node) {
   const bool isPacked = input.rank() == 3;
   const Value x = isPacked ? withHeadAxis(input, heads != 0 ? heads : input.dim(2) / rotated) : node.input(0, 4);
   const int64_t positionAxis = isPacked ? 1 : 2;
-  const Value positions = tokenPositions(node.builder(), node.input(1), x.dim(positionAxis));
+  const Value positions = tokenPositions(node.builder(), node.input(1), x.extent(positionAxis));
   const auto angles = [&](size_t index) {
-    return reshaped(rowsAt(node.builder(), node.input(index, 2), positions),
-                    with(Dims{positions.dim(0), 1, 1, rotated / 2}, positionAxis, positions.dim(1)));
+    return unsqueezed(rowsAt(node.builder(), node.input(index, 2), positions), isPacked ? 2 : 1);
   };
   return rotatedPairs(node.builder(), x, angles(2), angles(3), node.flag("interleaved")).reshaped(input.shape());
 }

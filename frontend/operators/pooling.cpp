@@ -26,7 +26,7 @@ class Pool {
   const Window& window() const { return window_; }
 
   Value map(const Formula& formula) const {
-    return builder_.map(joined({input_.shape()[0], input_.shape()[1]}, shapeOf(window_.outputDims)), formula);
+    return builder_.map(joined({input_.shape()[0], input_.shape()[1]}, window_.outputs), formula);
   }
 
   Expr reduceAt(Op reduction, const Indices& output, const std::function<Expr(const Tap&)>& element) const {
@@ -34,9 +34,9 @@ class Pool {
       Tap tap{output, literal(ElementType::Bool, 1)};
       for (size_t index = 0; index < offsets.size(); ++index) {
         const WindowAxis& axis = window_.axes[index];
-        const int64_t length = input_.dim(static_cast<int64_t>(index) + 2);
+        const Expr length = lengthOf(input_.shape()[index + 2]);
         const Expr position = output[index + 2] * axis.stride + offsets[index] * axis.dilation - axis.padding;
-        tap.indices[index + 2] = clamp(position, 0, length - 1);
+        tap.indices[index + 2] = clamp(position, 0, max(length - 1, 0));
         tap.inside = tap.inside & (position >= 0) & (position < length);
       }
       return element(tap);
@@ -46,9 +46,9 @@ class Pool {
   /// For each output along one spatial axis, how many of its taps fall from `first` up to `end`.
   std::vector<double> tapCounts(size_t index, int64_t first, int64_t end) const {
     const WindowAxis& axis = window_.axes[index];
-    reserveTable(builder_, window_.outputDims[index]);
+    reserveTable(builder_, window_.outputs[index].bound());
     std::vector<double> counts;
-    for (int64_t output = 0; output < window_.outputDims[index]; ++output) {
+    for (int64_t output = 0; output < window_.outputs[index].bound(); ++output) {
       const int64_t start = axis.position(output, 0);
       const auto tapsBefore = [&](int64_t limit) {
         return std::clamp<int64_t>(ceilDivide(limit - start, axis.dilation), 0, axis.size);
@@ -56,6 +56,22 @@ class Pool {
       counts.push_back(static_cast<double>(tapsBefore(end) - tapsBefore(first)));
     }
     return counts;
+  }
+
+  /// One over the number of an output's taps that fall from `first` up to `margin` past the end of the input.
+  Expr shareOfTap(size_t index, const Expr& output, int64_t first, int64_t margin) const {
+    const Extent& extent = input_.shape()[index + 2];
+    if (extent.isFixed()) {
+      std::vector<double> shares = tapCounts(index, first, extent.bound() + margin);
+      for (double& count : shares) count = count > 0 ? 1 / count : 0;
+      return Value(Tensor::ofReals(input_.type(), {std::ssize(shares)}, shares))({output});
+    }
+    const WindowAxis& axis = window_.axes[index];
+    const Expr count = reduce(Op::Sum, axis.size, [&](const Expr& tap) {
+      const Expr position = output * axis.stride + tap * axis.dilation - axis.padding;
+      return cast((position >= first) & (position < lengthOf(extent) + margin), ElementType::Int32);
+    });
+    return 1 / cast(max(count, 1), input_.type());
   }
 
  private:
@@ -71,7 +87,10 @@ Results maxPool(Node& node) {
   // In a window without gaps, the element nearest to a padded tap is in the window anyway.
   bool paddingIsHarmless = true;
   for (size_t index = 0; index < pool.window().axes.size(); ++index) {
-    const bool reachesInput = !contains(pool.tapCounts(index, 0, x.dim(static_cast<int64_t>(index) + 2)), 0);
+    const Extent& extent = x.shape()[index + 2];
+    const bool reachesInput =
+        !contains(pool.tapCounts(index, 0, extent.bound()), 0) &&
+        (extent.isFixed() || pool.window().trailingPadding[index] < pool.window().axes[index].size);
     paddingIsHarmless = paddingIsHarmless && pool.window().axes[index].dilation == 1 && reachesInput;
   }
   const Value peaks = pool.map([&](const Indices& at) {
@@ -106,12 +125,8 @@ Results averagePool(Node& node) {
     Expr share = literal(x.type(), 1);
     for (size_t index = 0; index < window.axes.size(); ++index) {
       // What ceil_mode adds beyond the padding never counts.
-      const int64_t length = x.dim(static_cast<int64_t>(index) + 2);
-      std::vector<double> shares =
-          countPadding ? pool.tapCounts(index, -window.axes[index].padding, length + window.trailingPadding[index])
-                       : pool.tapCounts(index, 0, length);
-      for (double& count : shares) count = count > 0 ? 1 / count : 0;
-      share = share * Value(Tensor::ofReals(x.type(), {std::ssize(shares)}, shares))({at[index + 2]});
+      share = share * pool.shareOfTap(index, at[index + 2], countPadding ? -window.axes[index].padding : 0,
+                                      countPadding ? window.trailingPadding[index] : 0);
     }
     return pool.reduceAt(Op::Sum, at, [&](const Tap& tap) { return select(tap.inside, x(tap.indices), 0); }) * share;
   });
@@ -191,7 +206,7 @@ Results maxUnpool(Node& node) {
   require(positions.dims() == x.dims(), "the indices must have the input's shape {}, not {}", toString(x.dims()),
           toString(positions.dims()));
   const Window window = readTransposedWindow(node, x, node.integers("kernel_shape"));
-  const Dims least = joined({x.dim(0), x.dim(1)}, window.outputDims);
+  const Dims least = joined({x.dim(0), x.dim(1)}, window.outputDims());
   const Dims dims = node.hasInput(2) ? node.constant(2).integers() : least;
   require(dims.size() == least.size(), "output_shape must be {} numbers, not {}", least.size(), toString(dims));
   // MaxPool counts through the shape that it pooled, which is output_shape. ONNX's reference counts through the shape

@@ -79,8 +79,8 @@ class Recurrence {
         directions_(direction_ == "bidirectional" ? 2 : 1),
         batchFirst_(node.opset() >= 14 && node.flag("layout")),
         x_(timeFirst(node.input(0, 3))),
-        steps_(x_.dim(0)),
-        batch_(x_.dim(1)),
+        steps_(x_.extent(0)),
+        batch_(x_.extent(1)),
         hidden_(node.integer("hidden_size", node.input(2, 3).dim(2))),
         clip_(node.real("clip", INFINITY)),
         functions_(
@@ -88,17 +88,17 @@ class Recurrence {
     if (node.opset() < 7) node.ignore("output_sequence");
     require(hidden_ == node.input(2, 3).dim(2), "hidden_size is {}, but R has the shape {}", hidden_,
             toString(node.input(2).dims()));
-    const auto expect = [&](size_t index, const Dims& dims) {
+    const auto expect = [&](size_t index, const Shape& shape) {
       if (!node.hasInput(index)) return;
-      require(node.input(index).dims() == dims, "input {} has the shape {}, and must have {}", index,
-              toString(node.input(index).dims()), toString(dims));
+      require(node.input(index).shape() == shape, "input {} has the shape {}, and must have {}", index,
+              toString(node.input(index).bounds()), toString(boundsOf(shape)));
     };
     expect(1, {directions_, kind_.gates * hidden_, x_.dim(2)});
     expect(2, {directions_, kind_.gates * hidden_, hidden_});
     expect(3, {directions_, 2 * kind_.gates * hidden_});
     expect(4, {batch_});
     for (const size_t index : {5, 6})
-      expect(index, batchFirst_ ? Dims{batch_, directions_, hidden_} : Dims{directions_, batch_, hidden_});
+      expect(index, batchFirst_ ? Shape{batch_, directions_, hidden_} : Shape{directions_, batch_, hidden_});
     expect(7, {directions_, 3 * hidden_});
   }
 
@@ -107,9 +107,8 @@ class Recurrence {
     std::vector<std::vector<Value>> parts(1 + kind_.states);
     for (int64_t direction = 0; direction < directions_; ++direction) {
       const std::vector<Value> finals = runDirection(direction);
-      parts[0].push_back(reshaped(finals.back(), {steps_, 1, batch_, hidden_}));
-      for (size_t state = 0; state < kind_.states; ++state)
-        parts[1 + state].push_back(reshaped(finals[state], {1, batch_, hidden_}));
+      parts[0].push_back(unsqueezed(finals.back(), 1));
+      for (size_t state = 0; state < kind_.states; ++state) parts[1 + state].push_back(unsqueezed(finals[state], 0));
     }
     const Value sequence = concatenated(builder_, parts[0], 1);
     Results results = batchFirst_ ? transposed(builder_, sequence, {2, 0, 1, 3}) : sequence;
@@ -132,7 +131,7 @@ class Recurrence {
 
   /// The number of steps that one sequence of the batch has.
   Expr lengthAt(const Expr& item) const {
-    return node_.hasInput(4) ? checkedIndex(node_.input(4)({item}), steps_ + 1) : literal(ElementType::Int32, steps_);
+    return node_.hasInput(4) ? checkedIndex(node_.input(4)({item}), lengthOf(steps_) + 1) : lengthOf(steps_);
   }
 
   /// Gives the last states, and then the sequence of outputs.
@@ -150,7 +149,9 @@ class Recurrence {
 
     return repeat(builder_, steps_, initial, [&](const Expr& turn, const std::vector<Value>& carried) {
       // Past its own length a sequence keeps its states, and its outputs are zero.
-      const auto active = [&](const Indices& at) { return turn < lengthAt(at[0]); };
+      const auto active = [&](const Indices& at) {
+        return node_.hasInput(4) ? turn < lengthAt(at[0]) : literal(ElementType::Bool, 1);
+      };
       const auto time = [&](const Indices& at) {
         return backwards ? select(active(at), max(lengthAt(at[0]) - 1 - turn, 0), turn) : turn;
       };
@@ -170,7 +171,7 @@ class Recurrence {
         });
       }
       const Value& output = next[0];
-      if (steps_ == 1 && !node_.hasInput(4)) return joined(next, {reshaped(output, {1, batch_, hidden_})});
+      if (steps_ == Extent(1) && !node_.hasInput(4)) return joined(next, {unsqueezed(output, 0)});
       return joined(next, {builder_.update(carried.back(), output.shape(), [&](const Indices& at, const Value&) {
                       return Assignment{{time(at), at[0], at[1]}, select(active(at), output(at), 0)};
                     })});
@@ -185,8 +186,8 @@ class Recurrence {
   bool batchFirst_;
   /// [steps, batch, features]
   Value x_;
-  int64_t steps_;
-  int64_t batch_;
+  Extent steps_;
+  Extent batch_;
   int64_t hidden_;
   double clip_;
   std::vector<GateFunction> functions_;

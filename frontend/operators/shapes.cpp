@@ -15,7 +15,7 @@ Results shapeOperator(Node& node) {
   if (extents.empty()) return Value(Tensor::ofIntegers(ElementType::Int64, {0}, {}));
   std::vector<Piece> pieces;
   for (const Extent& extent : extents) {
-    const Formula length = [&](const Indices&) { return cast(lengthOf(extent), ElementType::Int64); };
+    const Formula length = [&](const Indices&) { return cast(reportedLength(extent), ElementType::Int64); };
     pieces.push_back({{std::ssize(pieces)}, {1}, length});
   }
   return node.builder().assemble({std::ssize(extents)}, pieces);
@@ -49,8 +49,7 @@ Results reshape(Node& node) {
     if (contains(shape, Extent(-1)) || elementCount(boundsOf(shape)) == 0) refuse();
     *open = extentOf(node.builder(), quotientOf(node.builder(), countOf(x.shape()), countOf(shape)));
   }
-  const bool allFixed = std::ranges::all_of(joined(x.shape(), shape), &Extent::isFixed);
-  if (allFixed && elementCount(boundsOf(shape)) != x.count()) refuse();
+  if (isFixed(x.shape()) && isFixed(shape) && elementCount(boundsOf(shape)) != x.count()) refuse();
   return reshapedTo(node.builder(), x, shape);
 }
 
@@ -59,7 +58,7 @@ Results flattenOperator(Node& node) {
   const int64_t wanted = node.integer("axis", 1);
   const int64_t axis = wanted == x.rank() ? wanted : normalizedAxis(wanted, x.rank());
   const auto merged = [&](int64_t first, int64_t end) {
-    return extentOf(node.builder(), countOf(pick(x.shape(), axisRange(first, end))));
+    return mergedExtent(node.builder(), pick(x.shape(), axisRange(first, end)));
   };
   return reshapedTo(node.builder(), x, {merged(0, axis), merged(axis, x.rank())});
 }

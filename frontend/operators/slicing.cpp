@@ -217,7 +217,7 @@ Results tileOperator(Node& node) {
 Results expandOperator(Node& node) {
   const Value x = node.input(0);
   const Shape shape = shapeInput(node, 1);
-  if (std::ranges::all_of(joined(x.shape(), shape), &Extent::isFixed)) {
+  if (isFixed(x.shape()) && isFixed(shape)) {
     return broadcastTo(node.builder(), x, broadcastShape({x.shape(), shape}));
   }
   // Run-time lengths are paired as those of two operands are.

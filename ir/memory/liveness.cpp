@@ -60,6 +60,10 @@ std::vector<Move> movesOf(const Function& function, const Terminator& terminator
     for (const StateLink& state : function.states) {
       moves.push_back({exit->values[state.output], function.blocks[0].parameters[state.input]});
     }
+    for (size_t dim = 0; dim < function.dims.size(); ++dim) {
+      if (const std::optional<size_t> next = function.dims[dim].next)
+        moves.push_back({exit->values[*next], function.valueOfDim(dim)});
+    }
   }
   return moves;
 }
@@ -92,6 +96,9 @@ Liveness::Liveness(const Function& function, const std::function<bool(const Valu
     for (const BlockId successor : successorsOf(block.terminator)) predecessors[successor].push_back(id);
     entrySteps.push_back(stepOf(id, block.instructions.size()) + 1);
   }
+
+  for (size_t dim = 0; dim < function.dims.size(); ++dim)
+    lifetimes[function.valueOfDim(dim)].add(0, Lifetime::writing(entrySteps.back() - 1));
 
   // A use keeps its value alive along every path back to the definition. From gateway to gateway that is everywhere.
   const std::vector<BlockId> gateways = gatewaysOf(function);

@@ -64,7 +64,8 @@ std::optional<RowWise> nestByRows(const Instruction& instruction, const std::uno
 std::optional<RowWise> byRows(const Instruction& instruction, const std::unordered_map<Value, int64_t>& rowCounts) {
   const auto* contraction = std::get_if<Contraction>(&instruction.operation);
   if (contraction == nullptr) return nestByRows(instruction, rowCounts);
-  if (instruction.result.dim(0) != 1 || !contraction->weights.isConstant() || contraction->input.isConstant())
+  if (contraction->lengths.any() || instruction.result.dim(0) != 1 || !contraction->weights.isConstant() ||
+      contraction->input.isConstant())
     return std::nullopt;
   RowWise result{
       &instruction, instruction.result.dim(1), {{contraction->input, contraction->input.dim(1), contraction->rows}}};

@@ -53,7 +53,9 @@ Function absorbFollowers(Function function, const Absorber& absorb) {
       std::vector<Instruction*> candidates;
       for (const Value& operand : operandsOf(instruction)) {
         const bool fits = operand.count() == instruction.result.count() && operand.type() == instruction.result.type();
-        if (fits && contractions.contains(operand) && users.at(operand) == 1)
+        if (!fits || !contractions.contains(operand) || users.at(operand) != 1) continue;
+        // A whole contraction would read a residual past the end of its run-time length.
+        if (nest.isFixed() || std::get<Contraction>(contractions[operand]->operation).lengths.any())
           candidates.push_back(contractions[operand]);
       }
       // The contraction moves down to its follower, so the latest one disturbs the order of the block least.

@@ -45,11 +45,14 @@ std::optional<Producer> asProducer(const Instruction& instruction) {
   const std::optional<std::vector<Expr>> axes = denseAxes(nest, instruction.result.count());
   if (!axes) return std::nullopt;
   const bool isView = isViewOfMemory(nest.value);
-  // Past a run-time length there is garbage, which only a view may safely be asked for.
-  const bool allFixed = std::ranges::all_of(*axes, [](const Expr& axis) { return axis.operands().empty(); });
-  if (!isView && !allFixed) return std::nullopt;
   nest.axes = *axes;
   return Producer{instruction, coalesced(std::move(nest)), isView};
+}
+
+bool staysInside(const Expr& axis, const Expr& index) {
+  if (axis.operands().empty() || index.range().high < axis.operand(0).range().low) return true;
+  Rewriter merge = commonSubexpressions();
+  return index.op() == Op::Variable && !index.operands().empty() && merge(index.operand(0)) == merge(axis.operand(0));
 }
 
 std::optional<Expr> elementAt(const Producer& producer, const Expr& address) {
@@ -58,7 +61,11 @@ std::optional<Expr> elementAt(const Producer& producer, const Expr& address) {
   const std::optional<Indices> indices = unflatten(address, dims);
   if (!indices) return std::nullopt;
   Rewriter bind;
-  for (size_t axis = 0; axis < dims.size(); ++axis) bind.replace(producer.nest.axes[axis], (*indices)[axis]);
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    // Past a run-time length there is garbage, which only a view may safely be asked for.
+    if (!producer.isView && !staysInside(producer.nest.axes[axis], (*indices)[axis])) return std::nullopt;
+    bind.replace(producer.nest.axes[axis], (*indices)[axis]);
+  }
   return bind(producer.nest.value);
 }
 
@@ -90,7 +97,8 @@ std::optional<Instruction> distributed(const Instruction& consumer, Instruction 
                              denseAxes(nests[0], consumer.result.count());
   if (!isElementwise) return std::nullopt;
   std::vector<Expr> loads = nodesOf(nests[0].value);
-  std::erase_if(loads, [](const Expr& node) { return node.op() != Op::Load; });
+  const std::vector<Expr> ofLengths = nodesOf(nests[0].axes);
+  std::erase_if(loads, [&](const Expr& node) { return node.op() != Op::Load || contains(ofLengths, node); });
   if (loads.size() != 1 || loads[0].source() != pieces.result ||
       !(Linear::of(loads[0].operand(0)) == Linear::of(nests[0].address)))
     return std::nullopt;
@@ -99,7 +107,7 @@ std::optional<Instruction> distributed(const Instruction& consumer, Instruction 
     bind.replace(loads[0], piece.value);
     piece.value = bind(nests[0].value);
     const bool usesIndices = std::ranges::any_of(
-        nests[0].axes, [&](const Expr& axis) { return piece.value.dependsOn(axis) || !axis.operands().empty(); });
+        nests[0].axes, [&](const Expr& axis) { return piece.value.dependsOn(axis) && !contains(piece.axes, axis); });
     if (usesIndices || nodesOf(piece.value).size() > kMostNodes) return std::nullopt;
   }
   pieces.result = consumer.result;

@@ -4,6 +4,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "ir/arguments.h"
 #include "ir/builder.h"
 #include "ir/error.h"
 #include "ir/interpreter.h"
@@ -18,8 +19,7 @@ namespace {
 constexpr int64_t kObservedValues = 100'000;
 
 template <class Formula>
-Compute mapped(const Value& source, Formula formula) {
-  Compute compute = copyOf(source);
+Compute mapped(Compute compute, Formula formula) {
   for (Nest& nest : compute.nests) nest.value = formula(nest.value);
   return compute;
 }
@@ -79,7 +79,7 @@ class Calibrator {
         std::tie(alone.residual, alone.low, alone.high) = std::tuple(Value(), -INFINITY, INFINITY);
         const Value product(instruction.result.type(), instruction.result.shape());
         block.instructions.push_back({product, alone, instruction.origins});
-        instruction.operation = mapped(product, [&](const Expr& x) {
+        instruction.operation = mapped(copyWhereStored(block.instructions.back(), product), [&](const Expr& x) {
           return clamp(x + load(fused->residual, x.operand(0)), fused->low, fused->high);
         });
       }
@@ -127,9 +127,7 @@ class Calibrator {
     const int64_t most = std::max<int64_t>(kObservedValues / std::ssize(calibration_.samples), 16);
     std::vector<Tensor> last;
     for (std::vector<Tensor> sample : calibration_.samples) {
-      for (const StateLink& state : function_.states) {
-        if (!last.empty()) sample[state.input] = last[state.output];
-      }
+      if (!last.empty()) carryState(function_, last, sample);
       const Interpretation outcome = interpret(function_, sample, [&](const Value& value, const Tensor& contents) {
         try {
           if (const auto observer = observers_.find(value); observer != observers_.end())
@@ -150,7 +148,7 @@ class Calibrator {
   }
 
   static Compute dequantized(const Value& integers, const IntegerGrid& grid, ElementType type) {
-    return mapped(integers,
+    return mapped(copyOf(integers),
                   [&](const Expr& x) { return cast(cast(x, ElementType::Int32) - grid.zero, type) * grid.scale; });
   }
 
@@ -169,14 +167,13 @@ class Calibrator {
   }
 
   void insertQuantization(BasicBlock& block) {
-    const auto quantize = [&](const Value& real, const std::vector<Origin>& origins) {
-      if (!observers_.contains(real)) return;
+    const auto quantize = [&](const Value& real, const Compute& copy, const std::vector<Origin>& origins) {
       const IntegerGrid grid = gridOf(real);
       const Value integers(ElementType::Int8, shapeOf(real.bounds()));
       const Value rounded(real.type(), integers.shape());
       block.instructions.push_back(
           {integers,
-           mapped(real,
+           mapped(copy,
                   [&](const Expr& x) {
                     return cast(clamp(roundEven(x / grid.scale) + grid.zero, INT8_MIN, INT8_MAX), ElementType::Int8);
                   }),
@@ -185,7 +182,12 @@ class Calibrator {
       rounded_.add(real, rounded);
     };
     std::vector<Instruction> instructions = std::exchange(block.instructions, {});
-    for (const Value& parameter : block.parameters) quantize(parameter, {{"Quantize", "carried value"}});
+    for (const Value& parameter : block.parameters) {
+      // Passes keep the lengths in a shape up to date only for inputs.
+      const Shape shape = &block == function_.blocks.data() ? parameter.shape() : shapeOf(parameter.bounds());
+      if (observers_.contains(parameter))
+        quantize(parameter, copyWithin(shape, parameter), {{"Quantize", "carried value"}});
+    }
     for (Instruction& instruction : instructions) {
       if (const Value source = pickedFrom(instruction); grids_.contains(source))
         grids_.emplace(instruction.result, IntegerGrid(grids_[source]));
@@ -197,7 +199,8 @@ class Calibrator {
           isLayer(instruction) || ((observers_.contains(instruction.result) || probes_.contains(instruction.result)) &&
                                    std::holds_alternative<Compute>(instruction.operation));
       block.instructions.push_back(takesIntegers ? rounded_(instruction) : instruction);
-      quantize(instruction.result, instruction.origins);
+      if (observers_.contains(instruction.result))
+        quantize(instruction.result, copyWhereStored(instruction, instruction.result), instruction.origins);
     }
     if (auto* exit = std::get_if<Return>(&block.terminator)) {
       for (Value& value : exit->values) value = probes_.contains(value) ? rounded_(value) : value;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "ir/linear.h"
 #include "ir/quantization/patterns.h"
 #include "ir/quantization/quantization.h"
 #include "ir/weights.h"
@@ -152,6 +153,7 @@ class ContractionQuantizer {
     Contraction integer{input->integers, weights->integers, original.outputsLast,
                         original.rows,   original.columns,  original.groups};
     integer.quantization = {input->zero, weights->zero};
+    integer.lengths = original.lengths;
     std::vector<double> units(original.outputs());
     for (size_t output = 0; output < units.size(); ++output)
       units[output] = input->scales[0] * weights->scales[output % weights->scales.size()];
@@ -198,9 +200,11 @@ class ContractionQuantizer {
     const Value& result = instruction.result;
     const Value sums(Int32, result.shape());
     output_.push_back({sums, integer, instruction.origins});
-    Indices axes = variablesFor({result.count() / original.outputs(), original.outputs()});
-    const Expr channel = axes[1];
-    const Expr address = axes[0] * original.outputs() + channel;
+    const Shape shape = original.lengths.any() ? resultShapeOf(original, result)
+                                               : Shape{result.count() / original.outputs(), original.outputs()};
+    Indices axes = variablesFor(shape);
+    const Expr channel = axes.back();
+    const Expr address = flatten(axes, boundsOf(shape));
     Expr value = cast(load(sums, address), result.type()) *
                  load(Value(Tensor::ofReals(result.type(), {original.outputs()}, units)), channel);
     if (original.bias) value = value + load(original.bias, channel);

@@ -317,7 +317,7 @@ class LargeContractions : public testing::TestWithParam<Core> {
     if (layer.residual) contraction.residual = builder.addInput("residual", ElementType::Float32, dims);
     if (!layer.constantWeights) contraction.weights = builder.addInput("weights", ElementType::Float32, weights.dims());
     if (layer.relu) contraction.low = 0;
-    const Value y = builder.contract(contraction, dims);
+    const Value y = builder.contract(contraction, shapeOf(dims));
     const Function function = std::move(builder).finish({{"y", y}});
     Emulated code(function, GetParam());
 

@@ -62,7 +62,8 @@ class HeadroomArithmetic final : public Arithmetic {
                   .inputCost = spareBits_ > 0 ? 2.0 : 1.0,
                   .weightCost = weights_ ? 0 : 2.5,
                   .outputCost = 4,
-                  .width = width_};
+                  .width = width_,
+                  .scansOperands = true};
     if (width_ == Width::Vector) std::tie(traits.temporaries, traits.productCost) = std::pair(1, 2);
     return traits;
   }

@@ -1,0 +1,64 @@
+#include "frontend/compose/tracer.h"
+
+#include "ir/linear.h"
+
+namespace onnx2rv::frontend {
+namespace {
+
+constexpr int kDeepestTrace = 64;
+
+/// What a nest without inner or run-time loops stores at an address, or nothing.
+Expr storedAt(const Nest& nest, int64_t address) {
+  const auto loops = [](const Expr& node) {
+    return isReduction(node.op()) || (node.op() == Op::Variable && !node.operands().empty());
+  };
+  if (nest.ordered || std::ranges::any_of(nodesOf(nest.roots()), loops)) return {};
+  Dims turns;
+  for (const Expr& axis : nest.axes) turns.push_back(axis.turns());
+  const Dims strides = stridesOf(turns);
+  for (int64_t turn = 0; turn < elementCount(turns); ++turn) {
+    Rewriter bind;
+    for (size_t axis = 0; axis < turns.size(); ++axis) {
+      bind.replace(nest.axes[axis], literal(ElementType::Int32, turn / strides[axis] % turns[axis]));
+    }
+    if (bind(nest.address).isLiteral(static_cast<double>(address))) return bind(nest.value);
+  }
+  return {};
+}
+
+/// Does int64 arithmetic on small numbers in int32, where sums have one form and (a + b) - a is b.
+Expr inCanonicalForm(const Expr& node) {
+  constexpr std::array kExact{Op::Add, Op::Subtract, Op::Multiply, Op::Negate, Op::Divide, Op::Min, Op::Max};
+  const auto isSmall = [](const Expr& x) { return x.range().within({-kMostElements, kMostElements}); };
+  const bool isIndex = node.type() == ElementType::Int32 || node.type() == ElementType::Int64;
+  if (!isIndex || !contains(kExact, node.op()) || !isSmall(node) || !std::ranges::all_of(node.operands(), isSmall))
+    return node;
+  std::vector<Expr> operands;
+  for (const Expr& operand : node.operands()) operands.push_back(cast(operand, ElementType::Int32));
+  return cast(Linear::of(apply(node.op(), operands)).toExpr(), node.type());
+}
+
+}  // namespace
+
+Expr Tracer::operator()(const Expr& formula, int depth) {
+  return Rewriter([&](const Expr& node) {
+    const bool traceable = node.op() == Op::Load && node.operand(0).isLiteral() &&
+                           node.source().count() <= kLongestTraced && depth < kDeepestTrace;
+    return traceable ? origin(merge_(node), depth) : merge_(inCanonicalForm(node));
+  })(formula);
+}
+
+Expr Tracer::origin(const Expr& element, int depth) {
+  if (const auto known = origins_.find(element); known != origins_.end()) return known->second;
+  Expr found = element;
+  const Instruction* definition = builder_.definitionOf(element.source());
+  const Compute* compute = definition != nullptr ? std::get_if<Compute>(&definition->operation) : nullptr;
+  if (compute != nullptr && !compute->initial) {
+    for (const Nest& nest : compute->nests) {
+      if (const Expr stored = storedAt(nest, element.operand(0).number().integer)) found = (*this)(stored, depth + 1);
+    }
+  }
+  return origins_[element] = found;
+}
+
+}  // namespace onnx2rv::frontend

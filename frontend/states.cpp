@@ -1,0 +1,98 @@
+#include "frontend/states.h"
+
+#include <fmt/format.h>
+
+#include "frontend/compose/lengths.h"
+
+namespace onnx2rv::frontend {
+namespace {
+
+size_t positionOf(const std::string& name, std::vector<std::string> names, std::string_view role) {
+  if (const auto found = std::ranges::find(names, name); found != names.end()) return found - names.begin();
+  for (std::string& other : names) other = printable(other);
+  fail("--state: there is no {} \"{}\"; write --state OUTPUT=INPUT with one of {}", role, printable(name),
+       fmt::join(names, ", "));
+}
+
+class StateLayout {
+ public:
+  explicit StateLayout(Builder& builder) : builder_(builder) {}
+
+  /// Nothing, if the output can never be the input.
+  Value asInput(Value output, const Value& input) {
+    if (output.type() != input.type() || output.rank() != input.rank()) return {};
+    for (int64_t axis = 0; axis < input.rank(); ++axis) {
+      const Extent own = output.extent(axis);
+      const Extent& wanted = input.extent(axis);
+      const std::optional<size_t> dim = wanted.isFixed() ? std::nullopt : builder_.dimOf(wanted.length());
+      if (!dim && own != wanted) return {};
+      const bool carried = dim && builder_.function().dims[*dim].carried;
+      if (carried && !next_.contains(*dim)) next_.emplace(*dim, Next{own, checkedSize(own, *dim)});
+      if (carried && own.isAsLongAs(next_.at(*dim).computed)) {
+        output = truncated(builder_, output, axis, next_.at(*dim).checked);
+      } else {
+        output = withExtent(builder_, output, axis, carried ? next_.at(*dim).checked : wanted);
+      }
+    }
+    return output;
+  }
+
+ private:
+  /// The size that a carried dim has after the run.
+  struct Next {
+    Extent computed;
+    Extent checked;
+  };
+
+  /// The run fails where the size leaves the dim's range.
+  Extent checkedSize(const Extent& extent, size_t index) {
+    const Dim& dim = builder_.function().dims[index];
+    const Expr size = checkedIndex(reportedLength(extent) - dim.low, dim.high - dim.low + 1) + dim.low;
+    const Value length = builder_.addLength(size);
+    return {dim.high, length};
+  }
+
+  Builder& builder_;
+  std::map<size_t, Next> next_;
+};
+
+}  // namespace
+
+bool isCarried(const std::string& symbol, const Graph& graph, const ImportOptions& options) {
+  return std::ranges::all_of(graph.inputs, [&](const ValueInfo& input) {
+    const auto feedsIt = [&](const auto& link) { return link.second == input.name; };
+    return !input.shape || std::ranges::find(*input.shape, symbol, &Dimension::symbol) == input.shape->end() ||
+           std::ranges::any_of(options.states, feedsIt);
+  });
+}
+
+void linkStates(Builder& builder, const ImportOptions& options, std::vector<std::pair<std::string, Value>>& outputs) {
+  Function& function = builder.function();
+  std::vector<std::string> outputNames;
+  std::vector<std::string> inputNames;
+  outputNames.reserve(outputs.size());
+  inputNames.reserve(function.inputs.size());
+  for (const auto& output : outputs) outputNames.push_back(output.first);
+  for (const Port& input : function.inputs) inputNames.push_back(input.name);
+
+  StateLayout layout(builder);
+  for (const auto& [outputName, inputName] : options.states) {
+    const StateLink link{positionOf(outputName, outputNames, "output"), positionOf(inputName, inputNames, "input")};
+    require(std::ranges::find(function.states, link.input, &StateLink::input) == function.states.end(),
+            "--state: input \"{}\" is fed twice", printable(inputName));
+    Value& output = outputs[link.output].second;
+    const Value input = function.blocks[0].parameters[link.input];
+    builder.setOrigin({"State", inputName});
+    const Value fitted = layout.asInput(output, input);
+    require(static_cast<bool>(fitted),
+            "--state {}={}: the output is {}{}{} and the input {}{}, but they must be alike; if the state grows, give "
+            "that axis a range, as in --dim NAME=0..100",
+            printable(outputName), printable(inputName), nameOf(output.type()),
+            isFixed(output.shape()) ? "" : " at most ", toString(output.bounds()), nameOf(input.type()),
+            toString(input.bounds()));
+    output = fitted;
+    function.states.push_back(link);
+  }
+}
+
+}  // namespace onnx2rv::frontend
