@@ -38,7 +38,8 @@ std::string axesInC(const sim::TensorDescription& tensor) {
   std::string text;
   for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
     const int64_t lengthOffset = axis < tensor.lengthOffsets.size() ? tensor.lengthOffsets[axis].value_or(-1) : -1;
-    text += fmt::format("{{{}, {}, NONE}}, ", tensor.shape[axis], lengthOffset);
+    const std::optional<size_t> dim = axis < tensor.axisDims.size() ? tensor.axisDims[axis] : std::nullopt;
+    text += fmt::format("{{{}, {}, {}}}, ", tensor.shape[axis], lengthOffset, dim ? std::to_string(*dim) : "NONE");
   }
   return text.empty() ? "NULL" : fmt::format("(const struct axis[]){{{}}}", text);
 }
@@ -88,16 +89,26 @@ std::string outputsInC(const std::vector<sim::TensorDescription>& outputs) {
 std::string descriptionInC(const sim::Manifest& manifest) {
   std::string inputs;
   for (const sim::TensorDescription& input : manifest.inputs) inputs += tensorInC(input, "");
+  std::string setters;
+  std::string dims;
+  for (const sim::DimDescription& dim : manifest.dims) {
+    const std::string setter = fmt::format("{}_set_dim_{}", manifest.name, dim.symbol);
+    setters += fmt::format("int {}(void* arena, size_t size);\n", setter);
+    dims += fmt::format("  {{{}, {}, {}, {:d}, {}}},\n", stringInC(dim.name), dim.low, dim.high, dim.carried, setter);
+  }
   // C has no empty arrays, so each ends with a spare item.
   return fmt::format(R"(#include "board/program/description.h"
+{}static const struct dim dim_table[] = {{
+{}  {{0}}}};
 static const struct tensor input_table[] = {{
 {}  {{0}}}};
 static const struct tensor output_table[] = {{
 {}  {{0}}}};
-const struct description model = {{"{}", "{}", "{}", {}, {}, {}, 0, input_table, output_table, NULL}};
+const struct description model = {{"{}", "{}", "{}", {}, {}, {}, {}, input_table, output_table, dim_table}};
 )",
-                     inputs, outputsInC(manifest.outputs), ONNX2RV_VERSION, manifest.precision, manifest.march,
-                     manifest.macs, manifest.inputs.size(), manifest.outputs.size());
+                     setters, dims, inputs, outputsInC(manifest.outputs), ONNX2RV_VERSION, manifest.precision,
+                     manifest.march, manifest.macs, manifest.inputs.size(), manifest.outputs.size(),
+                     manifest.dims.size());
 }
 
 }  // namespace onnx2rv::driver

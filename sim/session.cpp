@@ -41,8 +41,8 @@ Tensor readOutput(Device& device, const TensorDescription& slot) {
     ensure(dims[axis] >= 0 && dims[axis] <= slot.shape[axis], "an output's length is out of its bound");
   }
   const int64_t span = ir::spanIn(slot.shape, dims);
-  Tensor stored =
-      ir::drawnTogether({slot.storage, {span}, device.read(slot.offset, span * bytesOf(slot.storage))}, slot.shape, dims);
+  Tensor stored = ir::drawnTogether({slot.storage, {span}, device.read(slot.offset, span * bytesOf(slot.storage))},
+                                    slot.shape, dims);
   if (!slot.fixedPoint) return stored;
   return generateTensor(ElementType::Float64, dims,
                         [&](int64_t index) { return ir::Number{.real = stored.real(index) / kFixedOne}; });

@@ -160,6 +160,17 @@ def test_an_int8_classifier_on_two_threads(tmp_path):
     assert json.loads(program("image.npy", "--json").stdout)["outputs"][0]["argmax"] == best
 
 
+def test_the_data_chooses_the_sizes(tmp_path):
+    graph = "(float[batch, length, 3] x, float[length, 1] s) => (float[batch, length, 3] y) { y = Mul(x, s) }"
+    program = Program(tmp_path, model_of(graph), "--dim", "batch=1..4", "--dim", "length=2..6")
+    x, s = floats(2, 3, 5, 3), floats(5, 1)
+    np.testing.assert_array_equal(program.outputs("x.npy", "s.npy", x=x, s=s)[0], (x * s).reshape(6, 5, 3))
+    program.assert_same_as_run(x=x[0], s=s)
+    assert program.outputs("--repeat", "1", "--dim", "length=2")[0].shape == (4, 2, 3)
+    assert_refused(program("x.npy", "s.npy", x=floats(5, 5, 3)), "batch is 5", "1..4")
+    assert_refused(program("x.npy", "s.npy", x=floats(1, 4, 3)), "length is 5, but elsewhere it is 4")
+
+
 def test_a_core_without_vectors_is_named_as_the_cause(tmp_path):
     program = Program(tmp_path, nodes_model(["Relu(x)"], {"x": floats(64)}), "--march", "rv64gcv")
     assert_refused(program("--repeat", "1"), "lacks an instruction of rv64")
