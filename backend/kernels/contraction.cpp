@@ -45,6 +45,9 @@ Compute asNest(const Contraction& operation, const Value& result) {
   return {{}, {{axes, address, value}}};
 }
 
+/// Six pointers, and the places of the numbers of terms and outputs.
+constexpr size_t kCountedArguments = 8;
+
 }  // namespace
 
 Reg loadLength(MachineBuilder& code, Reg place, int64_t bound) {
@@ -80,7 +83,9 @@ Kernel generateKernel(const KernelContext& context, const Contraction& contracti
   const bool depthwise = !counted && !narrow && suitsDepthwise(layer);
 
   MachineBuilder code(context.module.isa());
-  const std::vector<Reg> parameters = code.parameters(8);
+  // Caller and callee must agree on how many arguments there are beyond those in registers.
+  std::vector<Reg> parameters = code.parameters(counted ? kCountedArguments : kCountedArguments - 2);
+  parameters.resize(kCountedArguments);
   const auto countIn = [&](const Value& length, Reg place, int64_t bound) {
     return length ? loadLength(code, place, bound) : Reg{};
   };
@@ -121,6 +126,7 @@ Kernel generateKernel(const KernelContext& context, const Contraction& contracti
     call.arguments.resize(position, Scratch{});
     call.arguments.emplace_back(operand);
   }
+  if (counted) call.arguments.resize(kCountedArguments, Scratch{});
 
   Kernel kernel{{call}, {.scratchBytes = layout.scratchBytes}};
   const auto readOnce = [&](const Value& operand) {
