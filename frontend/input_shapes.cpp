@@ -118,6 +118,23 @@ bool isBatch(const Dimension& dimension, size_t axis) {
   return mentions("batch") || (axis == 0 && !mentions("seq") && !mentions("time") && !mentions("len"));
 }
 
+void nameBatchDimensions(Graph& graph, const ImportOptions& options) {
+  const std::string name = "batch";
+  if (!options.dims.contains(name) && !options.ranges.contains(name)) return;
+  std::vector<Dimension*> open;
+  for (ValueInfo& input : graph.inputs) {
+    for (size_t axis = 0; input.shape && axis < input.shape->size(); ++axis) {
+      Dimension& dimension = (*input.shape)[axis];
+      if (dimension.symbol == name) return;
+      if (dimension.value || options.dims.contains(dimension.symbol) || options.ranges.contains(dimension.symbol))
+        continue;
+      const auto feedsIt = [&](const auto& link) { return link.second == input.name; };
+      if (isBatch(dimension, axis) || std::ranges::any_of(options.states, feedsIt)) open.push_back(&dimension);
+    }
+  }
+  for (Dimension* dimension : open) dimension->symbol = name;
+}
+
 std::vector<ValueInfo> bindKnownDimensions(const Graph& graph, const ImportOptions& options,
                                            std::vector<std::string>& notes) {
   Binder binder(graph, options);

@@ -8,6 +8,10 @@ namespace onnx2rv::frontend {
 /// The first axis is the batch unless its name says otherwise, and so is any axis whose name says so.
 bool isBatch(const Dimension& dimension, size_t axis);
 
+/// Exporters leave a batch dimension unnamed, or call it unk__126. If the options bind "batch" and no axis has that
+/// name, this gives it to the open batch dimensions.
+void nameBatchDimensions(Graph& graph, const ImportOptions& options);
+
 /// The graph's inputs, with open dimensions only where nothing binds them.
 std::vector<ValueInfo> bindKnownDimensions(const Graph& graph, const ImportOptions& options,
                                            std::vector<std::string>& notes);

@@ -4,7 +4,6 @@
 #include "driver/images.h"
 #include "driver/self_test.h"
 #include "driver/workshop.h"
-#include "frontend/files/protobuf.h"
 #include "ir/printer.h"
 
 namespace onnx2rv::driver {
@@ -113,7 +112,7 @@ int compileCommand(const ModelArguments& model, const CompileArguments& argument
   std::error_code error;
   require(!std::filesystem::equivalent(model.path, arguments.output, error),
           "-o {} is the model itself; choose another name", arguments.output.string());
-  frontend::Model source = frontend::readModel(model.path);
+  frontend::Model source = readModel(model.path, model);
   CompileOptions options = optionsFor(source, model);
   options.wholeFirmware = format.has_value();
   if (format) requireImageFormat(*format, findBoard(options.board));

@@ -5,7 +5,6 @@
 #include "driver/images.h"
 #include "driver/self_test.h"
 #include "driver/workshop.h"
-#include "frontend/files/protobuf.h"
 #include "sim/elf.h"
 
 namespace onnx2rv::driver {
@@ -47,7 +46,7 @@ std::filesystem::path prepareImage(const ModelArguments& model, const std::strin
     if (model.hasOptions) note("an ELF is compiled already, so the options of compiling are ignored");
     return writeImage(model.path, format, board, folder.path());
   }
-  const frontend::Model source = frontend::readModel(model.path);
+  const frontend::Model source = readModel(model.path, model);
   const Compilation compilation = compileModel(source, model.path, optionsFor(source, model));
   std::optional<std::string> selfTest;
   if (!selfTestData.empty()) selfTest = selfTestHeader(source, compilation, selfTestData, model.options.normalization);

@@ -3,7 +3,6 @@
 #include "driver/graph/text.h"
 #include "driver/inspection/reports.h"
 #include "driver/terminal.h"
-#include "frontend/files/protobuf.h"
 #include "sim/files.h"
 
 namespace onnx2rv::driver {
@@ -43,7 +42,7 @@ int inspectCommand(const ModelArguments& model, const InspectArguments& argument
   require(!equivalent(path, arguments.output, error), "-o {} is the model itself; choose another name",
           arguments.output.string());
   findBoard(model.options.board);  // a mistyped name is an error even where no board is tried
-  const frontend::Model source = frontend::readModel(path);
+  const frontend::Model source = readModel(path, model);
   const CompileOptions options = optionsFor(source, model);
   Inspection inspection = inspect(source, options.import);
   for (const std::string& text : inspection.survey.notes) note("{}", wellFormed(text));

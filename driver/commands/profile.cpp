@@ -9,7 +9,6 @@
 #include "driver/profile/columns.h"
 #include "driver/profile/page.h"
 #include "driver/profile/stand_ins.h"
-#include "frontend/files/protobuf.h"
 #include "sim/elf.h"
 
 namespace onnx2rv::driver {
@@ -171,7 +170,7 @@ int profileCommand(const ModelArguments& model, const ProfileArguments& argument
   const std::filesystem::path path = modelIn(model.path);
   require(!sim::isElf(path), "{} is compiled already, and has lost its nodes' names; give the .onnx file",
           path.string());
-  const frontend::Model source = frontend::readModel(path);
+  const frontend::Model source = readModel(path, model);
   CompileOptions options = optionsFor(source, model);
   std::vector<Feed> feeds = arguments.inputs.empty() ? feedsBeside(path, source, options)
                                                      : readFeeds(arguments.inputs, source, options, "--input");

@@ -38,7 +38,7 @@ Outcome runElf(const ModelArguments& model, const RunArguments& arguments) {
 }
 
 Outcome runModel(const ModelArguments& model, const RunArguments& arguments) {
-  const frontend::Model source = frontend::readModel(model.path);
+  const frontend::Model source = readModel(model.path, model);
   CompileOptions options = optionsFor(source, model);
   const std::vector<Feed> feeds = readFeeds(arguments.inputs, source, options, "--input");
   const Compilation compilation = compileModel(source, model.path, options);

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "driver/feeds.h"
+#include "frontend/files/protobuf.h"
+#include "frontend/input_shapes.h"
 #include "frontend/node.h"
 #include "ir/suggestion.h"
 
@@ -54,6 +56,12 @@ std::vector<Feed> readFeeds(const std::vector<std::string>& arguments, const fro
   std::vector<std::string> inputs = inputNamesOf(model);
   std::erase_if(inputs, [&](const std::string& name) { return options.import.constants.contains(name); });
   return readFeedFiles(splitNamedFiles(arguments, inputs, option), model, options, option);
+}
+
+frontend::Model readModel(const std::filesystem::path& path, const ModelArguments& arguments) {
+  frontend::Model model = frontend::readModel(path);
+  nameBatchDimensions(model.graph, arguments.options.import);
+  return model;
 }
 
 CompileOptions optionsFor(const frontend::Model& model, const ModelArguments& arguments) {

@@ -24,6 +24,8 @@ std::vector<Feed> readFeeds(const std::vector<std::string>& arguments, const sim
 std::vector<Feed> readFeeds(const std::vector<std::string>& arguments, const frontend::Model& model,
                             CompileOptions& options, std::string_view option);
 
+/// With its batch dimension named, if `arguments` need that.
+frontend::Model readModel(const std::filesystem::path& path, const ModelArguments& arguments);
 /// With the files of --const and --calibrate read.
 CompileOptions optionsFor(const frontend::Model& model, const ModelArguments& arguments);
 /// Prints the notes, and puts the model's file in front of any error.

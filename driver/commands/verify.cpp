@@ -4,7 +4,6 @@
 #include "driver/data_sets.h"
 #include "driver/reference.h"
 #include "driver/workshop.h"
-#include "frontend/files/protobuf.h"
 #include "frontend/files/tensor_file.h"
 #include "frontend/node.h"
 
@@ -172,7 +171,7 @@ class Verifier {
 
 int verifyCommand(const ModelArguments& model, const VerifyArguments& arguments) {
   const fs::path path = modelIn(model.path);
-  const frontend::Model source = frontend::readModel(path);
+  const frontend::Model source = readModel(path, model);
   std::vector<std::optional<DataSet>> sets(1);
   if (arguments.inputs.empty()) {
     const std::vector<DataSet> found = dataSetsIn(fs::is_directory(model.path) ? model.path : model.path.parent_path());

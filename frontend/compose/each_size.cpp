@@ -151,7 +151,12 @@ std::vector<Entry> importEachCase(Builder& builder, const Origin& origin, const 
     numbers.push_back(number);
   }
   require(!arms.empty(), "{}", problem);
-  return joinArms(builder, arms, [&](const Shape& lengths) { return cases.extentWith(lengths, numbers); });
+  try {
+    return joinArms(builder, arms, [&](const Shape& lengths) { return cases.extentWith(lengths, numbers); });
+  } catch (const UserError&) {
+    fail("it gives a sequence, or a number of axes that changes, so the run cannot choose {}; give --dim one size",
+         cases.names());
+  }
 }
 
 }  // namespace

@@ -126,6 +126,13 @@ Value convolveInStrips(Builder& builder, const Value& input, const Value& weight
   });
 }
 
+/// A 1x1 convolution is a matrix product, which takes rows of any length.
+Value convolvePointwise(Builder& builder, const Value& input, const Value& weights) {
+  const Value pixels = transposed(builder, input, {0, 2, 3, 1});
+  const Value sums = batchedProduct(builder, pixels, reshaped(weights, {weights.dim(0), weights.dim(1)}), true);
+  return transposed(builder, sums, {0, 3, 1, 2});
+}
+
 /// Writes out the zeros above and below `image`, which is channels-last, since kernels cannot know where it ends.
 Value withPaddedRows(Builder& builder, const Value& image, WindowAxis& rows, const Extent& outputs) {
   const Extent needed = extentOf(builder, max(lengthOf(outputs) - 1, 0) * rows.stride + rows.span());
@@ -159,8 +166,11 @@ Value convolve(Builder& builder, const Value& input, const Value& weights, const
       "weights of shape {} in {} groups do not suit an input of shape {}", toString(weights.dims()), groups,
       toString(input.bounds()));
   if (window.axes.size() > 2) return convolveUnfolded(builder, input, weights, window, groups);
-  if (window.axes.size() == 2 && !input.extent(3).isFixed())
+  if (window.axes.size() == 2 && !input.extent(3).isFixed()) {
+    const bool isPointwise = window.axes == std::vector<WindowAxis>(2) && window.trailingPadding == Dims(2);
+    if (isPointwise && groups == 1) return convolvePointwise(builder, input, weights);
     return convolveInStrips(builder, input, weights, window, groups);
+  }
 
   const auto channelsLast = [&](const Value& value) {
     return transposed(builder, value, joined(joined({0}, axisRange(2, value.rank())), {1}));

@@ -211,7 +211,10 @@ Results maxUnpool(Node& node) {
   require(dims.size() == least.size(), "output_shape must be {} numbers, not {}", least.size(), toString(dims));
   // MaxPool counts through the shape that it pooled, which is output_shape. ONNX's reference counts through the shape
   // that the attributes imply and pads afterwards, which can suit only indices from outside the model.
-  const bool fromOutside = contains(builder.function().blocks[0].parameters, positions);
+  // Where the run chooses their size, this node has a copy of its own.
+  const Instruction* copy = builder.definitionOf(positions);
+  const Value source = copy != nullptr && copy->origins[0] == node.origin() ? operandsOf(*copy)[0] : positions;
+  const bool fromOutside = contains(builder.function().blocks[0].parameters, source);
   if (dims == least || !fromOutside || !std::ranges::equal(least, dims, std::less_equal()))
     return unpooled(builder, x, positions, dims);
   node.note(fmt::format("its indices count through the shape {}, as ONNX has it; ONNX Runtime counts through {}",

@@ -46,8 +46,8 @@ class ControlFlow : public testing::TestWithParam<Core> {};
 
 TEST_P(ControlFlow, OrderedNestsSeeEarlierTurns) {
   Builder builder;
-  const Value x = builder.addInput("x", Float32, {5});
-  const Value bins = builder.addInput("bins", Int64, {5});
+  const Value x = builder.addInput("x", Float32, Dims{5});
+  const Value bins = builder.addInput("bins", Int64, Dims{5});
   const Value sums = builder.update(x, {4}, [](const Indices& turn, const Value& current) {
     return Assignment{{turn[0] + 1}, current({turn[0]}) + current({turn[0] + 1})};
   });
@@ -69,8 +69,8 @@ TEST_P(ControlFlow, IndicesAreCheckedInTheirOwnWidth) {
   for (const ElementType type : {Int8, UInt32, Int64, UInt64}) {
     SCOPED_TRACE(nameOf(type));
     Builder builder;
-    const Value x = builder.addInput("x", Float32, {3});
-    const Value picks = builder.addInput("picks", type, {2});
+    const Value x = builder.addInput("x", Float32, Dims{3});
+    const Value picks = builder.addInput("picks", type, Dims{2});
     const Value y = builder.map({2}, [&](const Indices& at) { return x({picks(at)}); });
     Both both(std::move(builder).finish({{"y", y}}), GetParam());
     const Tensor values = floats({5, 6, 7});
@@ -83,8 +83,8 @@ TEST_P(ControlFlow, IndicesAreCheckedInTheirOwnWidth) {
 
 TEST_P(ControlFlow, LoopsTakeRunTimeExtents) {
   Builder builder;
-  const Value x = builder.addInput("x", Float32, {4});
-  const Value wanted = builder.addInput("length", Int32, {1});
+  const Value x = builder.addInput("x", Float32, Dims{4});
+  const Value wanted = builder.addInput("length", Int32, Dims{1});
   const Value length = builder.map({}, [&](const Indices&) { return clamp(wanted({0}), 0, 4); });
   const Extent extent(4, length);
   const Value doubled = builder.map({extent}, [&](const Indices& at) { return x(at) * 2; });
@@ -108,9 +108,9 @@ TEST_P(ControlFlow, LoopsTakeRunTimeExtents) {
 
 TEST_P(ControlFlow, BlockParametersRotate) {
   Builder builder;
-  const Value first = builder.addInput("first", Float32, {2});
-  const Value second = builder.addInput("second", Float32, {2});
-  const Value turns = builder.addInput("turns", Int32, {1});
+  const Value first = builder.addInput("first", Float32, Dims{2});
+  const Value second = builder.addInput("second", Float32, Dims{2});
+  const Value turns = builder.addInput("turns", Int32, Dims{1});
   const Value a(Float32, {2});
   const Value b(Float32, {2});
   const Value sum(Float32, {2});
@@ -141,7 +141,7 @@ TEST_P(ControlFlow, BlockParametersRotate) {
 
 TEST_P(ControlFlow, AnAbortEndsTheRun) {
   Builder builder;
-  const Value valid = builder.addInput("valid", Bool, {1});
+  const Value valid = builder.addInput("valid", Bool, Dims{1});
   const BlockId invalid = builder.addBlock();
   const BlockId exit = builder.addBlock();
   builder.terminate(Branch{valid, exit, invalid});

@@ -87,7 +87,7 @@ class FixedPoint : public testing::TestWithParam<Core> {
 
   static Emulated irOperation(Op op, int64_t count) {
     Builder builder;
-    const Value x = builder.addInput("x", ElementType::Float32, {count});
+    const Value x = builder.addInput("x", ElementType::Float32, Dims{count});
     const Value y = builder.map(x.shape(), [&](const Indices& at) { return apply(op, {x(at)}); });
     return {std::move(builder).finish({{"y", y}}), GetParam()};
   }

@@ -94,7 +94,7 @@ class Sheet {
     for (int64_t index = 0; index < kCount; ++index)
       values.push_back(edges.at((index / kEdges + index * which) % kEdges));
     const std::string name = fmt::format("{}_{}", nameOf(type), which);
-    const Value value = builder_.addInput(name, type, {kCount});
+    const Value value = builder_.addInput(name, type, Dims{kCount});
     inputs_.push_back(generateTensor(type, {kCount}, [&](int64_t index) { return values[index]; }));
     return known->second = {[value](const Expr& index) { return value({index}); }, type, values, name};
   }

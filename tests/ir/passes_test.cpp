@@ -64,7 +64,7 @@ class Passes : public testing::Test {
 
 TEST_F(Passes, DeadInstructionsAndParametersGo) {
   Builder builder;
-  const Value x = builder.addInput("x", Float32, {3});
+  const Value x = builder.addInput("x", Float32, Dims{3});
   const Value live = builder.map({3}, [&](const Indices& at) { return x(at) + 1; });
   const Value dead = builder.map({3}, [&](const Indices& at) { return live(at) * 2; });
   const Value result(Float32, {3});
@@ -76,7 +76,7 @@ TEST_F(Passes, DeadInstructionsAndParametersGo) {
 
 TEST_F(Passes, CopiesAndConstantsFold) {
   Builder builder;
-  const Value x = builder.addInput("x", Float32, {2, 3});
+  const Value x = builder.addInput("x", Float32, Dims{2, 3});
   const Value copy = builder.map({2, 3}, [&](const Indices& at) { return x(at); });
   // The builder would compute this one on the spot.
   const Value weights(Float32, {2, 3});

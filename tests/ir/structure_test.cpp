@@ -66,8 +66,8 @@ class Sample : public testing::Test {
  protected:
   Sample() {
     Builder builder;
-    x = builder.addInput("x", Float32, {1, 3, 3, 2});
-    const Value flag = builder.addInput("flag", Bool, {});
+    x = builder.addInput("x", Float32, Dims{1, 3, 3, 2});
+    const Value flag = builder.addInput("flag", Bool, Dims{});
     builder.setOrigin({"Conv", "stem"});
     const Value sums = builder.contract({.input = x,
                                          .weights = Value(Tensor::ofReals(Float32, {1, 1, 4}, {1, 2, 3, 0.5})),

@@ -43,12 +43,13 @@ def convolutions():
     return model_of(
         """(float[batch, 3, height, width] x) => (y) {
             a = Conv<pads = [1, 1, 1, 1]>(x, w, b) r = Relu(a)
-            d = Conv<pads = [1, 1, 1, 1], group = 8, strides = [2, 2]>(r, depthwise)
+            p = Conv(r, pointwise, b) d = Conv<pads = [1, 1, 1, 1], group = 8, strides = [2, 2]>(p, depthwise)
             m = MaxPool<kernel_shape = [2, 2], strides = [2, 2], ceil_mode = 1>(d)
             y = AveragePool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(m)
         }""",
         w=floats(8, 3, 3, 3, scale=0.3),
         b=floats(8),
+        pointwise=floats(8, 8, 1, 1, scale=0.3),
         depthwise=floats(8, 1, 3, 3, scale=0.3),
     )
 
@@ -135,6 +136,13 @@ def test_a_run_costs_what_its_size_needs(tmp_path, name, march):
         feeds = {"x": floats(batch, 40) if name == "perceptron" else floats(batch, 3, 12, 12)}
         static = product.run(model, feeds, f"--dim=batch={batch}", *fixed).report["instructions"]
         assert product.run(elf, feeds).report["instructions"] <= (1.1 if batch == 1 else 1.25) * static
+
+
+@pytest.mark.parametrize("axis", ["?", "unk__7"])
+def test_batch_names_an_axis_that_the_exporter_did_not(tmp_path, axis):
+    model = saved(model_of(f"(float[{axis}, 4] x) => (y) {{ y = MatMul(x, w) }}", w=floats(4, 3)), tmp_path)
+    assert_runs_as_reference(compiled(tmp_path, model, "--dim=batch=1..8"), model, {"x": floats(5, 4)}, 1e-3)
+    assert product.compile_report(model, "--dim=batch=3")["inputs"][0]["shape"] == [3, 4]
 
 
 def test_calibration_takes_more_samples_than_a_batch(tmp_path):
