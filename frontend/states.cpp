@@ -88,8 +88,8 @@ void linkStates(Builder& builder, const ImportOptions& options, std::vector<std:
             "--state {}={}: the output is {}{}{} and the input {}{}, but they must be alike; if the state grows, give "
             "that axis a range, as in --dim NAME=0..100",
             printable(outputName), printable(inputName), nameOf(output.type()),
-            isFixed(output.shape()) ? "" : " at most ", toString(output.bounds()), nameOf(input.type()),
-            toString(input.bounds()));
+            isFixed(output.shape()) ? "" : " at most ", ir::toString(output.bounds()), nameOf(input.type()),
+            ir::toString(input.bounds()));
     output = fitted;
     function.states.push_back(link);
   }

@@ -151,7 +151,7 @@ std::vector<Entry> scanOver(Builder& builder, std::vector<Entry> inputs, size_t 
                             const ScanOrder& out,
                             const std::function<std::vector<Entry>(const std::vector<Entry>&)>& body) {
   const Value first = tensorIn(inputs[stateCount]);
-  const Extent turns = first.extent(in.axis(0, first.rank()));
+  const Extent& turns = first.extent(in.axis(0, first.rank()));
   Loop loop(builder);
   loop.enterFor(turns);
   for (size_t index = 0; index < inputs.size(); ++index) {

@@ -14,8 +14,6 @@ struct Transposition {
   Expr factor;
 };
 
-bool hasFixedShape(const Value& value) { return std::ranges::all_of(value.shape(), &Extent::isFixed); }
-
 /// A larger factor might saturate a fixed-point query.
 bool shrinks(const Expr& factor) {
   return factor.isLiteral() && isFloat(factor.type()) && std::abs(factor.number().real) <= 1;
@@ -26,8 +24,7 @@ std::optional<Transposition> asTransposition(const Compute& compute, const Value
   const Nest& nest = compute.nests[0];
   const bool scales = nest.value.op() == Op::Multiply && shrinks(nest.value.operand(1));
   const Expr element = scales ? nest.value.operand(0) : nest.value;
-  if (element.op() != Op::Load || element.source().count() != weights.count() || !hasFixedShape(element.source()) ||
-      !denseAxes(nest, weights.count()))
+  if (element.op() != Op::Load || element.source().count() != weights.count() || !denseAxes(nest, weights.count()))
     return std::nullopt;
   const Dims swapped{weights.dim(0), weights.dim(2), weights.dim(1)};
   const std::optional<Indices> at = unflatten(nest.address, weights.dims());
@@ -37,12 +34,14 @@ std::optional<Transposition> asTransposition(const Compute& compute, const Value
 }
 
 bool readsEachWeightOnce(const Contraction& contraction, const Value& result) {
-  return hasFixedShape(result) && hasFixedShape(contraction.input) && hasFixedShape(contraction.weights) &&
-         result.count() == contraction.weights.dim(0) * contraction.outputs();
+  return result.count() == contraction.weights.dim(0) * contraction.outputs();
 }
 
-Instruction scaled(const Value& value, const Expr& factor, const std::vector<Origin>& origins) {
-  Compute compute = copyOf(value);
+Instruction scaledInput(const Contraction& contraction, const Expr& factor, const std::vector<Origin>& origins) {
+  const Value& value = contraction.input;
+  Compute compute = copyWithin({Extent::upTo(value.dim(0), contraction.lengths.images), value.dim(1), value.dim(2),
+                                Extent::upTo(value.dim(3), contraction.lengths.terms)},
+                               value);
   compute.nests[0].value = compute.nests[0].value * factor;
   return {Value(value.type(), value.shape()), std::move(compute), origins};
 }
@@ -63,7 +62,7 @@ Function readWeightsUntransposed(Function function) {
           contraction->weights = found->source;
           contraction->outputsLast = !contraction->outputsLast;
           if (found->factor) {
-            kept.push_back(scaled(contraction->input, found->factor, producer.origins));
+            kept.push_back(scaledInput(*contraction, found->factor, producer.origins));
             contraction->input = kept.back().result;
           }
         }

@@ -129,7 +129,8 @@ void print_results(struct results* results) {
   const size_t runs = results->times.size / sizeof *times;
   sort(times, runs);
   const double least = (double)times[0] / 1e6, most = (double)times[runs - 1] / 1e6;
-  const double median = (double)(times[(runs - 1) / 2] + times[runs / 2]) / 2e6;
+  const uint64_t middle_two = times[(runs - 1) / 2] + times[runs / 2];
+  const double median = (double)middle_two / 2e6;
 
   struct buffer text = {0};
   if (options.json) {
