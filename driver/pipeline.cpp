@@ -95,27 +95,27 @@ void lowerPeak(ir::Function& function, backend::Program& program, const backend:
 }
 
 Compilation generate(const frontend::ImportedModel& imported, const Board& board, const backend::Target& target,
-                     int64_t enoughArena) {
+                     const ToolChoice& tools, int64_t enoughArena) {
   ir::Function function = imported.function;
   backend::Program program = backend::generateProgram(function, target);
   if (target.goal.ram) lowerPeak(function, program, target, enoughArena);
   sim::Manifest manifest = manifestOf(program, imported, target, board.name);
-  return {std::move(function), std::move(program), std::move(manifest), imported.notes, board};
+  return {std::move(function), std::move(program), std::move(manifest), imported.notes, board, tools};
 }
 
 Footprint measure(const Compilation& compilation, bool wholeFirmware) {
-  if (!Toolchain::isInstalled()) return footprintOf(compilation.manifest);
+  if (!compilation.tools.canAssemble()) return footprintOf(compilation.manifest);
   const Workshop workshop(compilation);
   return wholeFirmware ? workshop.measureFirmware() : footprintOf(workshop.manifest());
 }
 
 Fitting generateToFit(const frontend::ImportedModel& imported, const Board& board, backend::Target target,
-                      bool wholeFirmware) {
+                      const CompileOptions& options) {
   const Chip& chip = *board.chip;
   const backend::Goal wanted = target.goal;
   for (int64_t enoughArena = 0;;) {
-    Compilation compilation = generate(imported, board, target, enoughArena);
-    const Footprint footprint = measure(compilation, wholeFirmware);
+    Compilation compilation = generate(imported, board, target, options.tools, enoughArena);
+    const Footprint footprint = measure(compilation, options.wholeFirmware);
     if (footprint.fits(chip)) {
       if (describe(target.goal) != describe(wanted)) {
         compilation.notes.push_back(fmt::format("optimised for {}, to fit {}", describe(target.goal), board.name));
@@ -149,8 +149,8 @@ Compilation compile(frontend::Model model, const CompileOptions& options) {
   frontend::ImportedModel imported = frontend::importModel(std::exchange(model, {}), options.import);
   imported.function = ir::optimize(ir::withPortGrids(std::move(imported.function)));
   if (options.int8) imported.function = quantizeModel(imported, options);
-  if (!board.chip) return generate(imported, board, target, 0);
-  auto [compilation, footprint] = generateToFit(imported, board, target, options.wholeFirmware);
+  if (!board.chip) return generate(imported, board, target, options.tools, 0);
+  auto [compilation, footprint] = generateToFit(imported, board, target, options);
   if (!footprint.fits(*board.chip)) throw UserError(describeMisfit(footprint, compilation));
   return std::move(compilation);
 }
@@ -158,8 +158,8 @@ Compilation compile(frontend::Model model, const CompileOptions& options) {
 Fitting tryToFit(const frontend::ImportedModel& optimized, const CompileOptions& options) {
   const Board board = findBoard(options.board);
   const backend::Target target = targetOf(board, options);
-  if (board.chip) return generateToFit(optimized, board, target, options.wholeFirmware);
-  Compilation compilation = generate(optimized, board, target, 0);
+  if (board.chip) return generateToFit(optimized, board, target, options);
+  Compilation compilation = generate(optimized, board, target, options.tools, 0);
   const Footprint footprint = measure(compilation, false);
   return {std::move(compilation), footprint};
 }

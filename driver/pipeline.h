@@ -7,6 +7,7 @@
 #include "backend/program.h"
 #include "driver/boards.h"
 #include "driver/samples.h"
+#include "driver/tool_choice.h"
 #include "frontend/files/image.h"
 #include "frontend/importer.h"
 #include "sim/manifest.h"
@@ -32,6 +33,7 @@ struct CompileOptions {
   int harts = 1;
   /// For the images among any of the data files.
   frontend::Normalization normalization{};
+  ToolChoice tools{};
 };
 
 struct Compilation {
@@ -41,6 +43,7 @@ struct Compilation {
   sim::Manifest manifest;
   std::vector<std::string> notes;
   Board board;
+  ToolChoice tools{};
 };
 
 struct Footprint {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "driver/tool_choice.h"
 #include "ir/error.h"
 #include "sim/process.h"
 
@@ -27,6 +28,8 @@ fs::path requirePicolibcFile(const fs::path& path) {
 }
 
 }  // namespace
+
+bool ToolChoice::canAssemble() const { return standalone || Toolchain::isInstalled(); }
 
 bool Toolchain::isInstalled() { return sim::findProgram(programFor("as")).has_value(); }
 

@@ -12,7 +12,8 @@ namespace onnx2rv::driver {
 class Toolchain {
  public:
   /// Tools run in `folder`, on relative names, so that no path of this machine gets into what they make.
-  Toolchain(backend::Isa isa, std::filesystem::path folder) : isa_(std::move(isa)), folder_(std::move(folder)) {}
+  Toolchain(backend::Isa isa, std::filesystem::path folder, std::string prefix = {})
+      : isa_(std::move(isa)), folder_(std::move(folder)), prefix_(std::move(prefix)) {}
 
   static bool isInstalled();
   const std::filesystem::path& folder() const { return folder_; }
@@ -34,6 +35,7 @@ class Toolchain {
 
   backend::Isa isa_;
   std::filesystem::path folder_;
+  std::string prefix_;
 };
 
 }  // namespace onnx2rv::driver

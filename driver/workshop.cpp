@@ -36,7 +36,8 @@ Workshop::Workshop(const Compilation& compilation)
     : board_(compilation.board),
       manifest_(compilation.manifest),
       isa_(compilation.program.module.isa()),
-      toolchain_(isa_, folder_.path()),
+      tools_(compilation.tools),
+      toolchain_(isa_, folder_.path(), tools_.prefix),
       usesLibm_(compilation.program.module.usesLibm()),
       hasFarConstants_(compilation.program.module.hasFarConstants()) {
   const backend::Module& module = compilation.program.module;
@@ -88,7 +89,7 @@ std::vector<fs::path> Workshop::buildLibrary() const {
 fs::path Workshop::link(const FirmwareParts& parts) const {
   const fs::path folder = folder_ / (parts.board.chip ? "chip" : "emulator");
   fs::create_directory(folder);
-  return linkFirmware(parts, Toolchain(isa_, folder));
+  return linkFirmware(parts, Toolchain(isa_, folder, tools_.prefix));
 }
 
 FirmwareParts Workshop::partsOfFirmware() const {

@@ -37,6 +37,7 @@ class Workshop {
   Board board_;
   sim::Manifest manifest_;
   backend::Isa isa_;
+  ToolChoice tools_;
   Toolchain toolchain_;
   bool usesLibm_;
   bool hasFarConstants_;

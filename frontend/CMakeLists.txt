@@ -1,3 +1,4 @@
+find_package(Protobuf REQUIRED)
 protobuf_generate_cpp(schema_source schema_header onnx.proto)
 add_library(onnx_schema STATIC ${schema_source} ${schema_header})
 target_include_directories(onnx_schema SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})

@@ -52,7 +52,7 @@ void publishAssembly(const backend::Module& module, const std::filesystem::path&
 Emitted emit(const frontend::Model& source, const Compilation& compilation, const std::string& kind,
              const CompileArguments& arguments, const frontend::Normalization& normalization) {
   if (kind == "asm" || kind == "ir") {
-    const Emitted emitted{Toolchain::isInstalled() ? Workshop(compilation).manifest() : compilation.manifest};
+    const Emitted emitted{compilation.tools.canAssemble() ? Workshop(compilation).manifest() : compilation.manifest};
     kind == "ir" ? publishText(ir::toText(compilation.function), arguments.output)
                  : publishAssembly(compilation.program.module, arguments.output);
     return emitted;

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "driver/feeds.h"
-#include "frontend/files/protobuf.h"
+#include "frontend/files/model_file.h"
 #include "frontend/input_shapes.h"
 #include "frontend/node.h"
 #include "ir/suggestion.h"
@@ -59,7 +59,8 @@ std::vector<Feed> readFeeds(const std::vector<std::string>& arguments, const fro
 }
 
 frontend::Model readModel(const std::filesystem::path& path, const ModelArguments& arguments) {
-  frontend::Model model = frontend::readModel(path);
+  frontend::Model model =
+      frontend::readModel(path, arguments.options.tools.standalone ? frontend::Parser::Own : frontend::Parser::Usual);
   nameBatchDimensions(model.graph, arguments.options.import);
   return model;
 }

@@ -255,7 +255,7 @@ bool parseDeeply(std::string_view contents, wire::Model& message) {
 
 }  // namespace
 
-Model readModel(const fs::path& path) {
+Model readModel(const fs::path& path, Parser /*parser*/) {
   ir::SharedBytes contents = readModelFile(path);
   try {
     return parseModel(std::move(contents), path.parent_path());

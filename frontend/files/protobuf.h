@@ -4,11 +4,9 @@
 #include <filesystem>
 #include <string>
 
-#include "frontend/model.h"
+#include "frontend/files/model_file.h"
 
 namespace onnx2rv::frontend {
-
-Model readModel(const std::filesystem::path& path);
 
 /// External data is looked for in `folder`.
 Model parseModel(ir::SharedBytes contents, const std::filesystem::path& folder);

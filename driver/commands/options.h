@@ -1,0 +1,19 @@
+// The options that several commands take. Each function makes the parser fill in its second argument.
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "driver/commands/commands.h"
+
+namespace onnx2rv::driver {
+
+/// The model, which `what` describes, and all the options of compiling.
+void addModelOptions(CLI::App& command, ModelArguments& model, const std::string& what);
+void addTargetOptions(CLI::App& command, TargetOptions& target);
+void addSelfTest(CLI::App& command, std::string& data);
+void addPort(CLI::App& command, std::string& port);
+void addClasses(CLI::App& command, std::filesystem::path& classes);
+/// One that may not be negative.
+void addNumber(CLI::App& command, const std::string& name, std::optional<double>& target, const std::string& help);
+
+}  // namespace onnx2rv::driver

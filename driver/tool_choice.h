@@ -1,0 +1,17 @@
+// Who turns a model's machine instructions into an object file.
+#pragma once
+
+#include <string>
+
+namespace onnx2rv::driver {
+
+struct ToolChoice {
+  /// Whether the compiler does so itself. A whole firmware still needs GCC for its start-up code.
+  bool standalone = false;
+  /// Of the GNU tools, such as "riscv-none-elf-", with or without a folder. Empty for the first that is found.
+  std::string prefix{};
+
+  bool canAssemble() const;
+};
+
+}  // namespace onnx2rv::driver
