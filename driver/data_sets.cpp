@@ -4,8 +4,8 @@
 
 #include "frontend/files/encoding.h"
 #include "frontend/files/file.h"
-#include "frontend/files/protobuf.h"
 #include "frontend/files/tensor_file.h"
+#include "frontend/files/tensor_proto.h"
 #include "frontend/importer.h"
 #include "frontend/node_order.h"
 #include "ir/error.h"

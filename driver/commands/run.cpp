@@ -8,8 +8,8 @@
 #include "driver/layers/dump.h"
 #include "driver/workshop.h"
 #include "frontend/files/npy.h"
-#include "frontend/files/protobuf.h"
 #include "frontend/files/tensor_file.h"
+#include "frontend/files/tensor_proto.h"
 #include "sim/elf.h"
 
 namespace onnx2rv::driver {

@@ -8,7 +8,7 @@
 #include "frontend/files/npy.h"
 #include "frontend/files/npz.h"
 #include "frontend/files/picture.h"
-#include "frontend/files/protobuf.h"
+#include "frontend/files/tensor_proto.h"
 #include "frontend/files/text_table.h"
 #include "frontend/files/wav.h"
 

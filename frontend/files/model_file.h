@@ -14,6 +14,11 @@ enum class Parser : uint8_t {
   Own,
 };
 
+/// Where the build has none, both parsers are the project's own.
+bool hasProtobuf();
+
 Model readModel(const std::filesystem::path& path, Parser parser = Parser::Usual);
+/// External data is looked for in `folder`.
+Model parseModel(ir::SharedBytes contents, const std::filesystem::path& folder, Parser parser = Parser::Usual);
 
 }  // namespace onnx2rv::frontend

@@ -5,7 +5,7 @@
 #include "frontend/files/data_file.h"
 #include "frontend/files/npy.h"
 #include "frontend/files/npz.h"
-#include "frontend/files/protobuf.h"
+#include "frontend/files/tensor_proto.h"
 #include "frontend/files/text_table.h"
 
 namespace onnx2rv::frontend {

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "frontend/files/npy.h"
-#include "frontend/files/protobuf.h"
+#include "frontend/files/tensor_proto.h"
 #include "frontend/importer.h"
 #include "ir/interpreter.h"
 #include "tests/support/checks.h"

@@ -1,5 +1,8 @@
 # Each NAME_fuzzer.cpp is a libFuzzer target. Without the sanitizers they are only objects, for clang-tidy's sake.
 file(GLOB sources CONFIGURE_DEPENDS *_fuzzer.cpp)
+if(NOT ONNX2RV_PROTOBUF)
+  list(FILTER sources EXCLUDE REGEX "/(importer|model_parser)_fuzzer\\.cpp$")
+endif()
 add_custom_target(fuzzers)
 foreach(source ${sources})
   cmake_path(GET source STEM name)
@@ -12,6 +15,7 @@ foreach(source ${sources})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/runtime)
   # Most need neither the driver nor the backend, which take long to build.
   file(STRINGS ${source} needs_driver REGEX "#include \"driver/")
-  target_link_libraries(${name} PRIVATE $<$<BOOL:${needs_driver}>:driver> frontend sim onnx_schema)
+  target_link_libraries(${name} PRIVATE $<$<BOOL:${needs_driver}>:driver> frontend sim
+    $<TARGET_NAME_IF_EXISTS:onnx_schema>)
   add_dependencies(fuzzers ${name})
 endforeach()

@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include "frontend/files/foreign_formats.h"
-#include "frontend/files/protobuf.h"
+#include "frontend/files/model_file.h"
 #include "frontend/importer.h"
 #include "ir/passes/passes.h"
 #include "ir/quantization/quantization.h"

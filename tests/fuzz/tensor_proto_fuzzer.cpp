@@ -1,5 +1,5 @@
 // A .pb file of one tensor. What is read must survive being written and read again.
-#include "frontend/files/protobuf.h"
+#include "frontend/files/tensor_proto.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace onnx2rv::fuzz {

@@ -1,15 +1,14 @@
-// The two protobuf formats: a model (.onnx) and a single tensor (.pb).
+// ONNX's .pb files of data.
 #pragma once
 
 #include <filesystem>
 #include <string>
 
-#include "frontend/files/model_file.h"
+#include "frontend/model.h"
 
 namespace onnx2rv::frontend {
 
 /// External data is looked for in `folder`.
-Model parseModel(ir::SharedBytes contents, const std::filesystem::path& folder);
 NamedTensor parseTensorProto(const std::string& contents, const std::filesystem::path& folder);
 std::string serializeTensorProto(const std::string& name, const TypedTensor& tensor);
 

@@ -1,0 +1,13 @@
+// From bytes to messages, by the parser that protoc makes of frontend/onnx.proto. Nothing else uses protobuf.
+#pragma once
+
+#include <string_view>
+
+#include "frontend/files/wire/messages.h"
+
+namespace onnx2rv::frontend {
+
+/// The result shares nothing with `contents`. Nothing if the bytes are malformed.
+std::optional<message::Model> parseWithProtobuf(std::string_view contents);
+
+}  // namespace onnx2rv::frontend
