@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import onnx
+from onnx import helper, parser
 
 ROOT = Path(__file__).resolve().parents[2]
 NODE_TESTS = Path(onnx.__file__).parent / "backend/test/data/node"
@@ -40,6 +41,23 @@ def node_test_seeds():
         yield "importer", folder.name + "-frozen", frozen(model, tensors).SerializeToString()
 
 
+def rare_field_seeds():
+    """What the node tests lack: functions, sparse and external tensors, and the typed fields."""
+    model = parser.parse_model("""<ir_version: 10, opset_import: ["" : 20, "local" : 1]>
+        graph (float[n, 2] x, seq(float[2]) s, optional(float) o) => (float[] y)
+        <float[2] a = {1, 2}, double[1] b = {3}, int8[2] c = {-4, 5}, int64[1] d = {6}, uint32[1] e = {7}, float[2] z>
+        { y = local.f<reals = [1.0, 2.0], texts = ["a", "b"]>(x) }
+        <domain: "local", overload: "o", opset_import: ["" : 20]>
+        f <alpha: float = 0.5> (a) => (b) { b = Elu<alpha: float = @alpha>(a) }""")
+    sparse = helper.make_sparse_tensor(model.graph.initializer[2], helper.make_tensor("", 7, [2], [0, 3]), [2, 2])
+    model.graph.sparse_initializer.append(sparse)
+    model.graph.node[0].attribute.append(helper.make_attribute("sparse", sparse))
+    yield "model_parser", "rare", model.SerializeToString()
+    external = model.graph.initializer.add(name="w", data_type=1, data_location=1)
+    external.external_data.add(key="location", value="data")
+    yield "model_parser", "external", model.SerializeToString()
+
+
 def compiled_seeds(folder):
     program = ROOT / "build/bin/onnx2rv"
     for board in ["qemu-virt", "linux", "hifive1-revb"]:
@@ -50,8 +68,9 @@ def compiled_seeds(folder):
 
 def main(folder):
     (folder / "elf").mkdir(parents=True, exist_ok=True)
-    seeds = [*node_test_seeds(), *compiled_seeds(folder)]
+    seeds = [*node_test_seeds(), *rare_field_seeds(), *compiled_seeds(folder)]
     seeds += [("importer", path.parent.name, path.read_bytes()) for path in ROOT.glob("models/*/model.onnx")]
+    seeds += [("model_parser", name, contents) for target, name, contents in seeds if target == "importer"]
     seeds += [("board_file", path.parent.name, path.read_bytes()) for path in ROOT.glob("runtime/boards/*/board.json")]
     for target, name, contents in seeds:
         if len(contents) <= LARGEST:

@@ -36,11 +36,13 @@ def call(*arguments, limits=None, **options):
 
 
 def assert_cheaply_refused(model, folder, *words):
-    """With 1 GB to do it in. The limit on CPU time is only there to end a hang."""
+    """By both parsers alike, with 1 GB to do it in. The limit on CPU time is only there to end a hang."""
     path = model if isinstance(model, Path) else saved(model, folder)
     limits = {resource.RLIMIT_AS: 10**9, resource.RLIMIT_CPU: 30}
     result = call("compile", path, "-o", folder / "out.ir", limits=limits)
     assert_refused(result, path.name, *words)
+    standalone = call("compile", path, "-o", folder / "out.ir", "--standalone", limits=limits)
+    assert (standalone.returncode, standalone.stderr) == (result.returncode, result.stderr)
     assert not (folder / "out.ir").exists()
 
 
@@ -199,6 +201,8 @@ def test_too_many_or_too_deep_messages_are_refused_before_parsing(tmp_path):
     for words, contents in cases.items():
         (tmp_path / "model.onnx").write_bytes(field(7, contents))
         assert_cheaply_refused(tmp_path / "model.onnx", tmp_path, words)
+    (tmp_path / "model.onnx").write_bytes(field(7, cases["200000 nodes"])[:-1])
+    assert_cheaply_refused(tmp_path / "model.onnx", tmp_path, "cut short")
 
 
 def test_one_external_file_cannot_fill_the_memory(tmp_path):

@@ -257,7 +257,7 @@ template <class Message, class Member>
 constexpr uint32_t numberOf(Member Message::*wanted) {
   uint32_t found = 0;
   Message::fields([&](uint32_t number, auto member) {
-    if constexpr (std::is_same_v<decltype(member), decltype(wanted)>) found = member == wanted ? number : found;
+    if constexpr (std::is_same_v<decltype(member), Member Message::*>) found = member == wanted ? number : found;
   });
   return found;
 }
