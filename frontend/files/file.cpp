@@ -61,8 +61,6 @@ std::string readFile(const std::filesystem::path& path, int64_t offset, std::opt
 }
 
 ir::SharedBytes mapFile(const std::filesystem::path& path, int64_t offset, std::optional<int64_t> length) {
-  // A process may have only so many mappings.
-  constexpr int64_t kLeastMapped = 1 << 20;
   std::error_code error;
   const auto size = static_cast<int64_t>(std::filesystem::file_size(path, error));
   if (!error && offset >= 0 && offset <= size) {

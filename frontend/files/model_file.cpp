@@ -40,12 +40,23 @@ ir::SharedBytes readModelFile(const std::filesystem::path& path) {
   return contents;
 }
 
-std::optional<message::Model> parseWith([[maybe_unused]] Parser parser, const ir::SharedBytes& contents) {
+std::optional<message::Model> parseWith([[maybe_unused]] Parser parser, const ir::SharedBytes& contents,
+                                        const std::filesystem::path& file) {
   if (!passesSurvey(contents.text())) return std::nullopt;
   if constexpr (kHasProtobuf) {
     if (parser == Parser::Usual) return parseWithProtobuf(contents.text());
   }
-  return parseMessage<message::Model>(contents);
+  return parseMessage<message::Model>(contents, file);
+}
+
+/// `file` is empty unless the contents can be mapped again from there.
+Model modelIn(ir::SharedBytes contents, const std::filesystem::path& file, const std::filesystem::path& folder,
+              Parser parser) {
+  std::optional<message::Model> parsed = parseWith(parser, contents, file);
+  require(parsed && parsed->graph, "it is not an ONNX model, or is cut short; export or download it again");
+  // The message has what it needs, and narrow weights are about to be widened.
+  contents = {nullptr, {}};
+  return modelFromMessage(std::move(*parsed), folder);
 }
 
 }  // namespace
@@ -55,7 +66,9 @@ bool hasProtobuf() { return kHasProtobuf; }
 Model readModel(const std::filesystem::path& path, Parser parser) {
   ir::SharedBytes contents = readModelFile(path);
   try {
-    return parseModel(std::move(contents), path.parent_path(), parser);
+    std::error_code unknown;
+    const bool isRegular = std::filesystem::is_regular_file(path, unknown);
+    return modelIn(std::move(contents), isRegular ? path : "", path.parent_path(), parser);
   } catch (const UserError& error) {
     fail("{}: {}{}", path.string(), error.what(),
          path.extension() == ".pb" ? ". If it is from TensorFlow, convert it with tf2onnx" : "");
@@ -63,11 +76,7 @@ Model readModel(const std::filesystem::path& path, Parser parser) {
 }
 
 Model parseModel(ir::SharedBytes contents, const std::filesystem::path& folder, Parser parser) {
-  std::optional<message::Model> parsed = parseWith(parser, contents);
-  require(parsed && parsed->graph, "it is not an ONNX model, or is cut short; export or download it again");
-  // The message has what it needs, and narrow weights are about to be widened.
-  contents = {nullptr, {}};
-  return modelFromMessage(std::move(*parsed), folder);
+  return modelIn(std::move(contents), {}, folder, parser);
 }
 
 }  // namespace onnx2rv::frontend

@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "frontend/files/model_file.h"
+#include "frontend/files/tensor_file.h"
 #include "frontend/files/tensor_proto.h"
 #include "frontend/importer.h"
 #include "ir/error.h"
@@ -215,12 +216,24 @@ struct Reading {
   std::string error;
 };
 
+/// The test data beside a model binds the shapes that it leaves open.
+frontend::ImportOptions optionsFor(const Model& model, const std::filesystem::path& path) {
+  frontend::ImportOptions options;
+  for (size_t index = 0; index < model.graph.inputs.size(); ++index) {
+    const frontend::ValueInfo& input = model.graph.inputs[index];
+    const auto data = path.parent_path() / fmt::format("test_data_set_0/input_{}.pb", index);
+    if (input.type != DataType::Undefined && exists(data))
+      options.dataShapes[input.name] = frontend::readTensorFile(data).typed().values.dims();
+  }
+  return options;
+}
+
 Reading readingOf(const std::string& path, Parser parser) {
   Reading reading;
   try {
     const Model model = frontend::readModel(path, parser);
     reading.model = ModelDump::of(model);
-    reading.ir = ir::toText(frontend::importModel(model, {}).function);
+    reading.ir = ir::toText(frontend::importModel(model, optionsFor(model, path)).function);
   } catch (const UserError& error) {
     reading.error = error.what();
   }

@@ -1,6 +1,7 @@
 #include "frontend/files/wire/own_parser.h"
 
 #include "frontend/files/byte_fields.h"
+#include "frontend/files/file.h"
 #include "frontend/files/wire/fields.h"
 
 namespace onnx2rv::frontend {
@@ -37,10 +38,27 @@ Number takeNumber(std::string_view& run) {
   return fieldAt<Number>(std::exchange(run, run.substr(sizeof(Number))), 0);
 }
 
+/// Makes parts of the bytes outlive the parser, without a copy.
+class WeightSource {
+ public:
+  WeightSource(const ir::SharedBytes& contents, std::filesystem::path file)
+      : contents_(std::make_shared<const ir::SharedBytes>(contents)), file_(std::move(file)) {}
+
+  ir::SharedBytes share(std::string_view part) const {
+    if (!file_.empty() && std::ssize(part) >= kLeastMapped)
+      return mapFile(file_, part.data() - contents_->text().data(), std::ssize(part));
+    return {contents_, std::as_bytes(std::span(part))};
+  }
+
+ private:
+  std::shared_ptr<const ir::SharedBytes> contents_;
+  std::filesystem::path file_;
+};
+
 /// Reads one message. A later field replaces a number or a string, adds to a list, and merges into a message.
 class MessageParser {
  public:
-  MessageParser(const std::shared_ptr<const void>& owner, WireReader reader) : owner_(owner), reader_(reader) {}
+  MessageParser(const WeightSource& source, WireReader reader) : source_(source), reader_(reader) {}
 
   template <class Message>
   void mergeInto(Message& target) {
@@ -62,12 +80,12 @@ class MessageParser {
     if constexpr (Numeric<Value>) {
       value = takeNumber<Value>(field.payload);
     } else {
-      MessageParser(owner_, reader_.inside(field)).mergeInto(value);
+      MessageParser(source_, reader_.inside(field)).mergeInto(value);
     }
   }
 
   static void read(WireField field, std::string& text) { text = field.payload; }
-  void read(WireField field, ir::SharedBytes& bytes) const { bytes = viewOf(field); }
+  void read(WireField field, ir::SharedBytes& bytes) const { bytes = source_.share(field.payload); }
 
   template <class Value>
   void read(WireField field, std::optional<Value>& value) const {
@@ -97,32 +115,30 @@ class MessageParser {
       elements.append(ir::SharedBytes::owning(std::move(decoded)));
     } else {
       if (field.payload.size() % sizeof(Number) != 0) throw MalformedMessage();
-      elements.append(viewOf(field));
+      elements.append(source_.share(field.payload));
     }
   }
 
-  ir::SharedBytes viewOf(WireField field) const { return {owner_, std::as_bytes(std::span(field.payload))}; }
-
-  const std::shared_ptr<const void>& owner_;
+  const WeightSource& source_;
   WireReader reader_;
 };
 
 }  // namespace
 
 template <class Message>
-std::optional<Message> parseMessage(const ir::SharedBytes& contents) {
-  const std::shared_ptr<const void> owner = std::make_shared<ir::SharedBytes>(contents);
+std::optional<Message> parseMessage(const ir::SharedBytes& contents, const std::filesystem::path& file) {
+  const WeightSource source(contents, file);
   try {
     Message parsed;
-    MessageParser(owner, {contents.text(), message::kMostLevels}).mergeInto(parsed);
+    MessageParser(source, {contents.text(), message::kMostLevels}).mergeInto(parsed);
     return parsed;
   } catch (const MalformedMessage&) {
     return std::nullopt;
   }
 }
 
-template std::optional<message::Model> parseMessage(const ir::SharedBytes&);
-template std::optional<message::Tensor> parseMessage(const ir::SharedBytes&);
-template std::optional<message::Sequence> parseMessage(const ir::SharedBytes&);
+template std::optional<message::Model> parseMessage(const ir::SharedBytes&, const std::filesystem::path&);
+template std::optional<message::Tensor> parseMessage(const ir::SharedBytes&, const std::filesystem::path&);
+template std::optional<message::Sequence> parseMessage(const ir::SharedBytes&, const std::filesystem::path&);
 
 }  // namespace onnx2rv::frontend
