@@ -36,7 +36,7 @@ class TraceWalker {
       const sim::Trace::Block& from = trace_.blocks[*edge.from];
       if (from.address + from.code.size() != trace_.blocks[edge.to].address) pipeline.takeBranch();
     }
-    for (const backend::DecodedInstruction& instruction : code_[edge.to]) pipeline.issue(instruction);
+    for (const backend::BareInstruction& instruction : code_[edge.to]) pipeline.issue(instruction);
     return pipeline;
   }
 
@@ -57,7 +57,7 @@ class TraceWalker {
   const sim::Trace& trace_;
   Pipeline idle_;
   std::vector<Pipeline> after_;
-  std::vector<std::vector<backend::DecodedInstruction>> code_;
+  std::vector<std::vector<backend::BareInstruction>> code_;
 };
 
 }  // namespace

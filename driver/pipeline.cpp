@@ -98,6 +98,7 @@ Compilation generate(const frontend::ImportedModel& imported, const Board& board
                      const ToolChoice& tools, int64_t enoughArena) {
   ir::Function function = imported.function;
   backend::Program program = backend::generateProgram(function, target);
+  if (tools.standalone) requireEncodable(program.module);
   if (target.goal.ram) lowerPeak(function, program, target, enoughArena);
   sim::Manifest manifest = manifestOf(program, imported, target, board.name);
   return {std::move(function), std::move(program), std::move(manifest), imported.notes, board, tools};
@@ -106,7 +107,9 @@ Compilation generate(const frontend::ImportedModel& imported, const Board& board
 Footprint measure(const Compilation& compilation, bool wholeFirmware) {
   if (!compilation.tools.canAssemble()) return footprintOf(compilation.manifest);
   const Workshop workshop(compilation);
-  return wholeFirmware ? workshop.measureFirmware() : footprintOf(workshop.manifest());
+  // The encoder makes only the model's part of a firmware.
+  const bool canLink = ToolChoice{.prefix = compilation.tools.prefix}.canAssemble();
+  return wholeFirmware && canLink ? workshop.measureFirmware() : footprintOf(workshop.manifest());
 }
 
 Fitting generateToFit(const frontend::ImportedModel& imported, const Board& board, backend::Target target,

@@ -1,4 +1,5 @@
-// From assembly to the files that users get. Everything is made in a temporary folder, which goes when this does.
+// From a compiled model to the files that users get. Everything is made in a temporary folder, which goes when this
+// does.
 #pragma once
 
 #include <filesystem>
@@ -6,13 +7,14 @@
 
 #include "driver/firmware.h"
 #include "driver/footprint.h"
+#include "driver/model_object.h"
 #include "sim/files.h"
 
 namespace onnx2rv::driver {
 
 class Workshop {
  public:
-  /// Assembles the model into one object.
+  /// Makes one object of the model, with the tools that it was compiled for.
   explicit Workshop(const Compilation& compilation);
 
   /// With the sizes of the assembled code.
@@ -29,7 +31,6 @@ class Workshop {
   Footprint measureFirmware() const;
 
  private:
-  void addMathRoutines() const;
   FirmwareParts partsOfFirmware() const;
   std::filesystem::path link(const FirmwareParts& parts) const;
 
@@ -38,9 +39,8 @@ class Workshop {
   sim::Manifest manifest_;
   backend::Isa isa_;
   ToolChoice tools_;
-  Toolchain toolchain_;
-  bool usesLibm_;
   bool hasFarConstants_;
+  std::unique_ptr<ModelObject> object_;
 };
 
 }  // namespace onnx2rv::driver

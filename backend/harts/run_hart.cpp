@@ -16,9 +16,9 @@ constexpr int64_t kHookStackBytes = 64;
 /// to, and its word for the odd and for the even ones. No hart can be more than one meeting ahead, so two are enough.
 /// Takes the first seat, the hart's own and its word, and returns the OR of all the words.
 Callee addMeeting(Module& module, int harts) {
-  const Callee fence = module.addLeaf("fence", "Orders memory between harts.", "    fence    rw, rw\n    ret\n", false);
+  const Callee fence = module.addLeaf("fence", "Orders memory between harts.", {{Fence}, {Return}}, Linkage::Local);
   const auto hook = [&](const std::string& name, const std::string& note) {
-    Callee callee = module.addLeaf(name, note, "    ret\n", true);
+    Callee callee = module.addLeaf(name, note, {{Return}}, Linkage::Weak);
     callee.stackBytes = kHookStackBytes;
     return callee;
   };

@@ -1,24 +1,15 @@
 #include "backend/machine/decoder.h"
 
-#include <bit>
+#include "backend/machine/fields.h"
 
 namespace onnx2rv::backend {
 namespace {
 
 using enum Opcode;
 
-// The fields of a 32-bit instruction.
-constexpr uint32_t kMajor = 0x7f;
-constexpr uint32_t kRd = 31U << 7;
-constexpr uint32_t kFunct3 = 7U << 12;
-constexpr uint32_t kRs1 = 31U << 15;
-constexpr uint32_t kRs2 = 31U << 20;
-constexpr uint32_t kRs3 = 31U << 27;
-constexpr uint32_t kTop12 = 0xfffU << 20;
 constexpr uint32_t kMajorOfFloats = 0x53;
 constexpr uint32_t kMajorOfVectors = 0x57;
 
-uint32_t fieldOf(uint32_t word, uint32_t field) { return (word & field) >> std::countr_zero(field); }
 Reg registerOf(Bank bank, uint32_t number) { return Reg::physical(bank, static_cast<int>(number)); }
 
 /// Reads operands out of a word, and remembers which bits they took. The rest must be the row's encoding.
@@ -26,21 +17,21 @@ class OperandReader {
  public:
   OperandReader(uint32_t word, const OpcodeFacts& row) : word_(word), row_(row) {}
 
-  DecodedInstruction read() {
+  BareInstruction read() {
     const Opcode opcode = row_.opcode;
     switch (row_.form) {
-      case Form::Upper: return skip(~kMajor), DecodedInstruction{opcode, result()};
-      case Form::Immediate: return skip(immediateField()), DecodedInstruction{opcode, result(), {base()}};
-      case Form::Load: return skip(kTop12), DecodedInstruction{opcode, result(), {base()}};
+      case Form::Upper: return skip(~kMajor), BareInstruction{opcode, result()};
+      case Form::Immediate: return skip(immediateField()), BareInstruction{opcode, result(), {base()}};
+      case Form::Load: return skip(kTop12), BareInstruction{opcode, result(), {base()}};
       case Form::Store:
-      case Form::Branch:
-        return skip(kTop12 | kRd), DecodedInstruction{opcode, {}, {base(), take(kRs2, row_.resultBank)}};
+      case Form::Branch: return skip(kTop12 | kRd), BareInstruction{opcode, {}, {base(), take(kRs2, row_.resultBank)}};
       // The table has these without a link, and with ra as the only target.
-      case Form::Jump: return skip(~kMajor), DecodedInstruction{opcode, result()};
-      case Form::Return: return skip(kTop12), DecodedInstruction{opcode, result(), {base()}};
+      case Form::Jump: return skip(~kMajor), BareInstruction{opcode, result()};
+      case Form::Return: return skip(kTop12), BareInstruction{opcode, result(), {base()}};
       // Two instructions, which come one by one.
       case Form::Call:
-      case Form::Address: return skip(~kMajor), DecodedInstruction{Lui, result()};
+      case Form::Address: return skip(~kMajor), BareInstruction{Lui, result()};
+      case Form::Fence: return {opcode};
       case Form::Nullary: return {opcode, result()};
       case Form::Unary:
       case Form::Truncate: return {opcode, result(), {onlySource()}};
@@ -106,8 +97,8 @@ class OperandReader {
     return mode == 0 ? Reg{} : take(kRs2, mode == 2 ? Bank::Integer : Bank::Vector);
   }
 
-  DecodedInstruction setting() {
-    const int64_t type = skip(0xffU << 20);
+  BareInstruction setting() {
+    const int64_t type = skip(kVectorType);
     if (row_.opcode == Vsetvli) return {Vsetvli, result(), {base()}, type};
     return {Vsetivli, result(), {}, skip(kRs1) << 8 | type};
   }
@@ -128,21 +119,21 @@ Opcode standInFor(uint32_t word) {
     case 0x4f: return FmaddS;           // with other signs
     case kMajorOfFloats: return FmvXW;  // fclass
     case kMajorOfVectors: return Vadd;
-    default: return Addi;  // fences, and the control registers
+    default: return Addi;  // other fences, and the control registers
   }
 }
 
-DecodedInstruction decodeWord(uint32_t word) {
+BareInstruction decodeWord(uint32_t word) {
   for (const OpcodeFacts& row : allOpcodes()) {
     if (((row.encoding ^ word) & kMajor) != 0) continue;
     OperandReader reader(word, row);
-    const DecodedInstruction instruction = reader.read();
+    const BareInstruction instruction = reader.read();
     if (reader.matched()) return instruction;
   }
   return OperandReader(word, factsOf(standInFor(word))).read();
 }
 
-DecodedInstruction decodeCompressed(uint32_t half, bool wide) {
+BareInstruction decodeCompressed(uint32_t half, bool wide) {
   const auto integer = [](uint32_t number) { return registerOf(Bank::Integer, number); };
   const uint32_t kind = half >> 13;
   const Reg high = integer(half >> 7 & 31);
@@ -152,14 +143,14 @@ DecodedInstruction decodeCompressed(uint32_t half, bool wide) {
   const Reg shortLow = integer(8 + (half >> 2 & 7));
   const bool bit12 = (half >> 12 & 1) != 0;
 
-  const auto access = [&](Reg base, Reg value) -> DecodedInstruction {
+  const auto access = [&](Reg base, Reg value) -> BareInstruction {
     const Bank bank = (kind & 3) == 1 || ((kind & 3) == 3 && !wide) ? Bank::Float : Bank::Integer;
     const int bytes = (kind & 3) == 1 || ((kind & 3) == 3 && wide) ? 8 : 4;
     if (kind < 4) return {loadOpcode(bank, bytes), registerOf(bank, value.id), {base}};
     return {storeOpcode(bank, bytes), {}, {base, registerOf(bank, value.id)}};
   };
   if ((half & 3) == 0)
-    return kind == 0 ? DecodedInstruction{Addi, shortLow, {kStackPointer}} : access(shortHigh, shortLow);
+    return kind == 0 ? BareInstruction{Addi, shortLow, {kStackPointer}} : access(shortHigh, shortLow);
   if ((half & 3) == 2) {
     if (kind == 0) return {Slli, high, {high}};
     if (kind != 4) return access(kStackPointer, kind < 4 ? high : low);
@@ -168,9 +159,9 @@ DecodedInstruction decodeCompressed(uint32_t half, bool wide) {
   }
   switch (kind) {
     case 0: return {Addi, high, {high}};
-    case 1: return wide ? DecodedInstruction{Addiw, high, {high}} : DecodedInstruction{Jump, integer(1)};
+    case 1: return wide ? BareInstruction{Addiw, high, {high}} : BareInstruction{Jump, integer(1)};
     case 2: return {Addi, high, {kZero}};
-    case 3: return high == kStackPointer ? DecodedInstruction{Addi, high, {high}} : DecodedInstruction{Lui, high};
+    case 3: return high == kStackPointer ? BareInstruction{Addi, high, {high}} : BareInstruction{Lui, high};
     case 4:
       if (const uint32_t group = half >> 10 & 3; group < 3)
         return {std::array{Srli, Srai, Andi}[group], shortHigh, {shortHigh}};
@@ -184,12 +175,12 @@ DecodedInstruction decodeCompressed(uint32_t half, bool wide) {
 
 }  // namespace
 
-std::vector<DecodedInstruction> decode(std::span<const std::byte> code, const Isa& isa) {
+std::vector<BareInstruction> decode(std::span<const std::byte> code, const Isa& isa) {
   const auto halfAt = [&](size_t offset) {
     if (offset + 2 > code.size()) return 0U;
     return std::to_integer<uint32_t>(code[offset]) | std::to_integer<uint32_t>(code[offset + 1]) << 8;
   };
-  std::vector<DecodedInstruction> instructions;
+  std::vector<BareInstruction> instructions;
   for (size_t offset = 0; offset < code.size();) {
     const uint32_t half = halfAt(offset);
     const bool compressed = (half & 3) != 3;

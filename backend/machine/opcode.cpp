@@ -58,6 +58,7 @@ constexpr auto kOpcodes = std::to_array<OpcodeFacts>({
     {Return, "ret", 0x00008067, Form::Return},
     {Call, "call", 0x00000017, Form::Call},
     {LoadAddress, "lla", 0x00000017, Form::Address},
+    {Fence, "fence", 0x0330000f, Form::Fence},
     {Mul, "mul", 0x02000033, Form::Binary, 3, "zmmul"},
     {Mulh, "mulh", 0x02001033, Form::Binary, 3, "zmmul"},
     {Mulhu, "mulhu", 0x02003033, Form::Binary, 3, "zmmul"},

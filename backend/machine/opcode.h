@@ -15,7 +15,7 @@ enum class Opcode : uint16_t {
   Add, Sub, Slt, Sltu, Xor, Or, And, Sll, Srl, Sra,
   Addiw, Slliw, Srliw, Sraiw, Addw, Subw, Sllw, Srlw, Sraw,
   Lb, Lbu, Lh, Lhu, Lw, Ld, Sb, Sh, Sw, Sd,
-  Beq, Bne, Blt, Bge, Bltu, Bgeu, Jump, Return, Call, LoadAddress,
+  Beq, Bne, Blt, Bge, Bltu, Bgeu, Jump, Return, Call, LoadAddress, Fence,
   Mul, Mulh, Mulhu, Mulw, Div, Divu, Rem, Remu, Divw, Divuw, Remw, Remuw,
   Sh1add, Sh2add, Sh3add, Min, Minu, Max, Maxu, Clz, Clzw,
   Flw, Fld, Fsw, Fsd, FaddS, FaddD, FsubS, FsubD, FmulS, FmulD, FdivS, FdivD, FsqrtS, FsqrtD, FmaddS, FmaddD,
@@ -54,6 +54,7 @@ enum class Form : uint8_t {
   Call,     // symbol: an auipc and a jalr under one relocation
   Address,  // result, symbol: an auipc and an addi
   Nullary,  // result
+  Fence,    // of reads and writes, both ways
 
   // In the next four, the operand is a vector, a scalar or, if there is no register, the immediate. The letter for its
   // kind completes the mnemonic: v, x, f or i.

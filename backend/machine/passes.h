@@ -1,7 +1,5 @@
-// From a routine as a generator wrote it to one that can be printed.
+// From a routine as a generator wrote it to one that can be listed.
 #pragma once
-
-#include <string>
 
 #include "backend/machine/routine.h"
 #include "ir/error.h"
@@ -36,8 +34,5 @@ RegisterSet addFrame(Routine& routine, const Isa& isa);
 
 /// Holds a finished routine to the instructions, registers and immediates that `isa` has.
 void verify(const Routine& routine, const Isa& isa);
-
-/// GNU assembler syntax, without the routine's own label. `labelPrefix` keeps its labels apart from others'.
-std::string toAssembly(const Routine& routine, const std::string& labelPrefix);
 
 }  // namespace onnx2rv::backend

@@ -4,7 +4,7 @@
 
 namespace onnx2rv::backend {
 
-int64_t Pipeline::passesOf(const DecodedInstruction& instruction) const {
+int64_t Pipeline::passesOf(const BareInstruction& instruction) const {
   using enum Opcode;
   const Opcode opcode = instruction.opcode;
   const OpcodeFacts& facts = factsOf(opcode);
@@ -26,7 +26,7 @@ int64_t Pipeline::passesOf(const DecodedInstruction& instruction) const {
   return std::max<int64_t>(mostLanes * elementBytes / std::max<int64_t>(vectorBytes_, 1), 1);
 }
 
-void Pipeline::issue(const DecodedInstruction& instruction) {
+void Pipeline::issue(const BareInstruction& instruction) {
   const OpcodeFacts& facts = factsOf(instruction.opcode);
   for (const Reg source : instruction.sources) {
     if (source) cycle_ = std::max(cycle_, readyAt_[source.id]);
@@ -36,7 +36,7 @@ void Pipeline::issue(const DecodedInstruction& instruction) {
   const int64_t latency = facts.latency + (facts.sizing == Sizing::OfSource ? passes - 1 : 0);
   if (instruction.result && instruction.result != kZero) readyAt_[instruction.result.id] = cycle_ + latency;
   cycle_ += facts.divides() ? passes * facts.latency : passes;
-  if (facts.form == Form::VectorSetting) setting_ = VectorSetting::unpack(instruction.setting);
+  if (facts.form == Form::VectorSetting) setting_ = VectorSetting::unpack(instruction.immediate);
 }
 
 }  // namespace onnx2rv::backend

@@ -13,14 +13,14 @@ class Pipeline {
  public:
   explicit Pipeline(const Isa& isa) : vectorBytes_(isa.vectorBytes()) {}
 
-  void issue(const DecodedInstruction& instruction);
+  void issue(const BareInstruction& instruction);
   void takeBranch() { cycle_ += kTakenBranchCycles; }
   /// When the next instruction could issue.
   int64_t cycle() const { return cycle_; }
 
  private:
   /// For how many cycles it keeps the next instruction back.
-  int64_t passesOf(const DecodedInstruction& instruction) const;
+  int64_t passesOf(const BareInstruction& instruction) const;
 
   int64_t vectorBytes_;
   int64_t cycle_ = 0;

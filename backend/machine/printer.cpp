@@ -1,8 +1,6 @@
 #include <fmt/core.h>
 
-#include <unordered_set>
-
-#include "backend/machine/passes.h"
+#include "backend/machine/listing.h"
 #include "ir/error.h"
 
 namespace onnx2rv::backend {
@@ -21,14 +19,14 @@ std::string nameOf(Reg reg) {
   return reg.isVector() ? fmt::format("v{}", reg.id % 32) : std::string(kNames[reg.id]);
 }
 
-std::string settingOf(const MachineInstruction& instruction) {
+std::string settingOf(const BareInstruction& instruction) {
   const auto [elementBytes, groupLog2, length] = VectorSetting::unpack(instruction.immediate);
   return fmt::format("zero, {}, e{}, m{}{}, ta, ma",
                      instruction.sources[0] ? nameOf(instruction.sources[0]) : std::to_string(length), 8 * elementBytes,
                      groupLog2 < 0 ? "f" : "", 1 << std::abs(groupLog2));
 }
 
-std::string mnemonicOf(const MachineInstruction& instruction) {
+std::string mnemonicOf(const BareInstruction& instruction) {
   const Form form = instruction.form();
   std::string mnemonic(factsOf(instruction.opcode).mnemonic);
   if (form < Form::VectorBinary || form > Form::VectorSplat) return mnemonic;
@@ -37,7 +35,7 @@ std::string mnemonicOf(const MachineInstruction& instruction) {
   return form == Form::VectorMerge ? mnemonic + "m" : mnemonic;
 }
 
-std::string operandsOf(const MachineInstruction& instruction, const std::string& labelPrefix) {
+std::string operandsOf(const BareInstruction& instruction, const Listing& listing, const std::string& labelPrefix) {
   const std::string result = nameOf(instruction.result);
   const std::string a = nameOf(instruction.sources[0]);
   const std::string b = nameOf(instruction.sources[1]);
@@ -57,9 +55,10 @@ std::string operandsOf(const MachineInstruction& instruction, const std::string&
     case Form::Branch: return fmt::format("{}, {}, {}{}", a, b, labelPrefix, immediate);
     case Form::Jump: return fmt::format("{}{}", labelPrefix, immediate);
     case Form::Return: return "";
-    case Form::Call: return instruction.symbol;
-    case Form::Address: return fmt::format("{}, {}", result, instruction.symbol);
+    case Form::Call: return listing.symbols[immediate];
+    case Form::Address: return fmt::format("{}, {}", result, listing.symbols[immediate]);
     case Form::Nullary: return result;
+    case Form::Fence: return "rw, rw";
     case Form::VectorBinary: return fmt::format("{}, {}, {}", result, a, orImmediate(b));
     case Form::VectorAccumulate: return fmt::format("{}, {}, {}", result, b, a);
     case Form::VectorMerge: return fmt::format("{}, {}, {}, {}", result, a, orImmediate(b), c);
@@ -72,7 +71,7 @@ std::string operandsOf(const MachineInstruction& instruction, const std::string&
 }
 
 /// Two one-instruction aliases read better than the addi that they stand for.
-std::string lineOf(const MachineInstruction& instruction, const std::string& labelPrefix) {
+std::string lineOf(const BareInstruction& instruction, const Listing& listing, const std::string& labelPrefix) {
   const auto line = [](std::string_view mnemonic, const std::string& operands) {
     return operands.empty() ? fmt::format("    {}\n", mnemonic) : fmt::format("    {:<8} {}\n", mnemonic, operands);
   };
@@ -82,29 +81,23 @@ std::string lineOf(const MachineInstruction& instruction, const std::string& lab
     if (instruction.immediate == 0) return line("mv", fmt::format("{}, {}", result, nameOf(instruction.sources[0])));
   }
   if (instruction.opcode == Opcode::Jump && instruction.result)
-    return line("jump", fmt::format("{}, {}", operandsOf(instruction, labelPrefix), nameOf(instruction.result)));
-  return line(mnemonicOf(instruction), operandsOf(instruction, labelPrefix));
+    return line("jump",
+                fmt::format("{}, {}", operandsOf(instruction, listing, labelPrefix), nameOf(instruction.result)));
+  return line(mnemonicOf(instruction), operandsOf(instruction, listing, labelPrefix));
 }
 
 }  // namespace
 
-std::string toAssembly(const Routine& routine, const std::string& labelPrefix) {
-  std::unordered_set<int64_t> targets;
-  for (const MachineBlock& block : routine.blocks) {
-    if (block.instructions.empty()) continue;
-    const MachineInstruction& last = block.instructions.back();
-    if (last.form() == Form::Branch || last.form() == Form::Jump) targets.insert(last.immediate);
-  }
+std::string toAssembly(const Listing& listing, const std::string& labelPrefix) {
   std::string text;
-  for (const bool cold : {false, true}) {
-    for (const MachineBlock& block : routine.blocks) {
-      if (block.cold != cold) continue;
-      if (targets.contains(block.label)) text += fmt::format("{}{}:\n", labelPrefix, block.label);
-      for (const MachineInstruction& instruction : block.instructions) {
-        if (!instruction.comment.empty()) text += fmt::format("    # {}\n", instruction.comment);
-        text += lineOf(instruction, labelPrefix);
-      }
-    }
+  auto label = listing.labels.begin();
+  auto comment = listing.comments.begin();
+  for (size_t position = 0; position <= listing.instructions.size(); ++position) {
+    for (; label != listing.labels.end() && label->position == position; ++label)
+      text += fmt::format("{}{}:\n", labelPrefix, label->value);
+    for (; comment != listing.comments.end() && comment->position == position; ++comment)
+      text += fmt::format("    # {}\n", comment->value);
+    if (position < listing.instructions.size()) text += lineOf(listing.instructions[position], listing, labelPrefix);
   }
   return text;
 }

@@ -1,11 +1,8 @@
-// The table's encodings and the decoder against GNU as, and the model of a pipeline against sums done by hand.
+// The decoder against GNU as, and the model of a pipeline against sums done by hand.
 #include "backend/machine/pipeline.h"
 
-#include "backend/machine/passes.h"
 #include "driver/cycle_estimate.h"
-#include "driver/toolchain.h"
-#include "sim/elf.h"
-#include "sim/files.h"
+#include "tests/backend/assembler.h"
 #include "tests/support/checks.h"
 
 namespace onnx2rv::tests {
@@ -14,111 +11,21 @@ namespace {
 using namespace backend;
 using enum Opcode;
 
-Bytes assembled(const std::string& text, const std::string& march) {
-  const sim::TemporaryFolder folder;
-  sim::writeFile(folder / "code.s", text + "\n");
-  driver::Toolchain(Isa::parse(march), folder.path())
-      .run("as", {"-march=" + march, "-mno-relax", "code.s", "-o", "code.o"});
-  const std::string code = sim::readElfSection(folder / "code.o", sim::readLoadedSections(folder / "code.o").at(0));
-  const auto bytes = std::as_bytes(std::span(code));
-  return {bytes.begin(), bytes.end()};
-}
-
-/// `row` with each kind of operand that it takes. `number` gives the registers: the result's, and then the sources'.
-std::vector<MachineInstruction> examplesOf(const OpcodeFacts& row, std::array<int, 4> number) {
-  const std::string_view name = row.mnemonic;
-  const auto x = [&](int index) { return Reg::physical(Bank::Integer, number[index]); };
-  const auto f = [&](int index) { return Reg::physical(Bank::Float, number[index]); };
-  const auto v = [&](int index) { return Reg::physical(Bank::Vector, number[index]); };
-  const Reg result = Reg::physical(row.resultBank, number[0]);
-  const bool floats = name.starts_with("vf") || name.starts_with("vmf");
-  const auto source = [&](int index) {
-    if (row.isVector()) return name.ends_with(".s.x") ? x(index) : name.ends_with(".s.f") ? f(index) : v(index);
-    const bool fromInteger =
-        row.form == Form::Unary && contains(std::string_view("xwlu"), name.back()) && row.resultBank == Bank::Float;
-    return (row.extension == "f" || row.extension == "d") && !fromInteger ? f(index) : x(index);
-  };
-  const auto one = [&](Reg to, std::array<Reg, 3> sources, int64_t immediate = 0) {
-    return std::vector{MachineInstruction{row.opcode, to, sources, immediate}};
-  };
-  const Reg spacing = name.starts_with("vlux")                                          ? v(3)
-                      : name.substr(std::min<size_t>(name.size(), 2)).starts_with("se") ? x(3)
-                                                                                        : Reg{};
-  switch (row.form) {
-    case Form::Upper: return one(result, {});
-    case Form::Immediate:
-    case Form::Load: return one(result, {x(1)});
-    case Form::Store: return one({}, {x(1), Reg::physical(row.resultBank, number[2])});
-    case Form::Branch: return one({}, {x(1), x(2)});
-    case Form::Nullary: return one(result, {});
-    case Form::Unary:
-    case Form::Truncate: return one(result, {source(1)});
-    case Form::Binary: return one(result, {source(1), source(2)});
-    case Form::Ternary: return one(result, {f(1), f(2), f(3)});
-    case Form::VectorLoad: return one(result, {x(1), spacing});
-    case Form::VectorStore: return one({}, {x(1), v(2), spacing});
-    case Form::VectorSetting: return one({}, {row.opcode == Vsetvli ? x(1) : Reg{}}, VectorSetting{1, 0}.pack());
-    case Form::VectorBinary:
-    case Form::VectorAccumulate:
-    case Form::VectorMerge:
-    case Form::VectorSplat: break;
-    default: return one({}, {});
-  }
-  std::vector<Reg> operands{floats ? f(2) : x(2)};
-  if (!contains(std::array{Vrsub, Vfrsub, Vfrdiv, Vmsgt, Vmsgtu, Vmfgt, Vmfge, Vfmv, Vfmerge}, row.opcode))
-    operands.push_back(v(2));
-  if (row.immediates != Short::None) operands.emplace_back();
-  std::vector<MachineInstruction> examples;
-  for (const Reg operand : operands) {
-    const Reg third = row.form == Form::VectorAccumulate ? result
-                      : row.form == Form::VectorMerge    ? Reg::physical(Bank::Vector, 0)
-                                                         : Reg{};
-    examples.push_back(row.form == Form::VectorSplat ? one(result, {operand})[0]
-                                                     : one(result, {v(1), operand, third})[0]);
-  }
-  return examples;
-}
-
-/// Each in a block of its own with the label 0, so that a branch goes to itself.
-Bytes assembled(std::vector<MachineInstruction> instructions, const std::string& march) {
-  std::string text;
-  for (MachineInstruction& instruction : instructions) {
-    instruction.symbol = "elsewhere";
-    text += toAssembly({.blocks = {{0, 1, false, {instruction}}}}, fmt::format(".L{}_", text.size()));
-  }
-  return assembled(text, march);
-}
-
-bool isPair(const OpcodeFacts& row) { return row.form == Form::Call || row.form == Form::Address; }
-
-TEST(InstructionTable, HasTheAssemblersEncodings) {
-  std::vector<MachineInstruction> instructions;
-  for (const OpcodeFacts& row : allOpcodes()) {
-    if (!isPair(row)) instructions.push_back(examplesOf(row, {})[0]);
-  }
-  const Bytes code = assembled(instructions, "rv64gv_zba_zbb");
-  ASSERT_EQ(code.size(), 4 * instructions.size());
-  for (size_t index = 0; index < instructions.size(); ++index) {
-    const OpcodeFacts& row = factsOf(instructions[index].opcode);
-    const bool scalarOperand = row.form >= Form::VectorBinary && row.form <= Form::VectorSplat;
-    const int64_t operands = scalarOperand ? 4 << 12 : instructions[index].immediate << 20;
-    EXPECT_EQ(ir::readElement(code.data(), ir::ElementType::UInt32, index).integer, row.encoding | operands)
-        << row.mnemonic;
-  }
-}
-
 TEST(Decoder, ReadsBackEveryRow) {
-  std::vector<MachineInstruction> instructions;
-  for (const OpcodeFacts& row : allOpcodes()) {
-    if (!isPair(row)) std::ranges::copy(examplesOf(row, {8, 16, 24, 31}), std::back_inserter(instructions));
-  }
-  const auto decoded = decode(assembled(instructions, "rv64gv_zba_zbb"), Isa::parse("rv64gv"));
+  std::vector<BareInstruction> instructions;
+  for (const OpcodeFacts& row : allOpcodes())
+    std::ranges::copy(examplesOf(row, {8, 16, 24, 31}), std::back_inserter(instructions));
+  // These are two instructions each.
+  std::erase_if(instructions, std::mem_fn(&BareInstruction::takesSymbol));
+  std::vector<Listing> listings;
+  std::ranges::transform(instructions, std::back_inserter(listings), alone);
+  const auto decoded = decode(assembled(assemblyOf(listings), "rv64gv_zba_zbb"), Isa::parse("rv64gv"));
   ASSERT_EQ(decoded.size(), instructions.size());
   for (size_t index = 0; index < decoded.size(); ++index) {
-    const MachineInstruction& written = instructions[index];
+    const BareInstruction& written = instructions[index];
     SCOPED_TRACE(factsOf(written.opcode).mnemonic);
     EXPECT_EQ(decoded[index].opcode, written.opcode);
-    EXPECT_EQ(decoded[index].setting, written.immediate);
+    EXPECT_EQ(decoded[index].immediate, written.immediate);
     EXPECT_TRUE(decoded[index].result == written.result || (!written.result && decoded[index].result == kZero));
     EXPECT_TRUE(decoded[index].sources == written.sources || written.opcode == Return);
   }
@@ -140,7 +47,7 @@ TEST(Decoder, ExpandsCompressedInstructions) {
     const auto expected = decode(assembled(common + own, march), Isa::parse(march));
     ASSERT_EQ(compressed.size(), 2 * expected.size());
     for (size_t index = 0; index < expected.size(); ++index) {
-      const auto fieldsOf = [](const DecodedInstruction& it) { return std::tie(it.opcode, it.result, it.sources); };
+      const auto fieldsOf = [](const BareInstruction& it) { return std::tie(it.opcode, it.result, it.sources); };
       EXPECT_TRUE(fieldsOf(actual[index]) == fieldsOf(expected[index])) << march << ", instruction " << index;
     }
   }
@@ -168,7 +75,7 @@ TEST(Pipeline, ChargesWhatTheManualSays) {
            {"vsetivli zero, 16, e32, m4, ta, ma; vle8.v v1, (a0); vsext.vf4 v4, v1", 9},
            {"vsetivli zero, 13, e32, m4, ta, ma; vlse32.v v4, (a0), a1", 14}}) {
     Pipeline pipeline(isa);
-    for (const DecodedInstruction& instruction : decode(assembled(text, "rv64gv"), isa)) pipeline.issue(instruction);
+    for (const BareInstruction& instruction : decode(assembled(text, "rv64gv"), isa)) pipeline.issue(instruction);
     EXPECT_EQ(pipeline.cycle(), cycles) << text;
   }
 }
