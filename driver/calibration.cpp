@@ -75,7 +75,7 @@ ir::Function quantizeModel(const frontend::ImportedModel& model, const CompileOp
     return std::ranges::any_of(options.keep, [&](const std::string& node) { return comesFrom(instruction, node); });
   };
   ir::Calibration calibration{calibrationSamples(model, options.calibration), keeps, options.import.probes};
-  ProgressBar progress("calibrating", std::ssize(calibration.samples));
+  ProgressBar progress("calibrating", std::ssize(calibration.samples), options.listener);
   calibration.afterSample = [&] { progress.advance(); };
   return optimize(ir::calibrate(model.function, calibration));
 }

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "driver/commands/failure.h"
 #include "driver/commands/options.h"
 #include "driver/commands/shared.h"
 #include "driver/help.h"
@@ -33,25 +34,12 @@ int parseAndRun(int argc, const char* const* argv) {
   InspectArguments inspectArguments;
   CLI::App& inspect = addCommand("inspect", "Show what a model needs, what is in its way, and the boards that it fits",
                                  [&] { return inspectCommand(model, inspectArguments); });
-  addModelOptions(inspect, model, "The .onnx file, or its folder");
-  inspect.get_option("--board")->description("Try only this board; default every chip of `onnx2rv boards`");
-  inspect.get_option("--precision")->description("Try only this precision");
-  inspect.add_flag("--no-boards", inspectArguments.skipBoards, "Leave out the table of boards, which takes the time");
-  inspect.add_option("--graph", inspectArguments.graph, "Draw the graph, in place of the report")
-      ->check(CLI::IsMember({"dot", "json", "svg"}));
-  inspect.add_option("-o,--output", inspectArguments.output, "Write the drawing here; default standard output")
-      ->type_name("FILE");
+  addInspectOptions(inspect, model, inspectArguments);
 
   CompileArguments compileArguments;
   CLI::App& compile = addCommand("compile", "Compile a model to a firmware, a library, assembly or IR",
                                  [&] { return compileCommand(model, compileArguments); });
-  addModelOptions(compile, model, "The .onnx file");
-  compile.add_option("-o,--output", compileArguments.output, "The file to write; for a library, the folder")
-      ->required()
-      ->type_name("OUT");
-  compile.add_option("--emit", compileArguments.emit, "What to write; by default OUT's extension decides")
-      ->check(CLI::IsMember({"elf", "lib", "asm", "ir", "bin", "hex", "uf2"}));
-  addSelfTest(compile, compileArguments.selfTest);
+  addCompileOptions(compile, model, compileArguments);
 
   RunArguments runArguments;
   CLI::App& run = addCommand("run", "Run a model or a compiled ELF, in QEMU or on a board",
@@ -136,28 +124,13 @@ int parseAndRun(int argc, const char* const* argv) {
 }  // namespace
 
 int runCommandLine(int argc, const char* const* argv) {
-  const auto report = [&](const std::string& message, int exitStatus, Json details = Json::object()) {
-    printMessage("error", Colour::Red, message);
-    details["error"] = message;
-    if (std::find(argv, argv + argc, std::string_view("--json")) != argv + argc) printJson(details);
-    return exitStatus;
-  };
   try {
     return parseAndRun(argc, argv);
-  } catch (const UsageError& error) {
-    return report(error.what(), kWrongUsage);
-  } catch (const RunFailed& error) {
-    return report(error.what(), kFailure, {{"status", error.status()}});
-  } catch (const UserError& error) {
-    return report(error.what(), kFailure);
-  } catch (const std::system_error& error) {
-    return report(error.what(), kFailure);
-  } catch (const std::bad_alloc&) {
-    return report("out of memory; is a shape larger than you meant?", kFailure);
-  } catch (const std::exception& error) {
-    return report(
-        fmt::format("internal error, which is a bug in onnx2rv; please report it with the model: {}", error.what()),
-        kFailure, {{"internal", true}});
+  } catch (const std::exception&) {
+    const Failure failure = currentFailure();
+    printMessage("error", Colour::Red, failure.message);
+    if (std::find(argv, argv + argc, std::string_view("--json")) != argv + argc) fmt::print("{}", failure.json);
+    return failure.kind == Failure::Kind::Usage ? kWrongUsage : kFailure;
   }
 }
 

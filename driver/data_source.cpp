@@ -13,12 +13,14 @@ namespace {
 
 using frontend::DataFormat;
 
-void printNoteOn(const std::string& subject, const std::string& text) { note("{}: {}", printable(subject), text); }
+void noteOn(const Listener& listener, const std::string& subject, const std::string& text) {
+  listener.note("{}: {}", printable(subject), text);
+}
 
-std::vector<std::filesystem::path> filesOfFolder(const std::string& folder) {
+std::vector<std::filesystem::path> filesOfFolder(const std::string& folder, const Listener& listener) {
   frontend::Notes notes;
   std::vector<std::filesystem::path> files = dataFilesIn(folder, notes);
-  for (const std::string& note : notes) printNoteOn(folder, note);
+  for (const std::string& note : notes) noteOn(listener, folder, note);
   return files;
 }
 
@@ -38,10 +40,10 @@ class GatheredNotes {
     }
   }
 
-  void print() const {
+  void tell(const Listener& listener) const {
     for (const auto& [note, file, others] : entries_)
-      printNoteOn(others == 0 ? file : fmt::format("{} and {} more", file, others), note);
-    if (unshown_ > 0) note("{} more notes on these files are not shown", unshown_);
+      noteOn(listener, others == 0 ? file : fmt::format("{} and {} more", file, others), note);
+    if (unshown_ > 0) listener.note("{} more notes on these files are not shown", unshown_);
   }
 
  private:
@@ -124,10 +126,11 @@ InputGrid plainGridOf(DataFormat format, frontend::DataType type) {
 
 }  // namespace
 
-DataSource::DataSource(const std::string& path)
-    : path_(path),
+DataSource::DataSource(const std::string& path, const Listener& listener)
+    : listener_(listener),
+      path_(path),
       isFolder_(std::filesystem::is_directory(path)),
-      files_(isFolder_ ? filesOfFolder(path) : std::vector<std::filesystem::path>{path}),
+      files_(isFolder_ ? filesOfFolder(path, listener) : std::vector<std::filesystem::path>{path}),
       first_(frontend::DataFile::read(files_[0])) {}
 
 std::vector<std::string> DataSource::arrayNames() const {
@@ -141,7 +144,7 @@ std::vector<std::string> DataSource::arrayNames() const {
 Feed DataSource::read(frontend::InputForm input, const std::string& array,
                       const frontend::Normalization& normalization) const {
   if (normalization.isGiven() && format() != DataFormat::Image)
-    printNoteOn(path_, "--mean and --std are for images, so this data is taken as it is");
+    noteOn(listener_, path_, "--mean and --std are for images, so this data is taken as it is");
   GatheredNotes gathered;
   const auto valuesOf = [&](const frontend::DataFile& file) {
     frontend::InputForm wanted = input;
@@ -153,7 +156,7 @@ Feed DataSource::read(frontend::InputForm input, const std::string& array,
   };
   const ir::Tensor first = valuesOf(first_);
   if (!isFolder_) {
-    gathered.print();
+    gathered.tell(listener_);
     Feed feed{input.name, path_, first};
     if (format() == DataFormat::Image) feed.sampleNames = {first_.path.filename().string()};
     return feed;
@@ -170,14 +173,14 @@ Feed DataSource::read(frontend::InputForm input, const std::string& array,
     });
   };
   add(first_, first);
-  std::optional<ProgressBar> progress(std::in_place, "reading", std::ssize(files_) - 1);
+  std::optional<ProgressBar> progress(std::in_place, "reading", std::ssize(files_) - 1, listener_);
   for (const std::filesystem::path& path : std::span(files_).subspan(1)) {
     const frontend::DataFile file = frontend::DataFile::read(path);
     add(file, valuesOf(file));
     progress->advance();
   }
   progress.reset();
-  gathered.print();
+  gathered.tell(listener_);
   return std::move(stack).finish(path_);
 }
 
@@ -197,8 +200,9 @@ void DataSource::quantize(Feed& feed, frontend::DataType type, const std::functi
   // On such a grid, numbers up to 1 would have three levels or fewer.
   if (own && own->scale >= 0.5 && !isNormalized) {
     used.scale /= isImage ? 255 : 32768;
-    printNoteOn(path_, fmt::format("input \"{}\" has steps of {:.3g}, so it is given {}", printable(feed.input),
-                                   own->scale, isImage ? "pixels from 0 to 255" : "16-bit levels"));
+    noteOn(listener_, path_,
+           fmt::format("input \"{}\" has steps of {:.3g}, so it is given {}", printable(feed.input), own->scale,
+                       isImage ? "pixels from 0 to 255" : "16-bit levels"));
   }
   const auto lowest = static_cast<double>(rangeOf(type).low);
   const auto highest = static_cast<double>(rangeOf(type).high);
@@ -211,9 +215,9 @@ void DataSource::quantize(Feed& feed, frontend::DataType type, const std::functi
     return convert({.real = std::clamp(level, lowest, highest)}, ir::ElementType::Float64, held);
   });
   if (clipped > 0) {
-    printNoteOn(path_,
-                fmt::format("{} of {} values lie beyond the range of input \"{}\" and are clipped{}", clipped,
-                            feed.data.count(), printable(feed.input), isImage ? "; check --mean and --std" : ""));
+    noteOn(listener_, path_,
+           fmt::format("{} of {} values lie beyond the range of input \"{}\" and are clipped{}", clipped,
+                       feed.data.count(), printable(feed.input), isImage ? "; check --mean and --std" : ""));
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "driver/listener.h"
 #include "driver/samples.h"
 #include "frontend/files/data_file.h"
 
@@ -16,8 +17,7 @@ struct InputGrid {
 
 class DataSource {
  public:
-  /// Prints its notes, as the other members do.
-  explicit DataSource(const std::string& path);
+  DataSource(const std::string& path, const Listener& listener);
 
   const std::string& path() const { return path_; }
   frontend::DataFormat format() const { return first_.format; }
@@ -31,6 +31,7 @@ class DataSource {
                 const frontend::Normalization& normalization) const;
 
  private:
+  Listener listener_;
   std::string path_;
   bool isFolder_;
   std::vector<std::filesystem::path> files_;

@@ -4,7 +4,6 @@
 
 #include "driver/data_source.h"
 #include "driver/runner.h"
-#include "driver/terminal.h"
 #include "frontend/input_shapes.h"
 #include "frontend/node_order.h"
 #include "ir/quantization/quantization.h"
@@ -18,11 +17,11 @@ using frontend::InputForm;
 class FeedReader {
  public:
   FeedReader(const std::vector<FileArgument>& files, std::vector<InputForm> inputs,
-             const std::vector<std::string>& states, std::string_view option)
-      : inputs_(std::move(inputs)), option_(option) {
+             const std::vector<std::string>& states, std::string_view option, const Listener& listener)
+      : inputs_(std::move(inputs)), option_(option), listener_(listener) {
     for (const InputForm& input : inputs_) open_.push_back(input.name);
     for (const FileArgument& file : files) {
-      sources_.emplace_back(file.path);
+      sources_.emplace_back(file.path, listener);
       if (!file.input.empty()) assign(sources_.size() - 1, file.input, "");
     }
     for (size_t source = 0; source < files.size(); ++source) {
@@ -84,7 +83,7 @@ class FeedReader {
     }
     const std::string listed = printable(fmt::format("{}", fmt::join(unused, ", ")));
     if (unused.size() < arrays.size()) {
-      if (!unused.empty()) note("{}: not used: {}", printable(sources_[source].path()), listed);
+      if (!unused.empty()) listener_.note("{}: not used: {}", printable(sources_[source].path()), listed);
       return;
     }
     if (arrays.empty()) assignments_.push_back({source, "", ""});
@@ -112,6 +111,7 @@ class FeedReader {
 
   std::vector<InputForm> inputs_;
   std::string_view option_;
+  Listener listener_;
   std::vector<std::string> open_;
   std::vector<DataSource> sources_;
   std::vector<Assignment> assignments_;
@@ -162,7 +162,7 @@ std::vector<Feed> readForModel(const FeedReader& reader, const frontend::Model& 
 }  // namespace
 
 std::vector<Feed> readFeedFiles(const std::vector<FileArgument>& files, const sim::Manifest& manifest,
-                                const frontend::Normalization& normalization, std::string_view option) {
+                                const CompileOptions& options, std::string_view option) {
   std::vector<InputForm> forms;
   std::vector<std::string> states;
   for (const sim::TensorDescription& slot : manifest.inputs) {
@@ -175,13 +175,13 @@ std::vector<Feed> readFeedFiles(const std::vector<FileArgument>& files, const si
     forms.push_back({slot.name, onnxTypeOf(slot), shape});
     if (slot.stateOutput) states.push_back(slot.name);
   }
-  const FeedReader reader(files, forms, states, option);
-  std::vector<Feed> feeds = reader.read(normalization);
+  const FeedReader reader(files, forms, states, option, options.listener);
+  std::vector<Feed> feeds = reader.read(options.normalization);
   const auto gridOf = [&](const std::string& input) {
     const auto slot = std::ranges::find(manifest.inputs, input, &sim::TensorDescription::name);
     return slot->scale ? std::optional(InputGrid{*slot->scale, slot->zeroPoint}) : std::nullopt;
   };
-  reader.quantize(feeds, gridOf, normalization);
+  reader.quantize(feeds, gridOf, options.normalization);
   return feeds;
 }
 
@@ -192,7 +192,8 @@ std::vector<Feed> readFeedFiles(const std::vector<FileArgument>& files, const fr
   std::vector<std::string> states;
   states.reserve(options.import.states.size());
   for (const auto& link : options.import.states) states.push_back(link.second);
-  return readForModel(FeedReader(files, formsOfInputs(model, options.import), states, option), model, options);
+  return readForModel(FeedReader(files, formsOfInputs(model, options.import), states, option, options.listener), model,
+                      options);
 }
 
 void readConstantFiles(const std::vector<FileArgument>& files, const frontend::Model& model, CompileOptions& options) {
@@ -201,7 +202,7 @@ void readConstantFiles(const std::vector<FileArgument>& files, const frontend::M
   const std::vector<InputForm> forms = formsOfInputs(model, options.import);
   CompileOptions scratch = options;
   for (const FileArgument& file : files) {
-    for (const Feed& feed : readForModel(FeedReader({file}, forms, {}, "--const"), model, scratch)) {
+    for (const Feed& feed : readForModel(FeedReader({file}, forms, {}, "--const", options.listener), model, scratch)) {
       // A constant has no samples, so several of them are its open first axis.
       const std::optional<frontend::OpenDims>& shape = std::ranges::find(forms, feed.input, &InputForm::name)->shape;
       ir::Dims dims = feed.data.dims();

@@ -12,9 +12,9 @@ struct FileArgument {
 };
 
 /// The arrays of a .npz go to the inputs of their names. Other files without a name go to the inputs that are left, in
-/// order; to state only if there are files for all of those. Prints its notes.
+/// order; to state only if there are files for all of those.
 std::vector<Feed> readFeedFiles(const std::vector<FileArgument>& files, const sim::Manifest& manifest,
-                                const frontend::Normalization& normalization, std::string_view option);
+                                const CompileOptions& options, std::string_view option);
 /// The same for a model that is yet to be compiled. The data's shapes go into `options`.
 std::vector<Feed> readFeedFiles(const std::vector<FileArgument>& files, const frontend::Model& model,
                                 CompileOptions& options, std::string_view option);

@@ -6,6 +6,7 @@
 
 #include "backend/program.h"
 #include "driver/boards.h"
+#include "driver/listener.h"
 #include "driver/samples.h"
 #include "driver/tool_choice.h"
 #include "frontend/files/image.h"
@@ -33,6 +34,7 @@ struct CompileOptions {
   int harts = 1;
   /// For the images among any of the data files.
   frontend::Normalization normalization{};
+  Listener listener{};
   ToolChoice tools{};
 };
 

@@ -6,7 +6,6 @@
 #include "driver/terminal.h"
 #include "frontend/files/tensor_file.h"
 #include "ir/op.h"
-#include "sim/session.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -85,23 +84,45 @@ void requireSuccess(int status, int64_t sample) {
       status);
 }
 
-RunResult runFirmware(const std::filesystem::path& elf, const std::vector<Feed>& feeds, const TargetOptions& options,
-                      int64_t mostSamples, const DeviceWrapper& wrap) {
-  const sim::Manifest manifest = sim::readManifest(elf);
-  const Samples samples = samplesFor(manifest, feeds);
-  Target target = openTarget(elf, manifest, options);
-  RunResult result{.outputs = {}, .samples = std::min(samples.count(), mostSamples), .place = target.place};
+Runner::Runner(std::filesystem::path elf, sim::Manifest manifest, TargetOptions options, DeviceWrapper wrap)
+    : elf_(std::move(elf)),
+      manifest_(std::move(manifest)),
+      options_(std::move(options)),
+      wrap_(std::move(wrap)),
+      session_(nullptr, manifest_) {
+  connect();
+}
 
-  sim::Session session(wrap ? wrap(std::move(target.device)) : std::move(target.device), manifest);
-  std::vector<std::vector<Tensor>> outputs(manifest.outputs.size());
-  const backend::Isa isa = backend::Isa::parse(manifest.march);
+void Runner::connect() {
+  Target target = openTarget(elf_, manifest_, options_);
+  session_.moveTo(wrap_ ? wrap_(std::move(target.device)) : std::move(target.device));
+  target_ = std::move(target);
+}
+
+sim::Inference Runner::infer(const std::vector<std::optional<Tensor>>& inputs) {
+  try {
+    return session_.infer(inputs);
+  } catch (...) {
+    // The target may be dead, or still at work, so the next run gets a new one.
+    session_.moveTo(nullptr);
+    target_.reset();
+    throw;
+  }
+}
+
+RunResult Runner::run(const Samples& samples, int64_t mostSamples) {
+  if (!target_) connect();
+  RunResult result{.outputs = {}, .samples = std::min(samples.count(), mostSamples), .place = target_->place};
+  const int earlierRestarts = session_.restarts();
+  std::vector<std::vector<Tensor>> outputs(manifest_.outputs.size());
+  const backend::Isa isa = backend::Isa::parse(manifest_.march);
   int64_t saturatedSamples = 0;
-  ProgressBar progress("running", result.samples);
+  ProgressBar progress("running", result.samples, options_.listener);
   for (int64_t sample = 0; sample < result.samples; ++sample, progress.advance()) {
-    const sim::Inference inference = session.infer(samples.at(sample));
+    const sim::Inference inference = infer(samples.at(sample));
     requireSuccess(inference.report.status, sample);
-    for (const sim::TensorDescription& slot : manifest.inputs) {
-      const auto isCarried = [&](const std::optional<size_t>& dim) { return dim && manifest.dims[*dim].carried; };
+    for (const sim::TensorDescription& slot : manifest_.inputs) {
+      const auto isCarried = [&](const std::optional<size_t>& dim) { return dim && manifest_.dims[*dim].carried; };
       if (slot.stateOutput && std::ranges::any_of(slot.axisDims, isCarried)) outputs[*slot.stateOutput].clear();
     }
     for (size_t index = 0; index < outputs.size(); ++index) outputs[index].push_back(inference.outputs[index]);
@@ -122,10 +143,10 @@ RunResult runFirmware(const std::filesystem::path& elf, const std::vector<Feed>&
                     "`verify --layers` finds where; scale the model's inputs or weights down, or use --precision f32",
                     saturatedSamples, result.samples));
   }
-  if (session.restarts() > 0) {
+  if (const int restarts = session_.restarts() - earlierRestarts; restarts > 0) {
     result.warnings.push_back(
         fmt::format("the board restarted {} time{}, and the work that it lost was done again; check its power supply",
-                    session.restarts(), session.restarts() > 1 ? "s" : ""));
+                    restarts, restarts > 1 ? "s" : ""));
   }
   const auto meanOf = [&](uint64_t total) { return (total + result.samples / 2) / result.samples; };
   result.instructions = meanOf(result.instructions);
@@ -134,8 +155,15 @@ RunResult runFirmware(const std::filesystem::path& elf, const std::vector<Feed>&
   if (result.timing) result.timing->cycles = meanOf(result.timing->cycles);
   for (size_t index = 0; index < outputs.size(); ++index)
     result.outputs.push_back(
-        joinSamples(outputs[index], onnxTypeOf(manifest.outputs[index]), manifest.outputs[index].name));
+        joinSamples(outputs[index], onnxTypeOf(manifest_.outputs[index]), manifest_.outputs[index].name));
   return result;
+}
+
+RunResult runFirmware(const std::filesystem::path& elf, const std::vector<Feed>& feeds, const TargetOptions& options,
+                      int64_t mostSamples, const DeviceWrapper& wrap) {
+  const sim::Manifest manifest = sim::readManifest(elf);
+  const Samples samples = samplesFor(manifest, feeds);
+  return Runner(elf, manifest, options, wrap).run(samples, mostSamples);
 }
 
 }  // namespace onnx2rv::driver

@@ -10,6 +10,7 @@
 #include "driver/samples.h"
 #include "driver/target.h"
 #include "ir/error.h"
+#include "sim/session.h"
 
 namespace onnx2rv::driver {
 
@@ -53,6 +54,30 @@ frontend::TypedTensor joinSamples(const std::vector<ir::Tensor>& samples, fronte
 
 /// Stands between the runner and the device, to watch it.
 using DeviceWrapper = std::function<std::unique_ptr<sim::Device>(std::unique_ptr<sim::Device>)>;
+
+/// Keeps a firmware running, so that its state carries over. A run that fails leaves the state as it was.
+class Runner {
+ public:
+  /// The file must stay while this does.
+  Runner(std::filesystem::path elf, sim::Manifest manifest, TargetOptions options, DeviceWrapper wrap = {});
+
+  const sim::Manifest& manifest() const { return manifest_; }
+  RunResult run(const Samples& samples, int64_t mostSamples = INT64_MAX);
+  /// Clears the state.
+  void reset() { session_.reset(); }
+
+ private:
+  void connect();
+  sim::Inference infer(const std::vector<std::optional<ir::Tensor>>& inputs);
+
+  std::filesystem::path elf_;
+  sim::Manifest manifest_;
+  TargetOptions options_;
+  DeviceWrapper wrap_;
+  /// Its device is with the session.
+  std::optional<Target> target_;
+  sim::Session session_;
+};
 
 RunResult runFirmware(const std::filesystem::path& elf, const std::vector<Feed>& feeds, const TargetOptions& options,
                       int64_t mostSamples = INT64_MAX, const DeviceWrapper& wrap = {});

@@ -8,7 +8,6 @@
 #include "driver/data_sets.h"
 #include "driver/feeds.h"
 #include "driver/runner.h"
-#include "driver/terminal.h"
 #include "frontend/files/tensor_file.h"
 #include "ir/arguments.h"
 #include "ir/interpreter.h"
@@ -25,7 +24,8 @@ struct TestSample {
   std::vector<frontend::TypedTensor> expected;
 };
 
-Samples samplesToEmbed(const sim::Manifest& manifest, const std::vector<Feed>& feeds, const fs::path& data) {
+Samples samplesToEmbed(const sim::Manifest& manifest, const std::vector<Feed>& feeds, const fs::path& data,
+                       const Listener& listener) {
   for (const sim::TensorDescription& slot : manifest.inputs) {
     require(slot.stateOutput || std::ranges::find(feeds, slot.name, &Feed::input) != feeds.end(),
             "--self-test {} has no data for input \"{}\"; give a folder with an input_N.pb (or .npy) for each input, "
@@ -34,7 +34,7 @@ Samples samplesToEmbed(const sim::Manifest& manifest, const std::vector<Feed>& f
   }
   Samples samples = samplesFor(manifest, feeds);
   if (samples.count() > 1)
-    note("the self-test takes the first of the {} samples in {}", samples.count(), data.string());
+    listener.note("the self-test takes the first of the {} samples in {}", samples.count(), data.string());
   return samples;
 }
 
@@ -46,10 +46,11 @@ bool isDataSetFolder(const fs::path& path) {
          std::ranges::any_of(std::array{"input_0.pb", "input_0.npy", "output_0.pb", "output_0.npy"}, has);
 }
 
-TestSample sampleOfFolder(const frontend::Model& model, const sim::Manifest& manifest, const fs::path& folder) {
+TestSample sampleOfFolder(const frontend::Model& model, const sim::Manifest& manifest, const fs::path& folder,
+                          const Listener& listener) {
   const std::vector<DataSet> sets = dataSetsIn(folder);
   const DataSet set = sets.empty() ? numberedFilesIn(folder) : sets[0];
-  const Samples samples = samplesToEmbed(manifest, readInputs(set, model), folder);
+  const Samples samples = samplesToEmbed(manifest, readInputs(set, model), folder, listener);
   TestSample sample{samples.at(0), readExpected(set, model, manifest)};
   if (samples.count() == 1) return sample;
   for (size_t index = 0; index < sample.expected.size(); ++index) {
@@ -63,15 +64,14 @@ TestSample sampleOfFolder(const frontend::Model& model, const sim::Manifest& man
   return sample;
 }
 
-TestSample sampleOfFile(const Compilation& compilation, const fs::path& file,
-                        const frontend::Normalization& normalization) {
+TestSample sampleOfFile(const Compilation& compilation, const fs::path& file, const CompileOptions& options) {
   const sim::Manifest& manifest = compilation.manifest;
   const ir::Function& function = compilation.function;
   const auto fed = std::ranges::find_if(manifest.inputs, [](const auto& slot) { return !slot.stateOutput; });
   require(fed != manifest.inputs.end(), "--self-test {}: the model takes no input; give a folder with output_0.pb",
           file.string());
-  const std::vector<Feed> feeds = readFeedFiles({{"", file.string()}}, manifest, normalization, "--self-test");
-  TestSample sample{samplesToEmbed(manifest, feeds, file).at(0), {}};
+  const std::vector<Feed> feeds = readFeedFiles({{"", file.string()}}, manifest, options, "--self-test");
+  TestSample sample{samplesToEmbed(manifest, feeds, file, options.listener).at(0), {}};
 
   std::vector<std::optional<ir::Tensor>> inputs = sample.inputs;
   for (size_t index = 0; index < inputs.size(); ++index) {
@@ -84,7 +84,8 @@ TestSample sampleOfFile(const Compilation& compilation, const fs::path& file,
           file.string(), static_cast<int>(result.status));
   for (size_t index = 0; index < function.outputs.size(); ++index)
     sample.expected.push_back({onnxTypeOf(manifest.outputs[index]), outputIn(result.values, function, index)});
-  note("{} has no expected outputs, so the self-test's come from onnx2rv's own interpreter", file.string());
+  options.listener.note("{} has no expected outputs, so the self-test's come from onnx2rv's own interpreter",
+                        file.string());
   return sample;
 }
 
@@ -168,10 +169,10 @@ std::string outputOf(const frontend::TypedTensor& expected, const sim::TensorDes
 }  // namespace
 
 std::string selfTestHeader(const frontend::Model& model, const Compilation& compilation, const std::string& data,
-                           const frontend::Normalization& normalization) {
+                           const CompileOptions& options) {
   const sim::Manifest& manifest = compilation.manifest;
-  const TestSample sample =
-      isDataSetFolder(data) ? sampleOfFolder(model, manifest, data) : sampleOfFile(compilation, data, normalization);
+  const TestSample sample = isDataSetFolder(data) ? sampleOfFolder(model, manifest, data, options.listener)
+                                                  : sampleOfFile(compilation, data, options);
 
   std::string text = fmt::format("#define SELF_TEST_SUBJECT {}\n",
                                  literalOf(fmt::format("{} on {}", manifest.precision, manifest.board)));

@@ -8,9 +8,8 @@
 namespace onnx2rv::driver {
 
 /// The text of self_test_data.h, for runtime/link/self_test.c. `data` is a model-zoo folder, one data set of it, or
-/// what
-/// --input takes, whose expected outputs then come from the interpreter. Prints its notes.
+/// what --input takes, whose expected outputs then come from the interpreter.
 std::string selfTestHeader(const frontend::Model& model, const Compilation& compilation, const std::string& data,
-                           const frontend::Normalization& normalization);
+                           const CompileOptions& options);
 
 }  // namespace onnx2rv::driver

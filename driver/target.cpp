@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "backend/isa.h"
-#include "driver/terminal.h"
 #include "sim/elf.h"
 #include "sim/qemu.h"
 #include "sim/serial_port.h"
@@ -71,9 +70,10 @@ Target openTarget(const fs::path& elf, const sim::Manifest& manifest, const Targ
   } else if (!manifest.selfTest && manifest.harts == 1 && !manifest.serial->qemuMachine.empty()) {
     target.device = sim::startQemuBoard(elf, *manifest.serial, isa.xlen(), timeout);
   } else {
-    note("{}, so the same model code runs on qemu-virt",
-         manifest.selfTest ? "a self-test takes no inputs"
-                           : fmt::format("there is no --port, and QEMU has no {}", printable(manifest.board)));
+    options.listener.note("{}, so the same model code runs on qemu-virt",
+                          manifest.selfTest
+                              ? "a self-test takes no inputs"
+                              : fmt::format("there is no --port, and QEMU has no {}", printable(manifest.board)));
     target.place.kind = Place::Kind::Twin;
     target.folder = std::make_unique<sim::TemporaryFolder>();
     extractTwin(elf, *target.folder / "twin.elf");

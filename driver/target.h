@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "driver/listener.h"
 #include "sim/device.h"
 #include "sim/files.h"
 #include "sim/manifest.h"
@@ -19,6 +20,7 @@ struct TargetOptions {
   std::optional<double> timeoutSeconds;
   /// For QEMU's vector registers; 0 for what the ISA promises.
   int vectorBits = 0;
+  Listener listener{};
 };
 
 struct Place {
@@ -36,7 +38,7 @@ struct Target {
   std::unique_ptr<sim::Device> device;
 };
 
-/// Prints a note where it is the twin that runs.
+/// With a note where it is the twin that runs.
 Target openTarget(const std::filesystem::path& elf, const sim::Manifest& manifest, const TargetOptions& options);
 
 }  // namespace onnx2rv::driver

@@ -77,6 +77,7 @@ ProgressBar::~ProgressBar() {
 void ProgressBar::advance() {
   using namespace std::chrono_literals;
   constexpr int64_t kWidth = 30;
+  if (!watched_) return;
   done_ = std::min(done_ + 1, total_);
   const Clock::time_point now = Clock::now();
   if (done_ == total_ || now - drawn_ < (drawn_ == started_ ? 300ms : 100ms) || !isTerminal(stderr)) return;

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "driver/listener.h"
+
 namespace onnx2rv::driver {
 
 enum class Colour : uint8_t { Plain = 0, Bold = 1, Faint = 2, Red = 31, Green = 32, Yellow = 33, Cyan = 36 };
@@ -18,9 +20,10 @@ std::string painted(std::string_view text, Colour colour, std::FILE* stream = st
 /// One line on standard error, such as "note: ...".
 void printMessage(std::string_view kind, Colour colour, std::string_view text);
 
+/// For what only the command line does. Code that the library shares tells its Listener.
 template <class... Arguments>
 void note(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-  printMessage("note", Colour::Cyan, fmt::format(format, std::forward<Arguments>(arguments)...));
+  Listener().note(format, std::forward<Arguments>(arguments)...);
 }
 
 /// Such as "12,501,632".
@@ -44,7 +47,8 @@ class Table {
 /// On standard error, if that is a terminal and the work has taken a while. It wipes itself out when it goes.
 class ProgressBar {
  public:
-  ProgressBar(std::string label, int64_t total) : label_(std::move(label)), total_(total) {}
+  ProgressBar(std::string label, int64_t total, const Listener& listener = {})
+      : label_(std::move(label)), total_(total), watched_(listener.watchesProgress()) {}
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
@@ -56,6 +60,7 @@ class ProgressBar {
 
   std::string label_;
   int64_t total_;
+  bool watched_;
   int64_t done_ = 0;
   Clock::time_point started_ = Clock::now();
   Clock::time_point drawn_ = started_;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <mutex>
 #include <string_view>
 #include <utility>
 
@@ -15,9 +16,11 @@ namespace {
 
 constexpr std::array kInterruptions{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE};
 
-/// The program's one mutable global, since a signal handler takes no argument. The program has a single thread, and
-/// the list changes only while interruptions are put off.
+/// The only mutable globals, since a signal handler takes no argument. The handler needs no lock: the command installs
+/// it, works in one thread, and changes the list only while interruptions are put off. The lock is for the threads of
+/// a program that calls the library, where there is no handler.
 Leftover* newestLeftover = nullptr;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+std::mutex leftoversMutex;           // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
 
 sigset_t interruptions() {
   sigset_t set;
@@ -66,14 +69,15 @@ void cleanUpOnInterruption() {
 Leftover::Leftover(std::filesystem::path folder) : Leftover(std::move(folder), 0) {}
 Leftover::Leftover(pid_t child) : Leftover({}, child) {}
 
-Leftover::Leftover(std::filesystem::path folder, pid_t child)
-    : folder_(std::move(folder)), child_(child), older_(newestLeftover) {
+Leftover::Leftover(std::filesystem::path folder, pid_t child) : folder_(std::move(folder)), child_(child) {
   const Uninterrupted whole;
-  newestLeftover = this;
+  const std::lock_guard lock(leftoversMutex);
+  older_ = std::exchange(newestLeftover, this);
 }
 
 Leftover::~Leftover() {
   const Uninterrupted whole;
+  const std::lock_guard lock(leftoversMutex);
   Leftover** link = &newestLeftover;
   while (*link != this) link = &(*link)->older_;
   *link = older_;
@@ -92,23 +96,24 @@ void Leftover::interrupt(int signal) {
     if (!each->folder_.empty()) removeTree(AT_FDCWD, each->folder_.c_str());
   }
   // Dying of the signal itself tells a shell to stop its script too.
-  restoreInterruptions();
+  restoreSignals();
   raise(signal);
 }
 
 Uninterrupted::Uninterrupted() {
   const sigset_t set = interruptions();
-  sigprocmask(SIG_BLOCK, &set, &before_);
+  pthread_sigmask(SIG_BLOCK, &set, &before_);
 }
 
-Uninterrupted::~Uninterrupted() { sigprocmask(SIG_SETMASK, &before_, nullptr); }
+Uninterrupted::~Uninterrupted() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
-void restoreInterruptions() {
-  for (const int number : kInterruptions) {
-    if (!isIgnored(number)) std::signal(number, SIG_DFL);
+void restoreSignals() {
+  for (int number = 1; number < NSIG; ++number) {
+    if (!isIgnored(number) || number == SIGCHLD) std::signal(number, SIG_DFL);
   }
-  const sigset_t set = interruptions();
-  sigprocmask(SIG_UNBLOCK, &set, nullptr);
+  sigset_t none;
+  sigemptyset(&none);
+  pthread_sigmask(SIG_SETMASK, &none, nullptr);
 }
 
 }  // namespace onnx2rv::sim

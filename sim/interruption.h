@@ -30,7 +30,7 @@ class Leftover {
 
   std::filesystem::path folder_;
   pid_t child_;
-  Leftover* older_;
+  Leftover* older_ = nullptr;
 };
 
 /// Puts interruptions off until this goes, for steps that must happen wholly or not at all.
@@ -45,7 +45,8 @@ class Uninterrupted {
   sigset_t before_{};
 };
 
-/// For a child between fork and exec, which must neither clean up after us nor inherit an Uninterrupted.
-void restoreInterruptions();
+/// For a child between fork and exec, which must run none of our handlers, inherit no blocked signal, and be able to
+/// wait for children of its own.
+void restoreSignals();
 
 }  // namespace onnx2rv::sim

@@ -12,24 +12,31 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <future>
 #include <sstream>
+#include <thread>
 
 #include "ir/error.h"
+#include "sim/interruption.h"
 
 namespace onnx2rv::sim {
 namespace {
 
 namespace fs = std::filesystem;
 
+[[noreturn]] void cannotStart(int error) {
+  fail("cannot start another program: {}", std::generic_category().message(error));
+}
+
 int checked(int result) {
-  if (result < 0) fail("cannot start another program: {}", std::generic_category().message(errno));
+  if (result < 0) cannotStart(errno);
   return result;
 }
 
 std::string readToEnd(const Descriptor& descriptor) {
   std::string text;
   std::array<char, 4096> buffer{};
-  for (ssize_t count = 0; (count = read(descriptor.number(), buffer.data(), buffer.size())) > 0;)
+  for (ssize_t count = 0; (count = TEMP_FAILURE_RETRY(read(descriptor.number(), buffer.data(), buffer.size()))) > 0;)
     text.append(buffer.data(), count);
   return text;
 }
@@ -37,11 +44,13 @@ std::string readToEnd(const Descriptor& descriptor) {
 /// The user talks to a tool in the foreground. One in the background leads a process group, and ends with all of it.
 enum class Ground : uint8_t { Fore, Back };
 
-/// Runs in the child, where nothing may allocate or throw. `descriptors` become 0, 1, 2 and 3.
+/// Runs in the child, which borrows our memory, so nothing may allocate or throw.
+/// `descriptors` become 0, 1, 2 and 3.
 [[noreturn]] void becomeProgram(char* const* arguments, char* const* environment, const char* folder,
-                                std::array<int, 4> descriptors) {
+                                std::array<int, 4> descriptors, Ground ground) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  restoreInterruptions();
+  if (ground == Ground::Back) setpgid(0, 0);
+  restoreSignals();
   // A guest that crashes under qemu-user would leave a core file.
   const rlimit noCore{0, 0};
   setrlimit(RLIMIT_CORE, &noCore);
@@ -69,26 +78,21 @@ std::vector<std::string> environmentFor(Ground ground) {
   return variables;
 }
 
-pid_t start(std::vector<std::string> arguments, const fs::path& folder, std::array<int, 4> descriptors, Ground ground,
-            std::optional<Leftover>& leftover) {
-  std::vector<std::string> variables = environmentFor(ground);
-  const std::vector<char*> argumentPointers = pointersTo(arguments);
-  const std::vector<char*> variablePointers = pointersTo(variables);
-  const Uninterrupted whole;
-  const pid_t id = checked(fork());
-  // In both processes, as either may run first.
-  if (ground == Ground::Back) setpgid(id, id);
-  if (id == 0) becomeProgram(argumentPointers.data(), variablePointers.data(), folder.c_str(), descriptors);
-  leftover.emplace(id);
+/// Unlike fork, vfork copies nothing of a large program that calls the library, and runs none of its hooks.
+pid_t spawn(char* const* arguments, char* const* environment, const char* folder, const std::array<int, 4>& descriptors,
+            Ground ground) {
+  const pid_t id = vfork();
+  if (id == 0) becomeProgram(arguments, environment, folder, descriptors, ground);
   return id;
 }
 
-Process::Ending awaitEnding(pid_t id) {
-  int status = 0;
-  waitpid(id, &status, 0);
-  return {status == 0,
-          WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : fmt::format("exit status {}", WEXITSTATUS(status)), "",
-          ""};
+/// Where the status was lost, a tool that has not complained is taken to have succeeded.
+Process::Ending endingOf(std::optional<int> status, std::string output, std::string errors) {
+  const bool succeeded = status ? *status == 0 : errors.empty();
+  std::string how = !status                ? "unknown exit status"
+                    : WIFSIGNALED(*status) ? strsignal(WTERMSIG(*status))
+                                           : fmt::format("exit status {}", WEXITSTATUS(*status));
+  return {succeeded, std::move(how), std::move(output), std::move(errors)};
 }
 
 /// Repeats `move`, which returns the bytes that it moved, until `size` are done.
@@ -107,6 +111,55 @@ Process::Transfer transfer(int descriptor, int16_t event, size_t size, Process::
 }
 
 }  // namespace
+
+/// The kernel kills a child when the thread that started it ends, so each has a thread that only waits to be dismissed.
+class Child {
+ public:
+  Child(std::vector<std::string> arguments, const fs::path& folder, std::array<int, 4> descriptors, Ground ground) {
+    std::vector<std::string> variables = environmentFor(ground);
+    const std::vector<char*> argumentPointers = pointersTo(arguments);
+    const std::vector<char*> variablePointers = pointersTo(variables);
+    std::promise<pid_t> started;
+    std::future<pid_t> id = started.get_future();
+    const Uninterrupted whole;
+    parent_ = std::jthread([&, started = std::move(started), dismissed = dismissal_.get_future()]() mutable {
+      sigset_t all;
+      sigfillset(&all);
+      pthread_sigmask(SIG_SETMASK, &all, nullptr);
+      const pid_t child = spawn(argumentPointers.data(), variablePointers.data(), folder.c_str(), descriptors, ground);
+      started.set_value(child < 0 ? -errno : child);
+      dismissed.wait();
+    });
+    id_ = id.get();
+    if (id_ < 0) cannotStart(-id_);
+    leftover_.emplace(id_);
+  }
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+
+  ~Child() {
+    // Once someone has collected it, its number may be another's.
+    siginfo_t unused{};
+    if (!leftover_ || waitid(P_PID, id_, &unused, WEXITED | WNOHANG | WNOWAIT) != 0) return;
+    kill(-id_, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(id_, nullptr, 0));
+  }
+
+  /// Nothing if the program that we are in collects every child itself, or ignores SIGCHLD.
+  std::optional<int> awaitStatus() {
+    int status = 0;
+    const bool known = TEMP_FAILURE_RETRY(waitpid(id_, &status, 0)) == id_;
+    leftover_.reset();
+    return known ? std::optional(status) : std::nullopt;
+  }
+
+ private:
+  std::jthread parent_;
+  /// Given by its destructor, which runs before the thread is joined.
+  std::promise<void> dismissal_;
+  pid_t id_ = -1;
+  std::optional<Leftover> leftover_;
+};
 
 std::optional<fs::path> findProgram(const std::string& name) {
   const char* path = std::getenv("PATH");
@@ -144,15 +197,12 @@ Process::Process(const std::vector<std::string>& arguments, const fs::path& fold
   const Descriptor childEnd(ends[1]);
   const Descriptor ownFile(checked(memfd_create("scratch", MFD_CLOEXEC)));
 
-  id_ = start(arguments, folder, {childEnd.number(), childEnd.number(), errors_.number(), ownFile.number()},
-              Ground::Back, leftover_);
+  child_ = std::make_unique<Child>(arguments, folder,
+                                   std::array{childEnd.number(), childEnd.number(), errors_.number(), ownFile.number()},
+                                   Ground::Back);
 }
 
-Process::~Process() {
-  if (id_ < 0) return;
-  kill(-id_, SIGKILL);
-  waitpid(id_, nullptr, 0);
-}
+Process::~Process() = default;
 
 Process::Transfer Process::send(std::span<const std::byte> bytes, Deadline deadline) {
   return transfer(connection_.number(), POLLOUT, bytes.size(), deadline, [&](size_t done) {
@@ -169,20 +219,17 @@ Process::Transfer Process::receive(std::span<std::byte> bytes, Deadline deadline
 Process::Ending Process::finish() {
   shutdown(connection_.number(), SHUT_WR);
   std::string output = readToEnd(connection_);
-  Ending ending = awaitEnding(std::exchange(id_, -1));
-  leftover_.reset();
-  ending.output = std::move(output);
+  const std::optional<int> status = child_->awaitStatus();
   lseek(errors_.number(), 0, SEEK_SET);
-  ending.errors = readToEnd(errors_);
-  while (ending.errors.ends_with('\n')) ending.errors.pop_back();
-  return ending;
+  std::string errors = readToEnd(errors_);
+  while (errors.ends_with('\n')) errors.pop_back();
+  return endingOf(status, std::move(output), std::move(errors));
 }
 
 Process::Ending runVisibly(const std::vector<std::string>& arguments) {
   const Descriptor ownFile(checked(memfd_create("scratch", MFD_CLOEXEC)));
-  std::optional<Leftover> leftover;
-  return awaitEnding(
-      start(arguments, ".", {STDIN_FILENO, STDERR_FILENO, STDERR_FILENO, ownFile.number()}, Ground::Fore, leftover));
+  Child child(arguments, ".", {STDIN_FILENO, STDERR_FILENO, STDERR_FILENO, ownFile.number()}, Ground::Fore);
+  return endingOf(child.awaitStatus(), "", "");
 }
 
 }  // namespace onnx2rv::sim

@@ -1,17 +1,14 @@
 // Running other programs: always from a list of arguments, never through a shell.
 #pragma once
 
-#include <sys/types.h>
-
 #include <chrono>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
-
-#include "sim/interruption.h"
 
 namespace onnx2rv::sim {
 
@@ -33,6 +30,8 @@ class Descriptor {
  private:
   int number_;
 };
+
+class Child;
 
 /// A child whose standard input and output are a connection to us. It is killed when this goes, or if we die.
 /// Its descriptor 3 is an empty file of its own, and its temporary files go in the folder where it runs.
@@ -60,10 +59,9 @@ class Process {
   Ending finish();
 
  private:
-  pid_t id_ = -1;
-  std::optional<Leftover> leftover_;
   Descriptor connection_;
   Descriptor errors_;
+  std::unique_ptr<Child> child_;
 };
 
 /// Runs a tool whose progress the user watches: all that it prints goes straight to our standard error.

@@ -110,6 +110,16 @@ Inference Session::infer(const std::vector<std::optional<Tensor>>& inputs) {
   }
 }
 
+void Session::reset() {
+  state_.clear();
+  deviceHoldsState_ = false;
+}
+
+void Session::moveTo(std::unique_ptr<Device> device) {
+  device_ = std::move(device);
+  deviceHoldsState_ = false;
+}
+
 Inference Session::attempt(const std::vector<std::optional<Tensor>>& inputs) {
   if (!deviceHoldsState_) {
     device_->reset();
@@ -117,6 +127,10 @@ Inference Session::attempt(const std::vector<std::optional<Tensor>>& inputs) {
     deviceHoldsState_ = true;
   }
   Inference inference = sim::infer(*device_, manifest_, inputs);
+  if (inference.report.status < 0) {
+    deviceHoldsState_ = false;
+    return inference;
+  }
   // Into a new copy, because a restart may cut this short, too.
   State state;
   for (const TensorDescription& slot : manifest_.inputs) {

@@ -41,6 +41,10 @@ class Session {
   Session(std::unique_ptr<Device> device, Manifest manifest);
 
   Inference infer(const std::vector<std::optional<ir::Tensor>>& inputs);
+  /// Starts from `net_reset` again.
+  void reset();
+  /// Goes on with the same state on another device.
+  void moveTo(std::unique_ptr<Device> device);
   int restarts() const { return restarts_; }
 
  private:
@@ -51,7 +55,7 @@ class Session {
 
   std::unique_ptr<Device> device_;
   Manifest manifest_;
-  /// After the last complete inference.
+  /// After the last inference that succeeded.
   State state_;
   bool deviceHoldsState_ = false;
   int restarts_ = 0;

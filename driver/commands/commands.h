@@ -94,4 +94,8 @@ int flashCommand(const ModelArguments& model, const FlashArguments& arguments);
 int boardsCommand(bool json);
 int opsCommand(bool json);
 
+/// The same work, for a program: these return what --json prints.
+std::string inspectAsJson(const ModelArguments& model, const InspectArguments& arguments);
+std::string compileAsJson(const ModelArguments& model, const CompileArguments& arguments);
+
 }  // namespace onnx2rv::driver

@@ -28,14 +28,8 @@ struct Emitted {
   Footprint footprint = footprintOf(manifest);
 };
 
-void publishText(const std::string& text, const std::filesystem::path& output) {
-  const sim::TemporaryFolder folder;
-  sim::writeFile(folder / "text", text);
-  sim::publishFile(folder / "text", output);
-}
-
 /// The weights of a large model go in a file beside it, as bytes.
-void publishAssembly(const backend::Module& module, const std::filesystem::path& output) {
+void publishAssembly(const backend::Module& module, const std::filesystem::path& output, const Listener& listener) {
   if (!module.isLarge()) return publishText(module.assembly(std::nullopt), output);
   std::error_code error;
   require(!is_other(status(output, error)),
@@ -46,28 +40,28 @@ void publishAssembly(const backend::Module& module, const std::filesystem::path&
   sim::writeFile(folder / "weights", module.constantPieces());
   publishText(module.assembly(weights.filename().string()), output);
   sim::publishFile(folder / "weights", weights);
-  note("the weights are in {}; assemble in that folder, or name it with -I", weights.string());
+  listener.note("the weights are in {}; assemble in that folder, or name it with -I", weights.string());
 }
 
 Emitted emit(const frontend::Model& source, const Compilation& compilation, const std::string& kind,
-             const CompileArguments& arguments, const frontend::Normalization& normalization) {
+             const CompileArguments& arguments, const CompileOptions& options) {
   if (kind == "asm" || kind == "ir") {
     const Emitted emitted{compilation.tools.canAssemble() ? Workshop(compilation).manifest() : compilation.manifest};
     kind == "ir" ? publishText(ir::toText(compilation.function), arguments.output)
-                 : publishAssembly(compilation.program.module, arguments.output);
+                 : publishAssembly(compilation.program.module, arguments.output, options.listener);
     return emitted;
   }
   const Workshop workshop(compilation);
   if (kind == "lib") {
     sim::publishFiles(workshop.buildLibrary(), arguments.output);
     if (workshop.manifest().weightBytes > backend::kMostNearBytes) {
-      note("the weights are more than code can reach across, so link with -T {}.ld",
-           (arguments.output / workshop.manifest().name).string());
+      options.listener.note("the weights are more than code can reach across, so link with -T {}.ld",
+                            (arguments.output / workshop.manifest().name).string());
     }
     return {workshop.manifest()};
   }
   std::optional<std::string> selfTest;
-  if (!arguments.selfTest.empty()) selfTest = selfTestHeader(source, compilation, arguments.selfTest, normalization);
+  if (!arguments.selfTest.empty()) selfTest = selfTestHeader(source, compilation, arguments.selfTest, options);
   const bool standsAlone = compilation.board.name == "linux" && !compilation.board.chip && !selfTest;
   const std::filesystem::path elf = standsAlone ? workshop.buildExecutable() : workshop.buildFirmware(selfTest);
   const sim::TemporaryFolder folder;
@@ -102,9 +96,7 @@ void printSummary(const Emitted& emitted, const Board& board, const std::filesys
   for (const std::string& node : manifest.floatNodes) fmt::print("  {}\n", printable(node));
 }
 
-}  // namespace
-
-int compileCommand(const ModelArguments& model, const CompileArguments& arguments) {
+std::pair<Emitted, Board> compileToFiles(const ModelArguments& model, const CompileArguments& arguments) {
   const std::string kind = kindFor(arguments);
   const std::optional<ImageFormat> format = imageFormatNamed(kind);
   if (!arguments.selfTest.empty() && !format)
@@ -120,8 +112,18 @@ int compileCommand(const ModelArguments& model, const CompileArguments& argument
   const bool testsItself = !arguments.selfTest.empty();
   Compilation compilation = compileModel(testsItself ? source : std::exchange(source, {}), model.path, options);
   if (!testsItself && kind != "ir") compilation.function = {};
-  const Emitted emitted = emit(source, compilation, kind, arguments, model.options.normalization);
-  model.json ? fmt::print("{}", toJson(emitted.manifest)) : printSummary(emitted, compilation.board, arguments.output);
+  return {emit(source, compilation, kind, arguments, options), compilation.board};
+}
+
+}  // namespace
+
+std::string compileAsJson(const ModelArguments& model, const CompileArguments& arguments) {
+  return toJson(compileToFiles(model, arguments).first.manifest);
+}
+
+int compileCommand(const ModelArguments& model, const CompileArguments& arguments) {
+  const auto [emitted, board] = compileToFiles(model, arguments);
+  model.json ? fmt::print("{}", toJson(emitted.manifest)) : printSummary(emitted, board, arguments.output);
   return 0;
 }
 

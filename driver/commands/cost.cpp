@@ -1,5 +1,7 @@
 #include "driver/commands/cost.h"
 
+#include "driver/classes.h"
+
 namespace onnx2rv::driver {
 
 std::string costText(const RunResult& result) {
@@ -34,6 +36,21 @@ Json costJson(const RunResult& result) {
           {"cycles", timing ? Json(timing->cycles) : Json()},
           {"milliseconds", timing ? Json(timing->milliseconds()) : Json()},
           {"clock_hz", timing ? Json(timing->clockHertz) : Json()}};
+}
+
+Json runJson(const sim::Manifest& manifest, const RunResult& result) {
+  Json json{{"status", result.status},     {"samples", result.samples},       {"stack_bytes_used", result.stackBytes},
+            {"march", manifest.march},     {"precision", manifest.precision}, {"board", manifest.board},
+            {"warnings", result.warnings}, {"outputs", Json::array()}};
+  json.update(costJson(result));
+  for (size_t index = 0; index < result.outputs.size(); ++index) {
+    const auto& [type, values] = result.outputs[index];
+    Json output{{"name", manifest.outputs[index].name}, {"type", nameOf(type)}, {"shape", values.dims()}};
+    const std::vector<int64_t> positions = bestClass(values, classCountOf(manifest.outputs[index]));
+    if (!positions.empty()) output["argmax"] = positions;
+    json["outputs"].push_back(std::move(output));
+  }
+  return json;
 }
 
 }  // namespace onnx2rv::driver

@@ -11,5 +11,7 @@ std::string costText(const RunResult& result);
 std::string placeText(const RunResult& result);
 /// Both, as fields. What was not measured is null.
 Json costJson(const RunResult& result);
+/// Those, with the status and a summary of each output.
+Json runJson(const sim::Manifest& manifest, const RunResult& result);
 
 }  // namespace onnx2rv::driver

@@ -49,7 +49,7 @@ std::filesystem::path prepareImage(const ModelArguments& model, const std::strin
   const frontend::Model source = readModel(model.path, model);
   const Compilation compilation = compileModel(source, model.path, optionsFor(source, model));
   std::optional<std::string> selfTest;
-  if (!selfTestData.empty()) selfTest = selfTestHeader(source, compilation, selfTestData, model.options.normalization);
+  if (!selfTestData.empty()) selfTest = selfTestHeader(source, compilation, selfTestData, model.options);
   return writeImage(Workshop(compilation).buildFirmware(selfTest), format, board, folder.path());
 }
 

@@ -3,7 +3,6 @@
 #include "driver/graph/text.h"
 #include "driver/inspection/reports.h"
 #include "driver/terminal.h"
-#include "sim/files.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -17,48 +16,78 @@ std::string graphFormatFor(const InspectArguments& arguments) {
       fmt::format("-o {}: name the drawing's format with --graph dot|json|svg", arguments.output.string()));
 }
 
-void drawGraph(const Inspection& inspection, const std::string& format, const std::filesystem::path& output,
-               bool json) {
-  const std::string text = format == "dot" ? graphDot(inspection.model, inspection.survey)
-                           : format == "svg"
-                               ? graphSvg(inspection.model, {}, inspection.survey)
-                               : graphJson(inspection).dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
-  if (output.empty()) {
-    json&& format != "json" ? printJson({{"format", format}, {"graph", text}}) : fmt::print("{}", text);
-    return;
-  }
-  const sim::TemporaryFolder folder;
-  sim::writeFile(folder / "graph", text);
-  sim::publishFile(folder / "graph", output);
-  if (json) printJson({{"format", format}, {"file", output.string()}});
-}
-
-}  // namespace
-
-int inspectCommand(const ModelArguments& model, const InspectArguments& arguments) {
-  const std::string format = graphFormatFor(arguments);
+std::filesystem::path fileToInspect(const ModelArguments& model, const InspectArguments& arguments) {
   std::error_code error;
-  const std::filesystem::path path = is_directory(model.path, error) ? model.path / "model.onnx" : model.path;
+  std::filesystem::path path = is_directory(model.path, error) ? model.path / "model.onnx" : model.path;
   require(!equivalent(path, arguments.output, error), "-o {} is the model itself; choose another name",
           arguments.output.string());
   findBoard(model.options.board);  // a mistyped name is an error even where no board is tried
-  const frontend::Model source = readModel(path, model);
-  const CompileOptions options = optionsFor(source, model);
-  Inspection inspection = inspect(source, options.import);
-  for (const std::string& text : inspection.survey.notes) note("{}", wellFormed(text));
-  if (!format.empty()) {
-    drawGraph(inspection, format, arguments.output, model.json);
-    return 0;
+  return path;
+}
+
+class Inspector {
+ public:
+  Inspector(const ModelArguments& model, const InspectArguments& arguments)
+      : model_(model),
+        arguments_(arguments),
+        format_(graphFormatFor(arguments)),
+        path_(fileToInspect(model, arguments)),
+        source_(readModel(path_, model)),
+        options_(optionsFor(source_, model)),
+        inspection_(inspect(source_, options_.import)) {
+    for (const std::string& text : inspection_.survey.notes) options_.listener.note("{}", wellFormed(text));
   }
-  if (!model.json) {
-    fmt::print("{}\n", printable(path.string()));
-    printInspection(inspection);
+
+  std::string json() {
+    if (format_.empty()) {
+      tryBoards();
+      return jsonText(inspectionJson(inspection_));
+    }
+    if (arguments_.output.empty())
+      return format_ == "json" ? drawing() : jsonText({{"format", format_}, {"graph", drawing()}});
+    publishText(drawing(), arguments_.output);
+    return jsonText({{"format", format_}, {"file", arguments_.output.string()}});
+  }
+
+  void print() {
+    if (!format_.empty())
+      return arguments_.output.empty() ? fmt::print("{}", drawing()) : publishText(drawing(), arguments_.output);
+    fmt::print("{}\n", printable(path_.string()));
+    printInspection(inspection_);
     std::fflush(stdout);
+    tryBoards();
+    if (inspection_.boards) printBoardFits(*inspection_.boards);
   }
-  if (inspection.survey.blockers.empty() && !arguments.skipBoards)
-    inspection.boards = findBoardFits(source, options, !model.hasBoard);
-  if (model.json) printJson(inspectionJson(inspection));
-  if (!model.json && inspection.boards) printBoardFits(*inspection.boards);
+
+ private:
+  std::string drawing() const {
+    if (format_ == "dot") return graphDot(source_, inspection_.survey);
+    if (format_ == "svg") return graphSvg(source_, {}, inspection_.survey);
+    return graphJson(inspection_).dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+  }
+
+  void tryBoards() {
+    if (inspection_.survey.blockers.empty() && !arguments_.skipBoards)
+      inspection_.boards = findBoardFits(source_, options_, !model_.hasBoard);
+  }
+
+  const ModelArguments& model_;
+  const InspectArguments& arguments_;
+  std::string format_;
+  std::filesystem::path path_;
+  frontend::Model source_;
+  CompileOptions options_;
+  Inspection inspection_;
+};
+
+}  // namespace
+
+std::string inspectAsJson(const ModelArguments& model, const InspectArguments& arguments) {
+  return Inspector(model, arguments).json();
+}
+
+int inspectCommand(const ModelArguments& model, const InspectArguments& arguments) {
+  model.json ? fmt::print("{}", inspectAsJson(model, arguments)) : Inspector(model, arguments).print();
   return 0;
 }
 

@@ -99,4 +99,25 @@ void addTargetOptions(CLI::App& command, TargetOptions& target) {
       ->check(CLI::IsMember({128, 256, 512, 1024}));
 }
 
+void addInspectOptions(CLI::App& command, ModelArguments& model, InspectArguments& arguments) {
+  addModelOptions(command, model, "The .onnx file, or its folder");
+  command.get_option("--board")->description("Try only this board; default every chip of `onnx2rv boards`");
+  command.get_option("--precision")->description("Try only this precision");
+  command.add_flag("--no-boards", arguments.skipBoards, "Leave out the table of boards, which takes the time");
+  command.add_option("--graph", arguments.graph, "Draw the graph, in place of the report")
+      ->check(CLI::IsMember({"dot", "json", "svg"}));
+  command.add_option("-o,--output", arguments.output, "Write the drawing here; default standard output")
+      ->type_name("FILE");
+}
+
+void addCompileOptions(CLI::App& command, ModelArguments& model, CompileArguments& arguments) {
+  addModelOptions(command, model, "The .onnx file");
+  command.add_option("-o,--output", arguments.output, "The file to write; for a library, the folder")
+      ->required()
+      ->type_name("OUT");
+  command.add_option("--emit", arguments.emit, "What to write; by default OUT's extension decides")
+      ->check(CLI::IsMember({"elf", "lib", "asm", "ir", "bin", "hex", "uf2"}));
+  addSelfTest(command, arguments.selfTest);
+}
+
 }  // namespace onnx2rv::driver

@@ -16,4 +16,8 @@ void addClasses(CLI::App& command, std::filesystem::path& classes);
 /// One that may not be negative.
 void addNumber(CLI::App& command, const std::string& name, std::optional<double>& target, const std::string& help);
 
+/// All those of a command that the library offers too.
+void addInspectOptions(CLI::App& command, ModelArguments& model, InspectArguments& arguments);
+void addCompileOptions(CLI::App& command, ModelArguments& model, CompileArguments& arguments);
+
 }  // namespace onnx2rv::driver

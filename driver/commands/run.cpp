@@ -31,7 +31,7 @@ std::vector<std::string> sampleNamesIn(const std::vector<Feed>& feeds) {
 Outcome runElf(const ModelArguments& model, const RunArguments& arguments) {
   if (arguments.trace || !arguments.dumpFolder.empty())
     throw UsageError("--trace and --dump need the model, because an ELF keeps no layer's output");
-  if (model.hasBoard || model.hasOptions) note("an ELF is compiled already, so the options of compiling are ignored");
+  noteIgnoredOptions(model);
   sim::Manifest manifest = sim::readManifest(model.path);
   const std::vector<Feed> feeds = readFeeds(arguments.inputs, manifest, model.options, "--input");
   return {std::move(manifest), runFirmware(model.path, feeds, arguments.target), {}, sampleNamesIn(feeds)};
@@ -170,23 +170,13 @@ void printSummary(const Outcome& outcome, const Rankings& rankings) {
 }
 
 Json jsonOf(const Outcome& outcome, const Rankings& rankings) {
-  const sim::Manifest& manifest = outcome.manifest;
-  const RunResult& result = outcome.result;
-  Json json{{"status", result.status},     {"samples", result.samples},       {"stack_bytes_used", result.stackBytes},
-            {"march", manifest.march},     {"precision", manifest.precision}, {"board", manifest.board},
-            {"warnings", result.warnings}, {"outputs", Json::array()}};
-  json.update(costJson(result));
-  for (size_t index = 0; index < result.outputs.size(); ++index) {
-    const auto& [type, values] = result.outputs[index];
-    Json output{{"name", manifest.outputs[index].name}, {"type", nameOf(type)}, {"shape", values.dims()}};
-    const std::vector<int64_t> positions = bestClass(values, classCountOf(manifest.outputs[index]));
-    if (!positions.empty()) output["argmax"] = positions;
+  Json json = runJson(outcome.manifest, outcome.result);
+  for (size_t index = 0; index < rankings.size(); ++index) {
     for (const std::vector<RankedClass>& sample : rankings[index]) {
-      Json& list = output["top"].emplace_back();
+      Json& list = json["outputs"][index]["top"].emplace_back();
       for (const RankedClass& ranked : sample)
         list.push_back({{"class", ranked.number}, {"name", ranked.name}, {"score", ranked.score}});
     }
-    json["outputs"].push_back(std::move(output));
   }
   for (const NodeOutput& output : outcome.trace) {
     std::vector<double> first = output.values.values.reals();

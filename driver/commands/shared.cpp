@@ -48,7 +48,7 @@ std::vector<Feed> readFeeds(const std::vector<std::string>& arguments, const sim
   std::vector<std::string> inputs;
   inputs.reserve(manifest.inputs.size());
   for (const sim::TensorDescription& input : manifest.inputs) inputs.push_back(input.name);
-  return readFeedFiles(splitNamedFiles(arguments, inputs, option), manifest, options.normalization, option);
+  return readFeedFiles(splitNamedFiles(arguments, inputs, option), manifest, options, option);
 }
 
 std::vector<Feed> readFeeds(const std::vector<std::string>& arguments, const frontend::Model& model,
@@ -82,7 +82,7 @@ Compilation compileModel(frontend::Model model, const std::filesystem::path& pat
   const auto located = [&](const UserError& error) { return fmt::format("{}: {}", path.string(), error.what()); };
   try {
     Compilation compilation = compile(std::move(model), options);
-    for (const std::string& text : compilation.notes) note("{}", text);
+    for (const std::string& text : compilation.notes) options.listener.note("{}", text);
     return compilation;
   } catch (const frontend::NeedsConstants& error) {
     throw frontend::NeedsConstants(located(error), error.inputs());
@@ -91,10 +91,23 @@ Compilation compileModel(frontend::Model model, const std::filesystem::path& pat
   }
 }
 
+void noteIgnoredOptions(const ModelArguments& model) {
+  if (model.hasBoard || model.hasOptions)
+    model.options.listener.note("an ELF is compiled already, so the options of compiling are ignored");
+}
+
+void publishText(const std::string& text, const std::filesystem::path& output) {
+  const sim::TemporaryFolder folder;
+  sim::writeFile(folder / "text", text);
+  sim::publishFile(folder / "text", output);
+}
+
 void printWarnings(const RunResult& result) {
   for (const std::string& warning : result.warnings) printMessage("warning", Colour::Yellow, warning);
 }
 
-void printJson(const Json& json) { fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace)); }
+std::string jsonText(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
+
+void printJson(const Json& json) { fmt::print("{}", jsonText(json)); }
 
 }  // namespace onnx2rv::driver

@@ -28,11 +28,16 @@ std::vector<Feed> readFeeds(const std::vector<std::string>& arguments, const fro
 frontend::Model readModel(const std::filesystem::path& path, const ModelArguments& arguments);
 /// With the files of --const and --calibrate read.
 CompileOptions optionsFor(const frontend::Model& model, const ModelArguments& arguments);
-/// Prints the notes, and puts the model's file in front of any error.
+/// Passes on the notes, and puts the model's file in front of any error.
 Compilation compileModel(frontend::Model model, const std::filesystem::path& path, const CompileOptions& options);
+/// For a run of an ELF.
+void noteIgnoredOptions(const ModelArguments& model);
 
+/// Writes the file wholly, or not at all.
+void publishText(const std::string& text, const std::filesystem::path& output);
 /// To standard error.
 void printWarnings(const RunResult& result);
+std::string jsonText(const Json& json);
 void printJson(const Json& json);
 
 }  // namespace onnx2rv::driver

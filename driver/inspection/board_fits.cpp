@@ -115,7 +115,7 @@ BoardFits findBoardFits(const frontend::Model& model, const CompileOptions& opti
   frontend::ImportedModel imported = frontend::importModel(model, options.import);
   imported.function = ir::optimize(ir::withPortGrids(std::move(imported.function)));
   const std::vector<std::string> precisions = precisionsFor(imported.function, options);
-  ProgressBar progress("compiling for each board", std::ssize(precisions) * std::ssize(table.rows));
+  ProgressBar progress("compiling for each board", std::ssize(precisions) * std::ssize(table.rows), options.listener);
   for (const std::string& precision : precisions) {
     PrecisionTrial trial(imported, options, precision);
     for (auto& [board, fits] : table.rows) {

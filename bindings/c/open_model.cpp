@@ -1,0 +1,112 @@
+#include "open_model.h"
+
+#include <fmt/format.h>
+
+#include "driver/commands/shared.h"
+#include "driver/workshop.h"
+#include "ir/suggestion.h"
+#include "sim/elf.h"
+
+namespace onnx2rv::bindings {
+namespace {
+
+driver::Runner startRunner(const driver::ModelArguments& model, const driver::TargetOptions& target,
+                           const std::filesystem::path& elf) {
+  if (sim::isElf(model.path)) {
+    noteIgnoredOptions(model);
+    sim::Manifest manifest = sim::readManifest(model.path);
+    sim::publishFile(std::filesystem::canonical(model.path), elf);
+    return {elf, std::move(manifest), target};
+  }
+  frontend::Model source = readModel(model.path, model);
+  const driver::CompileOptions options = optionsFor(source, model);
+  const driver::Workshop workshop(compileModel(std::move(source), model.path, options));
+  sim::publishFile(workshop.buildFirmware(), elf);
+  return {elf, sim::readManifest(elf), target};
+}
+
+std::vector<onnx2rv_tensor> emptyTensorsFor(const std::vector<sim::TensorDescription>& slots) {
+  std::vector<onnx2rv_tensor> tensors;
+  tensors.reserve(slots.size());
+  for (const sim::TensorDescription& slot : slots) tensors.push_back({slot.name, slot.onnxType, slot.shape});
+  return tensors;
+}
+
+const sim::TensorDescription& inputNamed(const sim::Manifest& manifest, const std::string& name) {
+  std::vector<std::string> names;
+  for (const sim::TensorDescription& slot : manifest.inputs) {
+    if (slot.name == name) return slot;
+    names.push_back(printable(slot.name));
+  }
+  fail("the model has no input \"{}\"{}; its inputs are {}", printable(name), didYouMean(name, names),
+       fmt::join(names, ", "));
+}
+
+/// Files may hold several samples, or other axes of length 1, but from a program that would be a mistake.
+void requireShape(const sim::Manifest& manifest, const sim::TensorDescription& slot, const ir::Dims& shape) {
+  bool fits = shape.size() == slot.shape.size();
+  std::vector<std::string> extents;
+  for (size_t axis = 0; axis < slot.shape.size(); ++axis) {
+    const std::optional<size_t>& dim = slot.axisDims[axis];
+    const int64_t high = slot.shape[axis];
+    const int64_t low = dim ? manifest.dims[*dim].low : high;
+    fits = fits && shape[axis] >= low && shape[axis] <= high;
+    extents.push_back(dim ? fmt::format("{}={}..{}", printable(manifest.dims[*dim].name), low, high)
+                          : std::to_string(high));
+  }
+  require(fits, "input \"{}\" takes the shape [{}], not {}", printable(slot.name), fmt::join(extents, ", "),
+          ir::toString(shape));
+}
+
+}  // namespace
+
+OpenModel::OpenModel(const driver::ModelArguments& model, const driver::TargetOptions& target)
+    : runner_(startRunner(model, target, folder_ / "model.elf")),
+      inputs_(emptyTensorsFor(manifest().inputs)),
+      outputs_(emptyTensorsFor(manifest().outputs)) {}
+
+void OpenModel::setInput(const std::string& name, std::string_view type, const ir::Dims& shape,
+                         std::span<const std::byte> data) {
+  const sim::TensorDescription& slot = inputNamed(manifest(), name);
+  require(type == slot.onnxType, "input \"{}\" takes {}, not {}; convert the data", printable(name),
+          printable(slot.onnxType), printable(std::string(type)));
+  requireShape(manifest(), slot, shape);
+  const frontend::DataType wanted = driver::onnxTypeOf(slot);
+  const int64_t bytes = ceilDivide(ir::elementCount(shape) * factsOf(wanted).bits, 8);
+  require(std::ssize(data) == bytes, "input \"{}\": {} {} is {} bytes, not {}", printable(name), type,
+          ir::toString(shape), bytes, data.size());
+  driver::Feed feed{name, fmt::format("input \"{}\"", printable(name)), decodeElements(wanted, shape, data)};
+  std::erase_if(feeds_, [&](const driver::Feed& earlier) { return earlier.input == name; });
+  feeds_.push_back(std::move(feed));
+}
+
+driver::RunResult OpenModel::run() {
+  for (size_t index = 0; index < outputs_.size(); ++index) {
+    outputs_[index].shape = manifest().outputs[index].shape;
+    outputs_[index].data.clear();
+  }
+  for (const sim::TensorDescription& slot : manifest().inputs) {
+    require(slot.stateOutput || std::ranges::find(feeds_, slot.name, &driver::Feed::input) != feeds_.end(),
+            "input \"{}\" has no values; set them before the run", printable(slot.name));
+  }
+  driver::RunResult result = runner_.run(driver::samplesFor(manifest(), feeds_));
+  forgetGivenState();
+  for (size_t index = 0; index < outputs_.size(); ++index) {
+    const auto& [type, values] = result.outputs[index];
+    outputs_[index].shape = values.dims();
+    outputs_[index].data = encodeElements(type, values);
+  }
+  return result;
+}
+
+void OpenModel::reset() {
+  forgetGivenState();
+  runner_.reset();
+}
+
+void OpenModel::forgetGivenState() {
+  std::erase_if(feeds_,
+                [&](const driver::Feed& feed) { return inputNamed(manifest(), feed.input).stateOutput.has_value(); });
+}
+
+}  // namespace onnx2rv::bindings

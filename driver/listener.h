@@ -1,0 +1,30 @@
+// Who hears of the work as it goes: a person at the terminal, or a program that has called the library.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <vector>
+
+namespace onnx2rv::driver {
+
+class Listener {
+ public:
+  /// Notes and progress go to standard error.
+  Listener() = default;
+  /// Notes go into the list, which must outlive every copy of this, and nothing is printed.
+  explicit Listener(std::vector<std::string>& notes) : notes_(&notes) {}
+
+  template <class... Arguments>
+  void note(fmt::format_string<Arguments...> format, Arguments&&... arguments) const {
+    hear(fmt::format(format, std::forward<Arguments>(arguments)...));
+  }
+  bool watchesProgress() const { return notes_ == nullptr; }
+
+ private:
+  void hear(const std::string& text) const;
+
+  std::vector<std::string>* notes_ = nullptr;
+};
+
+}  // namespace onnx2rv::driver
