@@ -89,8 +89,9 @@ driver::RunResult OpenModel::run() {
     require(slot.stateOutput || std::ranges::find(feeds_, slot.name, &driver::Feed::input) != feeds_.end(),
             "input \"{}\" has no values; set them before the run", printable(slot.name));
   }
-  driver::RunResult result = runner_.run(driver::samplesFor(manifest(), feeds_));
+  const driver::Samples samples = driver::samplesFor(manifest(), feeds_);
   forgetGivenState();
+  driver::RunResult result = runner_.run(samples);
   for (size_t index = 0; index < outputs_.size(); ++index) {
     const auto& [type, values] = result.outputs[index];
     outputs_[index].shape = values.dims();

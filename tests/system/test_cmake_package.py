@@ -9,6 +9,7 @@ import numpy as np
 import product
 import pytest
 from helpers import FASHION, MODELS, model_of, saved
+from installation import run
 
 EXAMPLE = product.ROOT / "examples/two_models"
 QEMU = ["qemu-system-riscv32", "-M", "virt", "-bios", "none", "-nographic", "-semihosting", "-kernel"]
@@ -25,20 +26,6 @@ int main(void) {
   return status;
 }
 """
-
-
-def run(*command):
-    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout + result.stderr
-
-
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    """Moved after installing, as a package in an archive would be."""
-    folder = tmp_path_factory.mktemp("installed")
-    run("cmake", "--install", product.ROOT / "build", "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "moved here")
 
 
 def configure(source, build, prefix, generator="Ninja"):
