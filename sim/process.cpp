@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -56,6 +57,8 @@ enum class Ground : uint8_t { Fore, Back };
   setrlimit(RLIMIT_CORE, &noCore);
   for (int& descriptor : descriptors) descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, std::ssize(descriptors));
   for (int number = 0; number < std::ssize(descriptors); ++number) dup2(descriptors[number], number);
+  // QEMU may live long, and must not hold open the pipes of a program that has called the library.
+  if (ground == Ground::Back) syscall(SYS_close_range, descriptors.size(), ~0U, 0);
   if (chdir(folder) == 0) execve(arguments[0], arguments, environment);
   _exit(127);
 }

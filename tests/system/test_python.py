@@ -241,6 +241,14 @@ def test_runners_work_side_by_side_and_outlive_their_threads():
     assert emulators_of(os.getpid()) == []
 
 
+def test_qemu_holds_no_pipe_of_ours():
+    reading, writing = os.pipe2(os.O_NONBLOCK)
+    with onnx2rv.Runner(NEGATE):
+        os.close(writing)
+        assert os.read(reading, 1) == b""
+    os.close(reading)
+
+
 def test_qemu_ends_with_a_process_that_is_killed(tmp_path):
     script = "import onnx2rv, sys; runner = onnx2rv.Runner(sys.argv[1]); print(flush=True); input()"
     command = [sys.executable, "-c", script, saved(NEGATE, tmp_path)]
