@@ -91,9 +91,10 @@ class ElfWriter {
     size_t entryBytes = 0;
   };
 
-  bool isWide() const { return word_ == 8; }
-  /// With room after it, up to where any section may start.
+  /// After the header of either class, and aligned for any section.
   static constexpr int64_t kBodyOffset = sizeof(Elf64_Ehdr);
+
+  bool isWide() const { return word_ == 8; }
 
   std::string fileHeader() const {
     Record header;

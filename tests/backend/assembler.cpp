@@ -9,7 +9,6 @@
 namespace onnx2rv::tests {
 
 using namespace backend;
-using enum Opcode;
 
 Bytes assembled(const std::string& text, const std::string& march, bool link) {
   const Isa isa = Isa::parse(march);
@@ -26,6 +25,7 @@ Bytes assembled(const std::string& text, const std::string& march, bool link) {
 }
 
 std::vector<BareInstruction> examplesOf(const OpcodeFacts& row, std::array<int, 4> number) {
+  using enum Opcode;
   const std::string_view name = row.mnemonic;
   const auto x = [&](int index) { return Reg::physical(Bank::Integer, number[index]); };
   const auto f = [&](int index) { return Reg::physical(Bank::Float, number[index]); };

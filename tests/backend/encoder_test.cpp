@@ -13,7 +13,6 @@ namespace onnx2rv::tests {
 namespace {
 
 using namespace backend;
-using enum Opcode;
 
 /// Names the first routine that differs.
 testing::AssertionResult encodesAsGnuDoes(const std::vector<Listing>& listings, const std::string& march, bool link) {
@@ -41,10 +40,11 @@ std::vector<int64_t> edgesBetween(int64_t low, int64_t high) {
 }
 
 std::vector<int64_t> immediatesOf(const BareInstruction& example, int xlen) {
+  using enum Opcode;
   if (example.form() == Form::VectorSetting) {
-    std::vector<int64_t> settings;
-    for (int step = 0; step < 28; ++step)
-      settings.push_back(VectorSetting{1 << step % 4, step % 7 - 3, 4 + step}.pack());
+    // Each of the four sizes with each of the seven groups.
+    std::vector<int64_t> settings(28);
+    for (int step = 0; step < 28; ++step) settings[step] = VectorSetting{1 << step % 4, step % 7 - 3, 4 + step}.pack();
     return settings;
   }
   const Short kind = factsOf(example.opcode).immediates;
@@ -96,8 +96,8 @@ TEST(Encoder, GivesTheAssemblersBytesForEveryRow) {
 
 constexpr Reg kPopular = Reg::physical(10);
 constexpr Reg kUnpopular = Reg::physical(5);
-constexpr BareInstruction kLongFiller{Sltu, kPopular, {kPopular, kUnpopular}};
-constexpr BareInstruction kShortFiller{Add, kPopular, {kPopular, kUnpopular}};
+constexpr BareInstruction kLongFiller{Opcode::Sltu, kPopular, {kPopular, kUnpopular}};
+constexpr BareInstruction kShortFiller{Opcode::Add, kPopular, {kPopular, kUnpopular}};
 
 /// With `gap` bytes between the branch and its label, which comes first if that is negative.
 Listing across(const BareInstruction& branch, int64_t gap) {
@@ -110,6 +110,7 @@ Listing across(const BareInstruction& branch, int64_t gap) {
 }
 
 std::vector<BareInstruction> everyKindOfBranch() {
+  using enum Opcode;
   std::vector<BareInstruction> branches{{Jump}, {Jump, kUnpopular}, {Beq, {}, {kUnpopular, kZero}}};
   for (const Opcode opcode : {Beq, Bne, Blt, Bge, Bltu, Bgeu}) branches.push_back({opcode, {}, {kPopular, kZero}});
   return branches;
@@ -119,7 +120,7 @@ TEST(Encoder, LengthensBranchesAtTheEdgeOfEachRange) {
   for (const std::string march : {"rv32i", "rv32ic", "rv64ic"}) {
     std::vector<Listing> listings;
     for (const BareInstruction& branch : everyKindOfBranch()) {
-      for (const int64_t reach : {256, branch.opcode == Jump ? 2048 : 4096}) {
+      for (const int64_t reach : {256, branch.opcode == Opcode::Jump ? 2048 : 4096}) {
         for (int64_t gap = reach - 12; gap <= reach + 4; gap += march.ends_with('c') ? 2 : 4)
           listings.insert(listings.end(), {across(branch, gap), across(branch, -gap)});
       }
@@ -130,12 +131,12 @@ TEST(Encoder, LengthensBranchesAtTheEdgeOfEachRange) {
 
 TEST(Encoder, JumpsAMebibyteAndWithARegisterFurther) {
   constexpr int64_t kReach = 1 << 20;
-  const BareInstruction far{Jump, kUnpopular};
-  EXPECT_TRUE(encodesAsGnuDoes(
-      {across({Jump}, kReach - 6), across({Jump}, -kReach), across(far, kReach + 2040), across(far, -kReach - 2)},
-      "rv32ic", true));
+  const BareInstruction far{Opcode::Jump, kUnpopular};
+  EXPECT_TRUE(encodesAsGnuDoes({across({Opcode::Jump}, kReach - 6), across({Opcode::Jump}, -kReach),
+                                across(far, kReach + 2040), across(far, -kReach - 2)},
+                               "rv32ic", true));
   for (const int64_t gap : {kReach - 4, -kReach - 2}) {
-    const Listing listing = across({Jump}, gap);
+    const Listing listing = across({Opcode::Jump}, gap);
     EXPECT_TRUE(
         failsWith<InternalError>("out of reach", [&] { assemble(std::array{&listing}, Isa::parse("rv32ic")); }));
   }

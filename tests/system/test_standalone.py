@@ -198,7 +198,7 @@ def test_a_chip_is_measured_without_tools(tmp_path):
     assert refusal.stderr == product.call(*arguments).stderr
 
 
-def test_a_firmware_holds_the_encoded_object():
+def test_a_firmware_runs_the_same():
     feeds = {"image": np.load(FASHION / "images.npy")[:2]}
     own, gnu = (product.run(CNN, feeds, *options) for options in (["--standalone"], []))
     np.testing.assert_array_equal(own.outputs[0], gnu.outputs[0])
