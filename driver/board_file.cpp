@@ -10,6 +10,7 @@
 #include "backend/isa.h"
 #include "driver/images.h"
 #include "driver/runtime_files.h"
+#include "frontend/files/encoding.h"
 #include "ir/error.h"
 #include "ir/support.h"
 
@@ -158,7 +159,6 @@ Chip chipOf(Fields& fields, const backend::Isa& isa) {
 }
 
 nlohmann::json parseJson(std::string_view text) {
-  require(!text.starts_with("\xff\xfe") && !text.starts_with("\xfe\xff"), "it is UTF-16; save it as UTF-8");
   try {
     // The library copies and prints nested values by recursion.
     const auto shallow = [](int depth, auto&&...) {
@@ -166,7 +166,7 @@ nlohmann::json parseJson(std::string_view text) {
       require(depth <= kDeepest, "its brackets nest more than {} deep", kDeepest);
       return true;
     };
-    return nlohmann::json::parse(text, shallow, true, /*ignore_comments=*/true);
+    return nlohmann::json::parse(frontend::decodeText(text), shallow, true, /*ignore_comments=*/true);
   } catch (const nlohmann::json::exception& error) {
     const std::string_view message = error.what();
     fail("it is not JSON: {}", printable(message.substr(message.find(' ') + 1)));

@@ -21,8 +21,7 @@ std::vector<std::string> namesInJson(const nlohmann::json& json) {
   return names;
 }
 
-std::vector<std::string> namesInLines(std::string text) {
-  std::ranges::replace(text, '\r', '\n');
+std::vector<std::string> namesInLines(const std::string& text) {
   std::vector<std::string> names;
   std::istringstream lines(text);
   for (std::string line; std::getline(lines >> std::ws, line);)

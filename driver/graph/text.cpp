@@ -4,28 +4,10 @@
 
 #include "frontend/survey.h"
 #include "ir/error.h"
+#include "ir/utf8.h"
 
 namespace onnx2rv::driver {
 namespace {
-
-bool continuesCharacter(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
-
-/// The bytes of the character that `text` starts with, or 0 if it is none that may be shown.
-size_t lengthOfCharacter(std::string_view text) {
-  const auto first = static_cast<unsigned char>(text[0]);
-  if (first < 0x80) return (first >= 0x20 && first != 0x7f) || first == '\n' || first == '\t' ? 1 : 0;
-  const size_t length = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
-  if (first < 0xc0 || first > 0xf4 || text.size() < length) return 0;
-  uint32_t code = first & (0x7fU >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if (!continuesCharacter(byte)) return 0;
-    code = code << 6 | (static_cast<unsigned char>(byte) & 0x3fU);
-  }
-  // Below these lie longer spellings of shorter characters, and the C1 controls.
-  const uint32_t least = length == 4 ? 0x10000 : length == 3 ? 0x800 : 0xa0;
-  const bool reserved = (code >= 0xd800 && code <= 0xdfff) || code == 0xfffe || code == 0xffff || code > 0x10ffff;
-  return code >= least && !reserved ? length : 0;
-}
 
 std::string joinedExtents(const std::vector<std::string>& extents) {
   return extents.empty() ? "scalar" : fmt::format("{}", fmt::join(extents, "x"));
@@ -38,14 +20,9 @@ std::string itemText(const std::string& text) { return shortName(text, 40); }
 }  // namespace
 
 std::string wellFormed(std::string_view text) {
-  std::string result;
-  while (!text.empty()) {
-    const size_t length = lengthOfCharacter(text);
-    result += length > 0 ? std::string(text.substr(0, length))
-                         : fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return result;
+  return escapedUnless(text, [](uint32_t code) {
+    return code == '\n' || code == '\t' || (!isControl(code) && code != 0xfffe && code != 0xffff);
+  });
 }
 
 size_t columnsOf(std::string_view text) {

@@ -19,6 +19,23 @@ Value secondOperand(Node& node) {
 
 }  // namespace
 
+Expr leaky(const Expr& x, const Expr& slope) { return select(x < 0, x * slope, x); }
+
+Expr exponentialLinear(const Expr& x, double alpha, double width) {
+  return select(x < 0, alpha * (exp(min(x, 0) / width) - 1), x);
+}
+
+Expr unitRamp(const Expr& x, double slope, double offset) { return clamp(x * slope + offset, 0, 1); }
+
+/// This is max(x, 0) + log(1 + e^-|x|) and so cannot overflow.
+Expr softplus(const Expr& x) {
+  const Expr tail = exp(-abs(x));
+  // Adding 1 would round a small tail away, and the start of the series does not.
+  return max(x, 0) + select(tail < 0x1p-8, tail * (1 - 0.5 * tail), log(1 + tail));
+}
+
+Expr softsign(const Expr& x) { return x / (1.0 + abs(x)); }
+
 Expr gelu(const Expr& x, bool tanhApproximation) {
   if (!tanhApproximation) return x * (0.5 + 0.5 * erf(x * (1 / std::numbers::sqrt2)));
   // The tanh is 1 long before the clamp, which keeps the cube in range for fixed point.

@@ -5,6 +5,13 @@
 
 namespace onnx2rv::frontend {
 
+Expr leaky(const Expr& x, const Expr& slope);
+/// x, or alpha (e^(x / width) - 1) below zero.
+Expr exponentialLinear(const Expr& x, double alpha, double width = 1);
+Expr unitRamp(const Expr& x, double slope, double offset);
+/// log(1 + e^x)
+Expr softplus(const Expr& x);
+Expr softsign(const Expr& x);
 Expr gelu(const Expr& x, bool tanhApproximation);
 
 /// The softmax of `element` over `axes`, at `indices`. The maximum and the sum are computed once for each row.

@@ -5,16 +5,6 @@
 namespace onnx2rv::frontend {
 namespace {
 
-/// An attribute of `count` lengths, by default 0.
-Dims lengthsAttribute(Node& node, std::string_view name, size_t count) {
-  Dims values = node.integers(name);
-  if (values.empty()) values.assign(count, 0);
-  require(values.size() == count &&
-              std::ranges::all_of(values, [](int64_t value) { return value >= 0 && value <= kMostElements; }),
-          "{} must be {} numbers that are not negative, not {}", name, count, toString(values));
-  return values;
-}
-
 /// The spatial lengths that the node asks for, or none where its pads decide them.
 Dims wantedDims(Node& node, const Value& input, const Dims& strides, bool same) {
   Dims dims = node.integers("output_shape");
@@ -62,15 +52,9 @@ Value weightsByPhase(Builder& builder, const Value& weights, const Window& windo
 
 Window readTransposedWindow(Node& node, const Value& input, const Dims& sizes) {
   const size_t count = sizes.size();
-  require(count > 0 && input.rank() == std::ssize(sizes) + 2 && elementCount(sizes) > 0,
-          "a window of {} does not suit an input of shape {}", toString(sizes), toString(input.bounds()));
-  const Dims strides = perAxisAttribute(node, "strides", count);
-  const Dims dilations = perAxisAttribute(node, "dilations", count);
-  const std::string mode = node.choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", ""});
+  const auto [strides, dilations, mode, pads] = readWindowAttributes(node, input, sizes);
   const Dims extra = lengthsAttribute(node, "output_padding", count);
   const Dims wanted = wantedDims(node, input, strides, mode.starts_with("SAME"));
-  Dims pads = lengthsAttribute(node, "pads", 2 * count);
-  if (mode == "VALID") pads.assign(2 * count, 0);
 
   Window window;
   for (size_t index = 0; index < count; ++index) {

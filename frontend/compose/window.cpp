@@ -14,6 +14,15 @@ Extent windowsAlong(Builder& builder, const Extent& extent, const WindowAxis& ax
   return extentOf(builder, last + 1);
 }
 
+Dims perAxisAttribute(Node& node, std::string_view name, size_t axisCount) {
+  Dims values = node.integers(name);
+  if (values.empty()) values.assign(axisCount, 1);
+  require(values.size() == axisCount &&
+              std::ranges::all_of(values, [](int64_t value) { return value > 0 && value <= kMostElements; }),
+          "{} must be {} positive numbers, not {}", name, axisCount, toString(values));
+  return values;
+}
+
 }  // namespace
 
 Dims Window::outputDims() const {
@@ -28,28 +37,29 @@ Dims Window::sizes() const {
   return dims;
 }
 
-Dims perAxisAttribute(Node& node, std::string_view name, size_t axisCount) {
+Dims lengthsAttribute(Node& node, std::string_view name, size_t count) {
   Dims values = node.integers(name);
-  if (values.empty()) values.assign(axisCount, 1);
-  require(values.size() == axisCount &&
-              std::ranges::all_of(values, [](int64_t value) { return value > 0 && value <= kMostElements; }),
-          "{} must be {} positive numbers, not {}", name, axisCount, toString(values));
+  if (values.empty()) values.assign(count, 0);
+  require(values.size() == count &&
+              std::ranges::all_of(values, [](int64_t value) { return value >= 0 && value <= kMostElements; }),
+          "{} must be {} numbers that are not negative, not {}", name, count, toString(values));
   return values;
 }
 
-Window readWindow(Node& node, const Value& input, const Dims& sizes, bool ceilMode) {
+WindowAttributes readWindowAttributes(Node& node, const Value& input, const Dims& sizes) {
   const size_t count = sizes.size();
   require(count > 0 && input.rank() == std::ssize(sizes) + 2 && elementCount(sizes) > 0,
           "a window of {} does not suit an input of shape {}", toString(sizes), toString(input.bounds()));
   const Dims strides = perAxisAttribute(node, "strides", count);
   const Dims dilations = perAxisAttribute(node, "dilations", count);
   const std::string mode = node.choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", ""});
-  Dims pads = node.integers("pads");
-  if (pads.empty() || mode == "VALID") pads.assign(2 * count, 0);
-  require(pads.size() == 2 * count &&
-              std::ranges::all_of(pads, [](int64_t pad) { return pad >= 0 && pad <= kMostElements; }),
-          "pads must be {} numbers that are not negative, not {}", 2 * count, toString(pads));
+  const Dims pads = lengthsAttribute(node, "pads", 2 * count);
+  return {strides, dilations, mode, mode == "VALID" ? Dims(2 * count) : pads};
+}
 
+Window readWindow(Node& node, const Value& input, const Dims& sizes, bool ceilMode) {
+  const size_t count = sizes.size();
+  const auto [strides, dilations, mode, pads] = readWindowAttributes(node, input, sizes);
   Window window;
   for (size_t index = 0; index < count; ++index) {
     const Extent& extent = input.shape()[index + 2];

@@ -17,10 +17,20 @@ struct Window {
   Dims outputDims() const;
 };
 
-/// An attribute with one positive number for each spatial axis, by default 1.
-Dims perAxisAttribute(Node& node, std::string_view name, size_t axisCount);
+/// An attribute of `count` lengths, by default 0.
+Dims lengthsAttribute(Node& node, std::string_view name, size_t count);
 
-/// Reads strides, dilations, pads and auto_pad, for a window of `sizes` over the spatial axes of `input`, [N, C, ...].
+struct WindowAttributes {
+  Dims strides;
+  Dims dilations;
+  std::string autoPad;
+  /// Before each axis, and then after each.
+  Dims pads;
+};
+
+/// For a window of `sizes` over the spatial axes of `input`, [N, C, ...].
+WindowAttributes readWindowAttributes(Node& node, const Value& input, const Dims& sizes);
+/// The window that those attributes describe.
 Window readWindow(Node& node, const Value& input, const Dims& sizes, bool ceilMode = false);
 
 }  // namespace onnx2rv::frontend

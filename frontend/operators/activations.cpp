@@ -6,8 +6,6 @@
 namespace onnx2rv::frontend {
 namespace {
 
-Expr leaky(const Expr& x, const Expr& slope) { return select(x < 0, x * slope, x); }
-
 Results leakyRelu(Node& node) {
   const double alpha = node.real("alpha", 0.01F);
   return elementwise(node.builder(), node.input(0), [&](const Expr& x) { return leaky(x, alpha); });
@@ -22,11 +20,6 @@ Results parametricRelu(Node& node) {
   }
   requireBroadcastsTo(slope, input.shape());
   return elementwise(node.builder(), {input, slope}, [](const std::vector<Expr>& x) { return leaky(x[0], x[1]); });
-}
-
-/// x, or alpha (e^(x / width) - 1) below zero.
-Expr exponentialLinear(const Expr& x, double alpha, double width = 1) {
-  return select(x < 0, alpha * (exp(min(x, 0) / width) - 1), x);
 }
 
 Results eluOperator(Node& node) {
@@ -46,19 +39,10 @@ Results seluOperator(Node& node) {
   return elementwise(node.builder(), node.input(0), [&](const Expr& x) { return gamma * exponentialLinear(x, alpha); });
 }
 
-Expr unitRamp(const Expr& x, double slope, double offset) { return clamp(x * slope + offset, 0, 1); }
-
 Results hardSigmoidOperator(Node& node) {
   const double alpha = node.real("alpha", 0.2F);
   const double beta = node.real("beta", 0.5);
   return elementwise(node.builder(), node.input(0), [&](const Expr& x) { return unitRamp(x, alpha, beta); });
-}
-
-/// log(1 + e^x), which is max(x, 0) + log(1 + e^-|x|) and so cannot overflow.
-Expr softplusOf(const Expr& x) {
-  const Expr tail = exp(-abs(x));
-  // Adding 1 would round a small tail away, and the start of the series does not.
-  return max(x, 0) + select(tail < 0x1p-8, tail * (1 - 0.5 * tail), log(1 + tail));
 }
 
 /// x tanh(softplus(x)), with one exponential: the tanh is n / (n + 2), where n = e^x (e^x + 2).
@@ -139,8 +123,8 @@ Operators activationOperators() {
       {"Shrink", shrinkOperator},
       {"Sigmoid", unary(Op::Sigmoid)},
       {"Softmax", softmax},
-      {"Softplus", unary(softplusOf)},
-      {"Softsign", unary([](const Expr& x) { return x / (1.0 + abs(x)); })},
+      {"Softplus", unary(softplus)},
+      {"Softsign", unary(softsign)},
       {"Swish", swishOperator},
       {"Tanh", unary(Op::Tanh)},
       {"ThresholdedRelu", thresholdedRelu},

@@ -1,6 +1,7 @@
 // RNN, GRU and LSTM. The inputs of all steps meet their weights in one product; the recurrence is a real loop.
 #include <cctype>
 
+#include "frontend/compose/formulas.h"
 #include "frontend/compose/loops.h"
 #include "frontend/compose/products.h"
 #include "frontend/operators/families.h"
@@ -23,15 +24,14 @@ std::vector<GateFunction> readGateFunctions(Node& node, const std::vector<std::s
     if (name == "relu") return [](const Expr& x) { return max(x, 0); };
     if (name == "tanh") return [](const Expr& x) { return tanh(x); };
     if (name == "sigmoid") return sigmoid;
-    if (name == "softsign") return [](const Expr& x) { return x / (1 + abs(x)); };
-    if (name == "softplus") return [](const Expr& x) { return max(x, 0) + log(1 + exp(-abs(x))); };
+    if (name == "softsign") return softsign;
+    if (name == "softplus") return softplus;
     if (name == "affine") return [a = alpha(1), b = beta(0)](const Expr& x) { return a * x + b; };
-    if (name == "leakyrelu") return [a = alpha(0.01F)](const Expr& x) { return select(x < 0, a * x, x); };
+    if (name == "leakyrelu") return [a = alpha(0.01F)](const Expr& x) { return leaky(x, a); };
     if (name == "thresholdedrelu") return [a = alpha(1)](const Expr& x) { return select(x > a, x, 0); };
     if (name == "scaledtanh") return [a = alpha(1), b = beta(1)](const Expr& x) { return a * tanh(b * x); };
-    if (name == "hardsigmoid")
-      return [a = alpha(0.2F), b = beta(0.5)](const Expr& x) { return clamp(a * x + b, 0, 1); };
-    if (name == "elu") return [a = alpha(1)](const Expr& x) { return select(x < 0, a * (exp(min(x, 0)) - 1), x); };
+    if (name == "hardsigmoid") return [a = alpha(0.2F), b = beta(0.5)](const Expr& x) { return unitRamp(x, a, b); };
+    if (name == "elu") return [a = alpha(1)](const Expr& x) { return exponentialLinear(x, a); };
     throw Unsupported(fmt::format("activations holds \"{}\", which is not one of ONNX's", printable(name)));
   };
   std::vector<GateFunction> functions;
