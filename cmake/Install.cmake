@@ -1,4 +1,5 @@
-# `cmake --install` puts in place the program, the header for users' own code, and the package that find_package reads.
+# `cmake --install` puts in place the program, its manual, the header for users' own code, and the package that
+# find_package reads. bindings/ adds the shared library.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
@@ -14,4 +15,22 @@ install(TARGETS onnx2rv)
 install(DIRECTORY runtime/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/onnx2rv)
 install(FILES cmake/package/AddModel.cmake ${PROJECT_BINARY_DIR}/package/onnx2rvConfig.cmake
   ${PROJECT_BINARY_DIR}/package/onnx2rvConfigVersion.cmake DESTINATION ${package_folder})
-install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES LICENSE README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN __pycache__ EXCLUDE)
+
+# install_output(FILE FOLDER ARGUMENT...) installs what the program prints when it is given the arguments.
+function(install_output file folder)
+  set(path ${PROJECT_BINARY_DIR}/share/${file})
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share)
+  add_custom_command(OUTPUT ${path} COMMAND onnx2rv ${ARGN} > ${path} DEPENDS onnx2rv)
+  string(MAKE_C_IDENTIFIER "write_${file}" target)
+  add_custom_target(${target} ALL DEPENDS ${path})
+  install(FILES ${path} DESTINATION ${folder})
+endfunction()
+
+if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
+  install_output(onnx2rv.1 ${CMAKE_INSTALL_MANDIR}/man1 --manual)
+  install_output(onnx2rv.bash ${CMAKE_INSTALL_DATADIR}/bash-completion/completions completion bash)
+  install_output(_onnx2rv ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions completion zsh)
+  install_output(onnx2rv.fish ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d completion fish)
+endif()

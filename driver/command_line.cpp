@@ -5,7 +5,9 @@
 #include "driver/commands/failure.h"
 #include "driver/commands/options.h"
 #include "driver/commands/shared.h"
+#include "driver/completion.h"
 #include "driver/help.h"
+#include "driver/manual_page.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -109,6 +111,25 @@ int parseAndRun(int argc, const char* const* argv) {
   addCommand("boards", "List the boards", [&] { return boardsCommand(model.json); });
   addCommand("ops", "List the supported operators", [&] { return opsCommand(model.json); });
 
+  std::string toolPrefix;
+  addCommand("doctor", "Say which tools are missing, and for which job",
+             [&] { return doctorCommand(toolPrefix, model.json); })
+      .add_option("--toolchain", toolPrefix, "Check these GNU tools; default the first on the PATH")
+      ->type_name("PREFIX");
+
+  const auto printText = [&](const std::string& text) {
+    model.json ? printJson(text) : fmt::print("{}", text);
+    return 0;
+  };
+  std::string shell;
+  addCommand("completion", "Print a script that completes commands and options",
+             [&] { return printText(completionScript(app, shell)); })
+      .add_option("shell", shell, "The shell to write it for")
+      ->required()
+      ->check(CLI::IsMember({"bash", "zsh", "fish"}));
+  bool wantsManual = false;
+  app.add_flag("--manual", wantsManual, "Print the manual page, for `man -l -`");
+
   addExamples(app);
   try {
     app.parse(argc, argv);
@@ -117,6 +138,7 @@ int parseAndRun(int argc, const char* const* argv) {
   } catch (const CLI::ParseError& error) {
     throw UsageError(explainUsage(app, error));
   }
+  if (wantsManual) return printText(manualPage(app));
   if (app.get_subcommands().empty()) throw UsageError("name a command\n\n" + app.help());
   return actions.at(app.get_subcommands()[0])();
 }

@@ -21,14 +21,13 @@ constexpr auto kExamples = std::to_array<std::string_view>({
     "profile model.onnx --board pico2 --html report.html",
     "compile model.onnx --march rv32imac --emit lib -o net",
     "compile model.onnx --board pico2 -o model.uf2",
-    "compile model.onnx --board linux --dim batch=4 -o model",
+    "compile model.onnx --board linux --dim batch=1..8 -o model",
+    "compile model.onnx --standalone --emit lib -o net",
     "flash model.onnx --board pico2",
     "flash model.onnx --board hifive1-revb --via gdb:localhost:3333",
+    "doctor",
+    "completion bash > ~/.local/share/bash-completion/completions/onnx2rv",
 });
-
-std::vector<const CLI::App*> commandsOf(const CLI::App& app) {
-  return app.get_subcommands([](const CLI::App*) { return true; });
-}
 
 std::vector<std::string> optionsOf(const CLI::App& command) {
   std::vector<std::string> names;
@@ -39,6 +38,27 @@ std::vector<std::string> optionsOf(const CLI::App& command) {
 }
 
 }  // namespace
+
+std::vector<const CLI::App*> commandsOf(const CLI::App& app) {
+  return app.get_subcommands([](const CLI::App*) { return true; });
+}
+
+std::vector<std::string> flagsOf(const CLI::Option& option) {
+  std::vector<std::string> flags;
+  for (const std::string& name : option.get_snames()) flags.push_back("-" + name);
+  for (const std::string& name : option.get_lnames()) flags.push_back("--" + name);
+  return flags;
+}
+
+/// CLI11 tells them only in the name of the type, as in TEXT:{npy,pb}.
+std::vector<std::string> choicesOf(const CLI::Option& option) {
+  const std::string type = option.get_type_name();
+  const size_t start = type.find('{');
+  if (start == std::string::npos) return {};
+  return CLI::detail::split(type.substr(start + 1, type.find('}') - start - 1), ',');
+}
+
+std::span<const std::string_view> commandExamples() { return kExamples; }
 
 void addExamples(CLI::App& app) {
   const std::string heading = "Examples:";

@@ -1,11 +1,21 @@
-// The parts of the command line's help that the parser cannot work out.
+// What the help, the manual page and the completion scripts say, beyond what the parser prints by itself.
 #pragma once
 
 #include <CLI/CLI.hpp>
+#include <span>
 #include <string>
 
 namespace onnx2rv::driver {
 
+std::vector<const CLI::App*> commandsOf(const CLI::App& app);
+/// Such as "-o" and "--output"; none for a positional argument.
+std::vector<std::string> flagsOf(const CLI::Option& option);
+inline bool takesValue(const CLI::Option& option) { return option.get_items_expected_max() > 0; }
+/// None, unless the option takes only certain words.
+std::vector<std::string> choicesOf(const CLI::Option& option);
+
+/// Each without the program's name.
+std::span<const std::string_view> commandExamples();
 /// At the end of each command's --help.
 void addExamples(CLI::App& app);
 

@@ -108,8 +108,8 @@ Footprint measure(const Compilation& compilation, bool wholeFirmware) {
   if (!compilation.tools.canAssemble()) return footprintOf(compilation.manifest);
   const Workshop workshop(compilation);
   // The encoder makes only the model's part of a firmware.
-  const bool canLink = ToolChoice{.prefix = compilation.tools.prefix}.canAssemble();
-  return wholeFirmware && canLink ? workshop.measureFirmware() : footprintOf(workshop.manifest());
+  return wholeFirmware && compilation.tools.hasGnuTools() ? workshop.measureFirmware()
+                                                          : footprintOf(workshop.manifest());
 }
 
 Fitting generateToFit(const frontend::ImportedModel& imported, const Board& board, backend::Target target,

@@ -11,7 +11,9 @@ struct ToolChoice {
   /// Of the GNU tools, such as "riscv-none-elf-", with or without a folder. Empty for the first that is found.
   std::string prefix{};
 
-  bool canAssemble() const;
+  /// Tools that were named count as there, so that a wrong name ends in an error and is not passed over.
+  bool hasGnuTools() const;
+  bool canAssemble() const { return standalone || hasGnuTools(); }
 };
 
 }  // namespace onnx2rv::driver

@@ -1,6 +1,9 @@
 #include "driver/toolchain.h"
 
-#include <algorithm>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstdlib>
 #include <sstream>
 
 #include "driver/tool_choice.h"
@@ -12,32 +15,80 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kTriple = "riscv64-unknown-elf";
+constexpr std::string_view kDebianTriple = "riscv64-unknown-elf";
 
-std::string programFor(std::string_view tool) { return fmt::format("{}-{}", kTriple, tool); }
-fs::path requireTool(std::string_view tool) {
-  return sim::requireProgram(programFor(tool), fmt::format("gcc-{}", kTriple));
+std::optional<fs::path> findTool(const std::string& program) {
+  if (program.find('/') == std::string::npos) return sim::findProgram(program);
+  return access(program.c_str(), X_OK) == 0 ? std::optional(fs::absolute(program)) : std::nullopt;
 }
 
-fs::path requirePicolibcFile(const fs::path& path) {
-  require(fs::exists(path),
-          "this model needs picolibc's maths routines, and {} is missing; install it (on Debian or Ubuntu: sudo apt "
-          "install picolibc-{})",
-          path.string(), kTriple);
-  return path;
+/// People write it with or without the dash, or give the compiler itself.
+std::string spelledAsPrefix(std::string named) {
+  if (named.ends_with("-gcc")) named.resize(named.size() - 3);
+  return named.ends_with('-') ? named : named + '-';
+}
+
+/// A toolchain that calls itself riscv32 is the last choice for RV64, as it has no libraries for that.
+std::string choosePrefix(const std::string& named, int xlen) {
+  if (!named.empty()) return spelledAsPrefix(named);
+  if (const char* variable = std::getenv("ONNX2RV_TOOLCHAIN"); variable != nullptr && *variable != '\0')
+    return spelledAsPrefix(variable);
+  std::string lastChoice;
+  for (const std::string prefix : kToolPrefixes) {
+    if (!findTool(prefix + "as")) continue;
+    if (xlen == 32 || !prefix.starts_with("riscv32")) return prefix;
+    lastChoice = prefix;
+  }
+  return lastChoice;
+}
+
+/// What follows `key` in `text`, up to the next of `ends`.
+std::string wordAfter(const std::string& text, std::string_view key, const char* ends) {
+  const size_t found = text.find(key);
+  const size_t start = found == std::string::npos ? found : text.find_first_not_of(" \t", found + key.size());
+  return start == std::string::npos ? "" : text.substr(start, text.find_first_of(ends, start) - start);
+}
+
+/// How many extensions a library for `march` uses, or 0 if the ISA lacks one.
+size_t extensionsUsedBy(const std::string& march, const backend::Isa& isa) {
+  try {
+    const backend::Isa needs = backend::Isa::parse(march);
+    // Newer compilers list these two for every core, and no routine of theirs uses them.
+    const auto isThere = [&](const std::string& name) {
+      return isa.has(name) || name == "zicsr" || name == "zifencei";
+    };
+    return std::ranges::all_of(needs.extensions(), isThere) ? needs.extensions().size() : 0;
+  } catch (const UserError&) {
+    return 0;
+  }
 }
 
 }  // namespace
 
-bool ToolChoice::canAssemble() const { return standalone || Toolchain::isInstalled(); }
+bool ToolChoice::hasGnuTools() const { return !choosePrefix(prefix, 32).empty(); }
 
-bool Toolchain::isInstalled() { return sim::findProgram(programFor("as")).has_value(); }
+Toolchain::Toolchain(backend::Isa isa, fs::path folder, const std::string& prefix)
+    : isa_(std::move(isa)), folder_(std::move(folder)), prefix_(choosePrefix(prefix, isa_.xlen())) {}
+
+fs::path Toolchain::locate(const std::string& tool) const {
+  require(
+      !prefix_.empty(),
+      "{0}-{1} is not on the PATH; install it (on Debian or Ubuntu: sudo apt install gcc-{0}), or name other RISC-V "
+      "tools with --toolchain PREFIX; `--standalone --emit lib` needs none",
+      kDebianTriple, tool);
+  const std::optional<fs::path> program = findTool(prefix_ + tool);
+  require(program.has_value(),
+          "there is no program {}{}; --toolchain takes the start of the tools' names, such as "
+          "/opt/riscv/bin/riscv-none-elf- (on Debian or Ubuntu: sudo apt install gcc-{})",
+          printable(prefix_), tool, kDebianTriple);
+  return *program;
+}
 
 std::string Toolchain::run(const std::string& tool, const std::vector<std::string>& arguments) const {
-  std::vector<std::string> command{requireTool(tool).string()};
+  std::vector<std::string> command{locate(tool).string()};
   command.insert(command.end(), arguments.begin(), arguments.end());
   sim::Process::Ending ending = sim::Process(command, folder_).finish();
-  require(ending.succeeded, "{} failed ({}):\n{}", programFor(tool), ending.how, ending.errors);
+  require(ending.succeeded, "{}{} failed ({}):\n{}", prefix_, tool, ending.how, ending.errors);
   while (ending.output.ends_with('\n')) ending.output.pop_back();
   return ending.output;
 }
@@ -50,20 +101,22 @@ void Toolchain::runForTarget(const std::string& tool, std::vector<std::string> a
 std::string Toolchain::multilibFolder() const {
   std::string best;
   size_t mostExtensions = 0;
+  const auto consider = [&](const std::string& folder, const std::string& march, const std::string& abi) {
+    const size_t extensions = abi == isa_.abi() ? extensionsUsedBy(march, isa_) : 0;
+    if (extensions > mostExtensions) std::tie(best, mostExtensions) = std::pair(folder, extensions);
+  };
   std::istringstream lines(run("gcc", {"-print-multi-lib"}));
-  for (std::string line; std::getline(lines, line);) {
-    // Such as "rv32imac/ilp32;@march=rv32imac@mabi=ilp32". The default, ".", does not say what it is.
-    const std::string folder = line.substr(0, line.find(';'));
-    const std::string name = folder == "." ? "rv64imafdc/lp64d" : folder;
-    const backend::Isa needs = backend::Isa::parse(name.substr(0, name.find('/')));
-    const bool runs = name.ends_with("/" + isa_.abi()) &&
-                      std::ranges::all_of(needs.extensions(), [&](const std::string& each) { return isa_.has(each); });
-    if (runs && needs.extensions().size() > mostExtensions)
-      std::tie(best, mostExtensions) = std::pair(folder, needs.extensions().size());
+  // Such as "rv32imac/ilp32;@march=rv32imac@mabi=ilp32". Variants, such as for C++ without RTTI, follow the plain one.
+  for (std::string line; std::getline(lines, line);)
+    consider(line.substr(0, line.find(';')), wordAfter(line, "@march=", "@"), wordAfter(line, "@mabi=", "@"));
+  // The default folder does not say what it is for, and asking takes as long as a small compilation.
+  if (mostExtensions < isa_.extensions().size()) {
+    const std::string defaults = run("gcc", {"-Q", "--help=target"});
+    consider(".", wordAfter(defaults, "-march=", "\n"), wordAfter(defaults, "-mabi=", "\n"));
   }
   require(!best.empty(),
-          "{} has no libraries for --march {} with the {} ABI; `{} -print-multi-lib` lists those that it has",
-          programFor("gcc"), isa_.name(), isa_.abi(), programFor("gcc"));
+          "{0}gcc has no libraries for --march {1} with the {2} ABI; `{0}gcc -print-multi-lib` lists those that it has",
+          prefix_, isa_.name(), isa_.abi());
   return best;
 }
 
@@ -72,11 +125,22 @@ fs::path Toolchain::libgcc() const {
 }
 
 fs::path Toolchain::picolibc() const {
-  return requirePicolibcFile(fs::path("/usr/lib/picolibc") / kTriple / "lib" / multilibFolder() / "libc.a");
+  const std::string triple = run("gcc", {"-dumpmachine"});
+  const fs::path root = fs::canonical(locate("gcc")).parent_path().parent_path();
+  const fs::path library = fs::path(triple) / "lib" / multilibFolder() / "libc.a";
+  // Where Debian puts it, and where toolchains that bring their own do.
+  for (const char* place : {"lib/picolibc", "picolibc"}) {
+    if (fs::exists(root / place / library)) return root / place / library;
+  }
+  fail(
+      "this model needs picolibc's maths routines, and {}gcc has no picolibc; install it (on Debian or Ubuntu: sudo "
+      "apt "
+      "install picolibc-{}), or use --precision q16",
+      prefix_, kDebianTriple);
 }
 
 fs::path Toolchain::picolibcLicence() const {
-  return fs::path("/usr/share/doc") / fmt::format("picolibc-{}", kTriple) / "copyright";
+  return fs::path("/usr/share/doc") / fmt::format("picolibc-{}", kDebianTriple) / "copyright";
 }
 
 }  // namespace onnx2rv::driver

@@ -1,7 +1,9 @@
 // The GNU cross tools.
 #pragma once
 
+#include <array>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,16 +11,21 @@
 
 namespace onnx2rv::driver {
 
+/// Those of Debian, of riscv-gnu-toolchain, of xPack and of Espressif, in the order in which they are tried.
+inline constexpr std::array kToolPrefixes{"riscv64-unknown-elf-", "riscv32-unknown-elf-", "riscv-none-elf-",
+                                          "riscv32-esp-elf-"};
+
 class Toolchain {
  public:
-  /// Tools run in `folder`, on relative names, so that no path of this machine gets into what they make.
-  Toolchain(backend::Isa isa, std::filesystem::path folder, std::string prefix = {})
-      : isa_(std::move(isa)), folder_(std::move(folder)), prefix_(std::move(prefix)) {}
+  /// Tools run in `folder`, on relative names, so that no path of this machine gets into what they make. `prefix` is a
+  /// ToolChoice's.
+  Toolchain(backend::Isa isa, std::filesystem::path folder, const std::string& prefix = {});
 
-  static bool isInstalled();
   const std::filesystem::path& folder() const { return folder_; }
 
-  /// Runs a tool, such as "as" or "gcc", and returns what it printed.
+  /// Where a tool such as "as" or "gcc" is, or an error that says how to get it.
+  std::filesystem::path locate(const std::string& tool) const;
+  /// Returns what the tool printed.
   std::string run(const std::string& tool, const std::vector<std::string>& arguments) const;
   /// The same, with -march and -mabi.
   void runForTarget(const std::string& tool, std::vector<std::string> arguments) const;
@@ -29,12 +36,13 @@ class Toolchain {
   std::filesystem::path picolibcLicence() const;
 
  private:
-  /// GCC matches its own library folders to -march only by their exact names, and falls back to a 64-bit one
+  /// GCC matches its own library folders to -march only by their exact names, and falls back to its default one
   /// silently. This picks the richest that the ISA can run.
   std::string multilibFolder() const;
 
   backend::Isa isa_;
   std::filesystem::path folder_;
+  /// Empty if none was named and none is installed.
   std::string prefix_;
 };
 

@@ -22,7 +22,7 @@ uint64_t fingerprintOf(std::string_view bytes) {
 /// Whoever gives --standalone expects to need no compiler, so the error says what this one is for.
 void requireStartUpCompiler(const Toolchain& toolchain) {
   try {
-    toolchain.run("gcc", {"-dumpversion"});
+    toolchain.locate("gcc");
   } catch (const UserError& error) {
     fail("{}\nEven with --standalone, a whole firmware needs GCC for its start-up code. `compile --emit lib` does not.",
          error.what());

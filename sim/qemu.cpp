@@ -16,16 +16,6 @@ namespace fs = std::filesystem;
 /// For starting up, and for moving data.
 constexpr double kLeastPatienceSeconds = 60;
 
-fs::path systemEmulatorFor(int xlen) {
-  return requireProgram(fmt::format("qemu-system-riscv{}", xlen), "qemu-system-misc");
-}
-
-fs::path emulatorFor(const Emulation& emulation) {
-  if (emulation.platform == Platform::Linux)
-    return requireProgram(fmt::format("qemu-riscv{}", emulation.xlen), "qemu-user");
-  return systemEmulatorFor(emulation.xlen);
-}
-
 std::string cpuFor(const Emulation& emulation) {
   std::string cpu = fmt::format("rv{}", emulation.xlen);
   if (emulation.hasExtension("e")) cpu += ",i=false,e=true,h=false";
@@ -58,7 +48,7 @@ uint64_t mebibytesFor(const fs::path& elf) {
 
 std::vector<std::string> commandFor(const fs::path& elf, const Emulation& emulation, const TemporaryFolder& folder,
                                     const Tracer& tracer) {
-  const std::string program = emulatorFor(emulation).string();
+  const std::string program = emulatorFor(emulation.platform, emulation.xlen).string();
   // Under plain names in QEMU's own folder, because its options give commas a meaning.
   if (emulation.platform == Platform::Linux) {
     // qemu-user wants a file that may be executed, and a copy may take gigabytes.
@@ -111,7 +101,7 @@ class QemuUart final : public Line {
   std::vector<std::string> prepare(const fs::path& elf, int xlen) const {
     fs::create_symlink(fs::absolute(elf), folder_ / "model");
     // clang-format off
-    return {systemEmulatorFor(xlen).string(), "-machine", machine_, "-nodefaults", "-display", "none",
+    return {emulatorFor(Platform::Virt, xlen).string(), "-machine", machine_, "-nodefaults", "-display", "none",
             "-bios", "none", "-kernel", "model", "-serial", "stdio", "-icount", "shift=0",
             "-plugin", tracer_.option()};
     // clang-format on
@@ -226,6 +216,11 @@ class Qemu final : public Device {
 };
 
 }  // namespace
+
+fs::path emulatorFor(Platform platform, int xlen) {
+  return platform == Platform::Linux ? requireProgram(fmt::format("qemu-riscv{}", xlen), "qemu-user")
+                                     : requireProgram(fmt::format("qemu-system-riscv{}", xlen), "qemu-system-misc");
+}
 
 std::unique_ptr<Device> startQemu(const fs::path& elf, const Emulation& emulation) {
   return std::make_unique<Qemu>(elf, emulation);

@@ -25,6 +25,9 @@ struct Emulation {
   int harts = 1;
 };
 
+/// Or an error that says how to get it.
+std::filesystem::path emulatorFor(Platform platform, int xlen);
+
 std::unique_ptr<Device> startQemu(const std::filesystem::path& elf, const Emulation& emulation);
 /// A board's own image in QEMU's model of that board, reached through its UART.
 std::unique_ptr<Device> startQemuBoard(const std::filesystem::path& elf, const SerialLink& link, int xlen,

@@ -93,6 +93,7 @@ int profileCommand(const ModelArguments& model, const ProfileArguments& argument
 int flashCommand(const ModelArguments& model, const FlashArguments& arguments);
 int boardsCommand(bool json);
 int opsCommand(bool json);
+int doctorCommand(const std::string& toolPrefix, bool json);
 
 /// The same work, for a program: these return what --json prints.
 std::string inspectAsJson(const ModelArguments& model, const InspectArguments& arguments);

@@ -5,6 +5,7 @@
 
 #include "driver/commands/commands.h"
 #include "driver/flashing/flasher.h"
+#include "driver/toolchain.h"
 #include "sim/elf.h"
 #include "sim/process.h"
 
@@ -13,12 +14,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array kGdbNames{"gdb-multiarch", "riscv64-unknown-elf-gdb", "riscv32-unknown-elf-gdb",
-                               "riscv-none-elf-gdb", "riscv32-esp-elf-gdb"};
+constexpr const char* kUsualGdb = "gdb-multiarch";
 
 std::optional<std::string> installedGdb() {
-  for (const char* name : kGdbNames) {
-    if (sim::findProgram(name)) return name;
+  if (sim::findProgram(kUsualGdb)) return kUsualGdb;
+  for (const std::string prefix : kToolPrefixes) {
+    if (sim::findProgram(prefix + "gdb")) return prefix + "gdb";
   }
   return std::nullopt;
 }
@@ -70,7 +71,7 @@ class GdbFlasher final : public Flasher {
 
   std::vector<std::string> command(const fs::path& image) const override {
     std::vector<std::string> arguments{
-        installedGdb().value_or(kGdbNames[0]), "-nx", "-batch", "-iex", "set auto-load off", image.string()};
+        installedGdb().value_or(kUsualGdb), "-nx", "-batch", "-iex", "set auto-load off", image.string()};
     // Erasing flash outlasts GDB's usual patience. OpenOCD stays halted after `detach` unless it is told to resume;
     // to other servers that is an unknown command, which does no harm.
     for (const std::string& step :

@@ -106,7 +106,7 @@ std::vector<std::string> precisionsFor(const ir::Function& function, const Compi
 }  // namespace
 
 BoardFits findBoardFits(const frontend::Model& model, const CompileOptions& options, bool everyChip) {
-  BoardFits table;
+  BoardFits table{.rows = {}, .tools = options.tools};
   for (Board& board : everyChip ? builtInBoards() : std::vector{findBoard(options.board)}) {
     if (board.chip || !everyChip) table.rows.push_back({std::move(board)});
   }

@@ -34,6 +34,8 @@ struct BoardFits {
   std::vector<Row> rows;
   /// Whether int8 was calibrated on made-up data.
   bool madeUpCalibration = false;
+  /// What there was to measure the code and the firmware with.
+  ToolChoice tools{};
 };
 
 /// On every built-in chip, or on the board in `options`; in every precision, unless they or the model settle one.

@@ -5,7 +5,6 @@
 #include "driver/graph/text.h"
 #include "driver/inspection/reports.h"
 #include "driver/terminal.h"
-#include "driver/toolchain.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -181,8 +180,10 @@ void printBoardFits(const BoardFits& table) {
   if (table.madeUpCalibration) {
     fmt::print("  int8 was calibrated on made-up data, which does for sizes. To compile it, give --calibrate FILE.\n");
   }
-  if (!Toolchain::isInstalled())
-    fmt::print("  The RISC-V tools are not installed, so the sizes leave out the code and the firmware.\n");
+  if (!table.tools.hasGnuTools()) {
+    fmt::print("  The RISC-V tools are not installed, so the sizes leave out {}the firmware.\n",
+               table.tools.standalone ? "" : "the code and ");
+  }
 }
 
 }  // namespace onnx2rv::driver

@@ -1,0 +1,88 @@
+// What each job needs of this computer, and what of that is missing.
+#include <fmt/format.h>
+
+#include "driver/commands/shared.h"
+#include "driver/flashing/flasher.h"
+#include "driver/toolchain.h"
+#include "sim/qemu.h"
+
+namespace onnx2rv::driver {
+namespace {
+
+struct Need {
+  std::string job;
+  /// Returns what the job would use, or fails as the job would.
+  std::function<std::string()> check;
+};
+
+std::vector<Need> needsOfCompiling(const std::string& prefix) {
+  const auto toolsFor = [prefix](const char* march) { return Toolchain(backend::Isa::parse(march), ".", prefix); };
+  const auto linking = [=](const char* march) {
+    return [=] {
+      const Toolchain tools = toolsFor(march);
+      require(exists(tools.libgcc()), "{} is missing; install the toolchain again", tools.libgcc().string());
+      return tools.locate("gcc").string();
+    };
+  };
+  return {
+      {"inspect; compile to asm or ir; compile --standalone --emit lib", [] { return "built in"; }},
+      {"compile --emit lib",
+       [=] {
+         const Toolchain tools = toolsFor("rv32imac");
+         const std::filesystem::path assembler = tools.locate("as");
+         return fmt::format("{}, {}", assembler.string(), tools.locate("ar").filename().string());
+       }},
+      {"compile a firmware for RV32", linking("rv32imac")},
+      {"compile a firmware for RV64", linking("rv64gc")},
+      {"rare float functions, such as Sin",
+       [=] { return toolsFor("rv32imafc").picolibc().lexically_normal().string(); }},
+  };
+}
+
+std::vector<Need> allNeeds(const std::string& prefix) {
+  std::vector<Need> needs = needsOfCompiling(prefix);
+  for (const sim::Platform platform : {sim::Platform::Virt, sim::Platform::Linux}) {
+    for (const int xlen : {32, 64}) {
+      needs.push_back({fmt::format("run, verify and profile RV{} on {}", xlen,
+                                   platform == sim::Platform::Linux ? "linux" : "qemu-virt"),
+                       [=] { return sim::emulatorFor(platform, xlen).string(); }});
+    }
+  }
+  for (const Board& board : builtInBoards()) {
+    if (board.chip)
+      needs.push_back({"flash " + board.name, [=] { return chooseFlasher(board, "", "", false)->name(); }});
+  }
+  needs.push_back({"flash --via gdb:ENDPOINT", [] {
+                     const std::unique_ptr<Flasher> flasher = gdbFlasher("localhost:3333");
+                     if (const std::optional<std::string> obstacle = flasher->obstacle()) throw UserError(*obstacle);
+                     return flasher->command({})[0];
+                   }});
+  return needs;
+}
+
+std::string indented(std::string text, const std::string& indent) {
+  for (size_t at = 0; (at = text.find('\n', at)) != std::string::npos;) text.insert(++at, indent);
+  return indent + text;
+}
+
+}  // namespace
+
+int doctorCommand(const std::string& toolPrefix, bool json) {
+  Json jobs = Json::array();
+  for (const auto& [job, check] : allNeeds(toolPrefix)) {
+    try {
+      const std::string uses = check();
+      jobs.push_back({{"job", job}, {"ready", true}, {"uses", uses}});
+      if (!json)
+        fmt::print("{}    {} {}\n", painted("ready", Colour::Green), job, painted("(" + uses + ")", Colour::Faint));
+    } catch (const UserError& error) {
+      jobs.push_back({{"job", job}, {"ready", false}, {"missing", error.what()}});
+      if (!json)
+        fmt::print("{}  {}\n{}\n", painted("missing", Colour::Yellow), job, indented(error.what(), "           "));
+    }
+  }
+  if (json) printJson({{"version", ONNX2RV_VERSION}, {"jobs", jobs}});
+  return 0;
+}
+
+}  // namespace onnx2rv::driver
