@@ -1,6 +1,6 @@
 // hot_blocks ELF: runs a firmware on zeros, and lists the edges that it took, with what the pipeline model charges.
-#include "driver/cycle_estimate.h"
-#include "driver/target.h"
+#include "driver/running/cycle_estimate.h"
+#include "driver/running/target.h"
 
 int main(int argc, char** argv) try {
   using namespace onnx2rv;

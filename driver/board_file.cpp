@@ -8,8 +8,8 @@
 #include <nlohmann/json.hpp>
 
 #include "backend/isa.h"
-#include "driver/images.h"
 #include "driver/runtime_files.h"
+#include "driver/workshop/images.h"
 #include "frontend/files/encoding.h"
 #include "ir/error.h"
 #include "ir/support.h"

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "driver/reference.h"
+#include "driver/running/reference.h"
 #include "driver/terminal.h"
 #include "ir/arguments.h"
 #include "ir/error.h"

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <system_error>
 
-#include "driver/command_line.h"
+#include "driver/cli/command_line.h"
 #include "sim/interruption.h"
 
 int main(int argc, char** argv) {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "driver/calibration.h"
-#include "driver/workshop.h"
+#include "driver/workshop/workshop.h"
 #include "ir/error.h"
 #include "ir/passes/bands.h"
 #include "ir/passes/passes.h"

@@ -6,9 +6,9 @@
 
 #include "backend/program.h"
 #include "driver/boards.h"
+#include "driver/data/samples.h"
 #include "driver/listener.h"
-#include "driver/samples.h"
-#include "driver/tool_choice.h"
+#include "driver/workshop/tool_choice.h"
 #include "frontend/files/image.h"
 #include "frontend/importer.h"
 #include "sim/manifest.h"

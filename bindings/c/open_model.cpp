@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "driver/commands/shared.h"
-#include "driver/workshop.h"
+#include "driver/workshop/workshop.h"
 #include "ir/suggestion.h"
 #include "sim/elf.h"
 

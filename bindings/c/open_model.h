@@ -2,7 +2,7 @@
 #pragma once
 
 #include "driver/commands/commands.h"
-#include "driver/runner.h"
+#include "driver/running/runner.h"
 
 /// The C API's own name, so that it can hand these out as they are.
 struct onnx2rv_tensor {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "driver/pipeline.h"
-#include "driver/target.h"
+#include "driver/running/target.h"
 #include "ir/error.h"
 
 namespace onnx2rv::driver {

@@ -1,9 +1,9 @@
 #include <utility>
 
 #include "driver/commands/shared.h"
-#include "driver/images.h"
-#include "driver/self_test.h"
-#include "driver/workshop.h"
+#include "driver/workshop/images.h"
+#include "driver/workshop/self_test.h"
+#include "driver/workshop/workshop.h"
 #include "ir/printer.h"
 
 namespace onnx2rv::driver {

@@ -1,6 +1,6 @@
 #include "driver/commands/cost.h"
 
-#include "driver/classes.h"
+#include "driver/data/classes.h"
 
 namespace onnx2rv::driver {
 

@@ -3,7 +3,7 @@
 
 #include "driver/commands/shared.h"
 #include "driver/flashing/flasher.h"
-#include "driver/toolchain.h"
+#include "driver/workshop/toolchain.h"
 #include "sim/qemu.h"
 
 namespace onnx2rv::driver {

@@ -2,9 +2,9 @@
 
 #include "driver/commands/shared.h"
 #include "driver/flashing/flasher.h"
-#include "driver/images.h"
-#include "driver/self_test.h"
-#include "driver/workshop.h"
+#include "driver/workshop/images.h"
+#include "driver/workshop/self_test.h"
+#include "driver/workshop/workshop.h"
 #include "sim/elf.h"
 
 namespace onnx2rv::driver {

@@ -1,6 +1,6 @@
 #include "driver/commands/options.h"
 
-#include "driver/option_values.h"
+#include "driver/commands/option_values.h"
 
 namespace onnx2rv::driver {
 

@@ -5,7 +5,7 @@
 
 #include "driver/commands/cost.h"
 #include "driver/commands/shared.h"
-#include "driver/data_sets.h"
+#include "driver/data/data_sets.h"
 #include "driver/profile/columns.h"
 #include "driver/profile/page.h"
 #include "driver/profile/stand_ins.h"

@@ -2,11 +2,11 @@
 
 #include <set>
 
-#include "driver/classes.h"
 #include "driver/commands/cost.h"
 #include "driver/commands/shared.h"
+#include "driver/data/classes.h"
 #include "driver/layers/dump.h"
-#include "driver/workshop.h"
+#include "driver/workshop/workshop.h"
 #include "frontend/files/npy.h"
 #include "frontend/files/tensor_file.h"
 #include "frontend/files/tensor_proto.h"

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "driver/feeds.h"
+#include "driver/data/feeds.h"
 #include "frontend/files/model_file.h"
 #include "frontend/input_shapes.h"
 #include "frontend/node.h"

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "driver/commands/commands.h"
-#include "driver/runner.h"
+#include "driver/running/runner.h"
 #include "driver/terminal.h"
 
 namespace onnx2rv::driver {

@@ -1,9 +1,9 @@
 #include "driver/commands/cost.h"
 #include "driver/commands/shared.h"
 #include "driver/commands/verify_report.h"
-#include "driver/data_sets.h"
-#include "driver/reference.h"
-#include "driver/workshop.h"
+#include "driver/data/data_sets.h"
+#include "driver/running/reference.h"
+#include "driver/workshop/workshop.h"
 #include "frontend/files/tensor_file.h"
 #include "frontend/node.h"
 

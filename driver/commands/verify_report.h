@@ -1,10 +1,10 @@
 // What `verify` has found for one data set, and how it is told.
 #pragma once
 
-#include "driver/classes.h"
 #include "driver/commands/shared.h"
-#include "driver/comparison.h"
+#include "driver/data/classes.h"
 #include "driver/layers/comparison.h"
+#include "driver/running/comparison.h"
 
 namespace onnx2rv::driver {
 

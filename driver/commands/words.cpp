@@ -1,7 +1,7 @@
 #include "driver/commands/words.h"
 
+#include "driver/cli/help.h"
 #include "driver/commands/options.h"
-#include "driver/help.h"
 
 namespace onnx2rv::driver {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "driver/commands/commands.h"
 #include "driver/flashing/flasher.h"
-#include "driver/toolchain.h"
+#include "driver/workshop/toolchain.h"
 #include "sim/elf.h"
 #include "sim/process.h"
 

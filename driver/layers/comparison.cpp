@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "driver/comparison.h"
-#include "driver/reference.h"
+#include "driver/running/comparison.h"
+#include "driver/running/reference.h"
 #include "driver/terminal.h"
 
 namespace onnx2rv::driver {

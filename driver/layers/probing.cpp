@@ -1,8 +1,8 @@
 #include "driver/layers/probing.h"
 
-#include "driver/runner.h"
+#include "driver/running/runner.h"
 #include "driver/terminal.h"
-#include "driver/workshop.h"
+#include "driver/workshop/workshop.h"
 #include "frontend/node_order.h"
 
 namespace onnx2rv::driver {

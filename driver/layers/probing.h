@@ -5,7 +5,7 @@
 #pragma once
 
 #include "driver/pipeline.h"
-#include "driver/target.h"
+#include "driver/running/target.h"
 
 namespace onnx2rv::driver {
 

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "backend/machine/decoder.h"
-#include "driver/cycle_estimate.h"
+#include "driver/running/cycle_estimate.h"
 
 namespace onnx2rv::driver {
 namespace {

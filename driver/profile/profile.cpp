@@ -3,7 +3,7 @@
 #include <map>
 
 #include "driver/profile/layer_meter.h"
-#include "driver/workshop.h"
+#include "driver/workshop/workshop.h"
 
 namespace onnx2rv::driver {
 namespace {

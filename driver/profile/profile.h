@@ -3,7 +3,7 @@
 
 #include "driver/pipeline.h"
 #include "driver/profile/cost.h"
-#include "driver/runner.h"
+#include "driver/running/runner.h"
 
 namespace onnx2rv::driver {
 

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "driver/runner.h"
+#include "driver/running/runner.h"
 
 namespace onnx2rv::driver {
 

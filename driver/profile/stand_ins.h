@@ -1,7 +1,7 @@
 // Inputs for a user who has given none. Few layers' costs depend on the values.
 #pragma once
 
-#include "driver/samples.h"
+#include "driver/data/samples.h"
 #include "sim/manifest.h"
 
 namespace onnx2rv::driver {

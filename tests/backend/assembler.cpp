@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "driver/toolchain.h"
+#include "driver/workshop/toolchain.h"
 #include "sim/elf.h"
 #include "sim/files.h"
 

@@ -1,7 +1,7 @@
 // The decoder against GNU as, and the model of a pipeline against sums done by hand.
 #include "backend/machine/pipeline.h"
 
-#include "driver/cycle_estimate.h"
+#include "driver/running/cycle_estimate.h"
 #include "tests/backend/assembler.h"
 #include "tests/support/checks.h"
 

@@ -1,6 +1,6 @@
 // Device::step, over each of the two links.
-#include "driver/target.h"
-#include "driver/workshop.h"
+#include "driver/running/target.h"
+#include "driver/workshop/workshop.h"
 #include "sim/session.h"
 #include "tests/support/checks.h"
 #include "tests/support/random_graph.h"

@@ -1,6 +1,6 @@
 #include "tests/support/checks.h"
 
-#include "driver/comparison.h"
+#include "driver/running/comparison.h"
 
 namespace onnx2rv::tests {
 

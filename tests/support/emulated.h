@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "driver/workshop.h"
+#include "driver/workshop/workshop.h"
 #include "sim/session.h"
 
 namespace onnx2rv::tests {

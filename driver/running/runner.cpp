@@ -1,0 +1,169 @@
+#include "driver/running/runner.h"
+
+#include <fmt/format.h>
+
+#include "driver/running/cycle_estimate.h"
+#include "driver/terminal.h"
+#include "frontend/files/tensor_file.h"
+#include "ir/op.h"
+
+namespace onnx2rv::driver {
+namespace {
+
+using ir::Dims;
+using ir::Tensor;
+
+void addCost(RunResult& total, const sim::RunReport& report, const backend::Isa& isa) {
+  total.estimatedCycles += estimateCycles(report, isa);
+  total.instructions += report.instructions;
+  total.hartInstructions.resize(std::max(total.hartInstructions.size(), report.harts.size()));
+  for (size_t hart = 0; hart < report.harts.size(); ++hart)
+    total.hartInstructions[hart] += report.harts[hart].instructions;
+  total.stackBytes = std::max(total.stackBytes, report.stackBytes);
+  if (!report.timing) return;
+  total.timing = {total.timing.value_or(sim::Timing{}).cycles + report.timing->cycles, report.timing->clockHertz};
+  if (report.timing->mayHaveWrapped && total.place.kind == Place::Kind::Port) {
+    appendOnce<std::string>(total.warnings,
+                            "a run took longer than the board's cycle counter takes to go round, so the cycles and the "
+                            "milliseconds may be too low; time it by the clock");
+  }
+}
+
+}  // namespace
+
+frontend::DataType onnxTypeOf(const sim::TensorDescription& slot) {
+  const std::optional<frontend::DataType> type = frontend::dataTypeNamed(slot.onnxType);
+  require(type.has_value(), "the firmware has a tensor of the unknown type {}; upgrade onnx2rv",
+          printable(slot.onnxType));
+  return *type;
+}
+
+Samples samplesFor(const sim::Manifest& manifest, const std::vector<Feed>& feeds) {
+  std::vector<WantedInput> inputs;
+  inputs.reserve(manifest.inputs.size());
+  for (const sim::TensorDescription& slot : manifest.inputs) {
+    inputs.push_back({slot.name, slot.shape, onnxTypeOf(slot), slot.stateOutput.has_value()});
+    for (const std::optional<size_t>& index : slot.axisDims) {
+      std::optional<ir::Dim>& dim = inputs.back().dims.emplace_back();
+      if (index) dim = {manifest.dims[*index].name, manifest.dims[*index].low, manifest.dims[*index].high};
+    }
+  }
+  return {inputs, feeds, "--input"};
+}
+
+frontend::TypedTensor joinSamples(const std::vector<Tensor>& samples, frontend::DataType type,
+                                  const std::string& name) {
+  const auto innerOf = [](const Tensor& sample) {
+    return Dims(sample.dims().begin() + (sample.dims().empty() ? 0 : 1), sample.dims().end());
+  };
+  Dims dims = samples[0].dims();
+  Bytes bytes;
+  int64_t rows = 0;
+  for (const Tensor& sample : samples) {
+    require(innerOf(sample) == innerOf(samples[0]),
+            "output \"{}\" has the shapes {} and {}, which cannot be joined; run one sample at a time", printable(name),
+            ir::toString(dims), ir::toString(sample.dims()));
+    const Tensor converted = convertData(sample, type);
+    bytes.insert(bytes.end(), converted.bytes().begin(), converted.bytes().end());
+    rows += dims.empty() ? 1 : sample.dims()[0];
+  }
+  if (samples.size() > 1) {
+    dims = innerOf(samples[0]);
+    dims.insert(dims.begin(), rows);
+  }
+  return {type, Tensor(heldTypeOf(type), dims, std::move(bytes))};
+}
+
+void requireSuccess(int status, int64_t sample) {
+  if (status >= 0) return;
+  const std::string_view cause = status == static_cast<int>(ir::Status::InvalidBranch)
+                                     ? "it took a branch that is not valid for the compiled shapes"
+                                     : "an index or a length was out of range";
+  throw RunFailed(
+      fmt::format("the model failed on sample {} with status {}: {}; check the input data", sample, status, cause),
+      status);
+}
+
+Runner::Runner(std::filesystem::path elf, sim::Manifest manifest, TargetOptions options, DeviceWrapper wrap)
+    : elf_(std::move(elf)),
+      manifest_(std::move(manifest)),
+      options_(std::move(options)),
+      wrap_(std::move(wrap)),
+      session_(nullptr, manifest_) {
+  connect();
+}
+
+void Runner::connect() {
+  Target target = openTarget(elf_, manifest_, options_);
+  session_.moveTo(wrap_ ? wrap_(std::move(target.device)) : std::move(target.device));
+  target_ = std::move(target);
+}
+
+sim::Inference Runner::infer(const std::vector<std::optional<Tensor>>& inputs) {
+  try {
+    return session_.infer(inputs);
+  } catch (...) {
+    // The target may be dead, or still at work, so the next run gets a new one.
+    session_.moveTo(nullptr);
+    target_.reset();
+    throw;
+  }
+}
+
+RunResult Runner::run(const Samples& samples, int64_t mostSamples) {
+  if (!target_) connect();
+  RunResult result{.outputs = {}, .samples = std::min(samples.count(), mostSamples), .place = target_->place};
+  const int earlierRestarts = session_.restarts();
+  std::vector<std::vector<Tensor>> outputs(manifest_.outputs.size());
+  const backend::Isa isa = backend::Isa::parse(manifest_.march);
+  int64_t saturatedSamples = 0;
+  ProgressBar progress("running", result.samples, options_.listener);
+  for (int64_t sample = 0; sample < result.samples; ++sample, progress.advance()) {
+    const sim::Inference inference = infer(samples.at(sample));
+    requireSuccess(inference.report.status, sample);
+    for (const sim::TensorDescription& slot : manifest_.inputs) {
+      const auto isCarried = [&](const std::optional<size_t>& dim) { return dim && manifest_.dims[*dim].carried; };
+      if (slot.stateOutput && std::ranges::any_of(slot.axisDims, isCarried)) outputs[*slot.stateOutput].clear();
+    }
+    for (size_t index = 0; index < outputs.size(); ++index) outputs[index].push_back(inference.outputs[index]);
+    for (const std::string& name : inference.clippedInputs) {
+      appendOnce(
+          result.warnings,
+          fmt::format("input \"{}\" has values that Q16.16 cannot hold (NaN, or beyond +-32768), which were saturated; "
+                      "scale the data down, or use --precision f32",
+                      printable(name)));
+    }
+    saturatedSamples += inference.report.status;
+    if (inference.report.status > 0 || !inference.clippedInputs.empty()) result.status = 1;
+    addCost(result, inference.report, isa);
+  }
+  if (saturatedSamples > 0) {
+    result.warnings.push_back(
+        fmt::format("a Q16.16 value saturated at +-32768 in {} of {} samples, so the outputs may be wrong; "
+                    "`verify --layers` finds where; scale the model's inputs or weights down, or use --precision f32",
+                    saturatedSamples, result.samples));
+  }
+  if (const int restarts = session_.restarts() - earlierRestarts; restarts > 0) {
+    result.warnings.push_back(
+        fmt::format("the board restarted {} time{}, and the work that it lost was done again; check its power supply",
+                    restarts, restarts > 1 ? "s" : ""));
+  }
+  const auto meanOf = [&](uint64_t total) { return (total + result.samples / 2) / result.samples; };
+  result.instructions = meanOf(result.instructions);
+  result.estimatedCycles = meanOf(result.estimatedCycles);
+  for (uint64_t& count : result.hartInstructions) count = meanOf(count);
+  if (result.timing) result.timing->cycles = meanOf(result.timing->cycles);
+  for (size_t index = 0; index < outputs.size(); ++index)
+    result.outputs.push_back(
+        joinSamples(outputs[index], onnxTypeOf(manifest_.outputs[index]), manifest_.outputs[index].name));
+  return result;
+}
+
+RunResult runFirmware(const std::filesystem::path& elf, const std::vector<Feed>& feeds, const TargetOptions& options,
+                      int64_t mostSamples, const DeviceWrapper& wrap) {
+  const sim::Manifest manifest = sim::readManifest(elf);
+  const Samples samples = samplesFor(manifest, feeds);
+  return Runner(elf, manifest, options, wrap).run(samples, mostSamples);
+}
+
+}  // namespace onnx2rv::driver

@@ -1,0 +1,85 @@
+// Runs a firmware on the samples that a user's files hold.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "driver/data/samples.h"
+#include "driver/running/target.h"
+#include "ir/error.h"
+#include "sim/session.h"
+
+namespace onnx2rv::driver {
+
+struct RunResult {
+  /// In the model's own types, with the samples joined along the first axis. Of state that grows, only the last.
+  std::vector<frontend::TypedTensor> outputs;
+  int64_t samples = 0;
+  Place place{};
+  /// The mean for one inference; 0 where the chip cannot count them.
+  uint64_t instructions = 0;
+  /// Its share for each hart, where QEMU ran the model.
+  std::vector<uint64_t> hartInstructions{};
+  /// By the model of a pipeline, for the slowest hart; 0 unless QEMU ran the model.
+  uint64_t estimatedCycles = 0;
+  /// The mean, too, where a board's own image ran.
+  std::optional<sim::Timing> timing{};
+  uint64_t stackBytes = 0;
+  /// 1 if anything saturated, an input included. A run that fails throws instead.
+  int status = 0;
+  std::vector<std::string> warnings{};
+};
+
+/// `net_run` returned an error.
+class RunFailed : public UserError {
+ public:
+  RunFailed(const std::string& message, int status) : UserError(message), status_(status) {}
+  int status() const { return status_; }
+
+ private:
+  int status_;
+};
+
+frontend::DataType onnxTypeOf(const sim::TensorDescription& slot);
+Samples samplesFor(const sim::Manifest& manifest, const std::vector<Feed>& feeds);
+
+/// Throws RunFailed for a negative status.
+void requireSuccess(int status, int64_t sample);
+/// Along the first axis. `name` is the output's.
+frontend::TypedTensor joinSamples(const std::vector<ir::Tensor>& samples, frontend::DataType type,
+                                  const std::string& name);
+
+/// Stands between the runner and the device, to watch it.
+using DeviceWrapper = std::function<std::unique_ptr<sim::Device>(std::unique_ptr<sim::Device>)>;
+
+/// Keeps a firmware running, so that its state carries over. A run that fails leaves the state as it was.
+class Runner {
+ public:
+  /// The file must stay while this does.
+  Runner(std::filesystem::path elf, sim::Manifest manifest, TargetOptions options, DeviceWrapper wrap = {});
+
+  const sim::Manifest& manifest() const { return manifest_; }
+  RunResult run(const Samples& samples, int64_t mostSamples = INT64_MAX);
+  /// Clears the state.
+  void reset() { session_.reset(); }
+
+ private:
+  void connect();
+  sim::Inference infer(const std::vector<std::optional<ir::Tensor>>& inputs);
+
+  std::filesystem::path elf_;
+  sim::Manifest manifest_;
+  TargetOptions options_;
+  DeviceWrapper wrap_;
+  /// Its device is with the session.
+  std::optional<Target> target_;
+  sim::Session session_;
+};
+
+RunResult runFirmware(const std::filesystem::path& elf, const std::vector<Feed>& feeds, const TargetOptions& options,
+                      int64_t mostSamples = INT64_MAX, const DeviceWrapper& wrap = {});
+
+}  // namespace onnx2rv::driver

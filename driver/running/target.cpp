@@ -1,0 +1,85 @@
+#include "driver/running/target.h"
+
+#include <cmath>
+
+#include "backend/isa.h"
+#include "sim/elf.h"
+#include "sim/qemu.h"
+#include "sim/serial_port.h"
+#include "sim/uart_device.h"
+
+namespace onnx2rv::driver {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Soft float, or a core without a multiplier, takes some hundred instructions for each multiply-accumulate.
+double mostInstructionsOf(const sim::Manifest& manifest) {
+  return 1000 * static_cast<double>(manifest.macs + manifest.arenaBytes);
+}
+
+std::unique_ptr<sim::Device> connectToBoard(const sim::Manifest& manifest, const TargetOptions& options) {
+  require(manifest.serial.has_value(),
+          "--port needs a firmware for a real board, and this one is for {}; choose one with --board (`onnx2rv "
+          "boards` lists them)",
+          printable(manifest.board));
+  require(!manifest.selfTest,
+          "a self-test takes no inputs; read its verdict with a terminal on {} at {} baud, or compile and flash "
+          "the model without --self-test",
+          options.port, manifest.serial->baud);
+  const double forRun = options.timeoutSeconds.value_or(
+      std::ceil(30 + mostInstructionsOf(manifest) / static_cast<double>(manifest.serial->clockHertz)));
+  // A board may still be in its boot loader.
+  const double forOthers = std::clamp(forRun, 1.0, 10.0);
+  return sim::connectOverUart(sim::openSerialPort(options.port, manifest.serial->baud), *manifest.serial,
+                              {forRun, forOthers});
+}
+
+void extractTwin(const fs::path& elf, const fs::path& twin) {
+  const std::vector<sim::ElfSection> sections = sim::readElfSections(elf);
+  const auto section = std::ranges::find(sections, sim::kTwinSection, &sim::ElfSection::name);
+  require(section != sections.end(), "{} has lost its section {}, which QEMU would run; compile it again", elf.string(),
+          sim::kTwinSection);
+  sim::writeFile(twin, sim::readElfSection(elf, *section));
+}
+
+}  // namespace
+
+Target openTarget(const fs::path& elf, const sim::Manifest& manifest, const TargetOptions& options) {
+  Target target;
+  if (!options.port.empty()) {
+    target.place = {Place::Kind::Port, options.port};
+    target.device = connectToBoard(manifest, options);
+    return target;
+  }
+
+  constexpr double kQemuInstructionsPerSecond = 2e8;
+  const double timeout =
+      options.timeoutSeconds.value_or(120 + mostInstructionsOf(manifest) / kQemuInstructionsPerSecond);
+  const backend::Isa isa = backend::Isa::parse(manifest.march);
+  const int promised = 8 * isa.vectorBytes();
+  require(options.vectorBits == 0 || (promised > 0 && options.vectorBits >= promised), "--vlen {}: code for {} {}",
+          options.vectorBits, manifest.march,
+          promised > 0 ? fmt::format("needs at least {}", promised) : "has no vectors");
+  const auto start = [&](const fs::path& file, sim::Platform platform) {
+    return sim::startQemu(file, {platform, isa.xlen(), [isa](std::string_view name) { return isa.has(name); }, timeout,
+                                 std::max(options.vectorBits, promised), manifest.harts});
+  };
+  if (!manifest.serial) {
+    target.device = start(elf, manifest.board == "linux" ? sim::Platform::Linux : sim::Platform::Virt);
+  } else if (!manifest.selfTest && manifest.harts == 1 && !manifest.serial->qemuMachine.empty()) {
+    target.device = sim::startQemuBoard(elf, *manifest.serial, isa.xlen(), timeout);
+  } else {
+    options.listener.note("{}, so the same model code runs on qemu-virt",
+                          manifest.selfTest
+                              ? "a self-test takes no inputs"
+                              : fmt::format("there is no --port, and QEMU has no {}", printable(manifest.board)));
+    target.place.kind = Place::Kind::Twin;
+    target.folder = std::make_unique<sim::TemporaryFolder>();
+    extractTwin(elf, *target.folder / "twin.elf");
+    target.device = start(*target.folder / "twin.elf", sim::Platform::Virt);
+  }
+  return target;
+}
+
+}  // namespace onnx2rv::driver

@@ -1,0 +1,146 @@
+#include "driver/workshop/toolchain.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <sstream>
+
+#include "driver/workshop/tool_choice.h"
+#include "ir/error.h"
+#include "sim/process.h"
+
+namespace onnx2rv::driver {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kDebianTriple = "riscv64-unknown-elf";
+
+std::optional<fs::path> findTool(const std::string& program) {
+  if (program.find('/') == std::string::npos) return sim::findProgram(program);
+  return access(program.c_str(), X_OK) == 0 ? std::optional(fs::absolute(program)) : std::nullopt;
+}
+
+/// People write it with or without the dash, or give the compiler itself.
+std::string spelledAsPrefix(std::string named) {
+  if (named.ends_with("-gcc")) named.resize(named.size() - 3);
+  return named.ends_with('-') ? named : named + '-';
+}
+
+/// A toolchain that calls itself riscv32 is the last choice for RV64, as it has no libraries for that.
+std::string choosePrefix(const std::string& named, int xlen) {
+  if (!named.empty()) return spelledAsPrefix(named);
+  if (const char* variable = std::getenv("ONNX2RV_TOOLCHAIN"); variable != nullptr && *variable != '\0')
+    return spelledAsPrefix(variable);
+  std::string lastChoice;
+  for (const std::string prefix : kToolPrefixes) {
+    if (!findTool(prefix + "as")) continue;
+    if (xlen == 32 || !prefix.starts_with("riscv32")) return prefix;
+    lastChoice = prefix;
+  }
+  return lastChoice;
+}
+
+/// What follows `key` in `text`, up to the next of `ends`.
+std::string wordAfter(const std::string& text, std::string_view key, const char* ends) {
+  const size_t found = text.find(key);
+  const size_t start = found == std::string::npos ? found : text.find_first_not_of(" \t", found + key.size());
+  return start == std::string::npos ? "" : text.substr(start, text.find_first_of(ends, start) - start);
+}
+
+/// How many extensions a library for `march` uses, or 0 if the ISA lacks one.
+size_t extensionsUsedBy(const std::string& march, const backend::Isa& isa) {
+  try {
+    const backend::Isa needs = backend::Isa::parse(march);
+    // Newer compilers list these two for every core, and no routine of theirs uses them.
+    const auto isThere = [&](const std::string& name) {
+      return isa.has(name) || name == "zicsr" || name == "zifencei";
+    };
+    return std::ranges::all_of(needs.extensions(), isThere) ? needs.extensions().size() : 0;
+  } catch (const UserError&) {
+    return 0;
+  }
+}
+
+}  // namespace
+
+bool ToolChoice::hasGnuTools() const { return !choosePrefix(prefix, 32).empty(); }
+
+Toolchain::Toolchain(backend::Isa isa, fs::path folder, const std::string& prefix)
+    : isa_(std::move(isa)), folder_(std::move(folder)), prefix_(choosePrefix(prefix, isa_.xlen())) {}
+
+fs::path Toolchain::locate(const std::string& tool) const {
+  require(
+      !prefix_.empty(),
+      "{0}-{1} is not on the PATH; install it (on Debian or Ubuntu: sudo apt install gcc-{0}), or name other RISC-V "
+      "tools with --toolchain PREFIX; `--standalone --emit lib` needs none",
+      kDebianTriple, tool);
+  const std::optional<fs::path> program = findTool(prefix_ + tool);
+  require(program.has_value(),
+          "there is no program {}{}; --toolchain takes the start of the tools' names, such as "
+          "/opt/riscv/bin/riscv-none-elf- (on Debian or Ubuntu: sudo apt install gcc-{})",
+          printable(prefix_), tool, kDebianTriple);
+  return *program;
+}
+
+std::string Toolchain::run(const std::string& tool, const std::vector<std::string>& arguments) const {
+  std::vector<std::string> command{locate(tool).string()};
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  sim::Process::Ending ending = sim::Process(command, folder_).finish();
+  require(ending.succeeded, "{}{} failed ({}):\n{}", prefix_, tool, ending.how, ending.errors);
+  while (ending.output.ends_with('\n')) ending.output.pop_back();
+  return ending.output;
+}
+
+void Toolchain::runForTarget(const std::string& tool, std::vector<std::string> arguments) const {
+  arguments.insert(arguments.begin(), {"-march=" + isa_.toolName(), "-mabi=" + isa_.abi()});
+  run(tool, arguments);
+}
+
+std::string Toolchain::multilibFolder() const {
+  std::string best;
+  size_t mostExtensions = 0;
+  const auto consider = [&](const std::string& folder, const std::string& march, const std::string& abi) {
+    const size_t extensions = abi == isa_.abi() ? extensionsUsedBy(march, isa_) : 0;
+    if (extensions > mostExtensions) std::tie(best, mostExtensions) = std::pair(folder, extensions);
+  };
+  std::istringstream lines(run("gcc", {"-print-multi-lib"}));
+  // Such as "rv32imac/ilp32;@march=rv32imac@mabi=ilp32". Variants, such as for C++ without RTTI, follow the plain one.
+  for (std::string line; std::getline(lines, line);)
+    consider(line.substr(0, line.find(';')), wordAfter(line, "@march=", "@"), wordAfter(line, "@mabi=", "@"));
+  // The default folder does not say what it is for, and asking takes as long as a small compilation.
+  if (mostExtensions < isa_.extensions().size()) {
+    const std::string defaults = run("gcc", {"-Q", "--help=target"});
+    consider(".", wordAfter(defaults, "-march=", "\n"), wordAfter(defaults, "-mabi=", "\n"));
+  }
+  require(!best.empty(),
+          "{0}gcc has no libraries for --march {1} with the {2} ABI; `{0}gcc -print-multi-lib` lists those that it has",
+          prefix_, isa_.name(), isa_.abi());
+  return best;
+}
+
+fs::path Toolchain::libgcc() const {
+  return fs::path(run("gcc", {"-print-libgcc-file-name"})).parent_path() / multilibFolder() / "libgcc.a";
+}
+
+fs::path Toolchain::picolibc() const {
+  const std::string triple = run("gcc", {"-dumpmachine"});
+  const fs::path root = fs::canonical(locate("gcc")).parent_path().parent_path();
+  const fs::path library = fs::path(triple) / "lib" / multilibFolder() / "libc.a";
+  // Where Debian puts it, and where toolchains that bring their own do.
+  for (const char* place : {"lib/picolibc", "picolibc"}) {
+    if (fs::exists(root / place / library)) return root / place / library;
+  }
+  fail(
+      "this model needs picolibc's maths routines, and {}gcc has no picolibc; install it (on Debian or Ubuntu: sudo "
+      "apt "
+      "install picolibc-{}), or use --precision q16",
+      prefix_, kDebianTriple);
+}
+
+fs::path Toolchain::picolibcLicence() const {
+  return fs::path("/usr/share/doc") / fmt::format("picolibc-{}", kDebianTriple) / "copyright";
+}
+
+}  // namespace onnx2rv::driver
