@@ -126,7 +126,8 @@ std::vector<const FinishedRoutine*> Module::routinesInOrder() const {
   routines.reserve(routines_.size());
   for (const FinishedRoutine& routine : routines_) routines.push_back(&routine);
   // Callers are finished after their callees, and read better before them.
-  std::ranges::stable_partition(routines, [](const FinishedRoutine* each) { return each->linkage != Linkage::Local; });
+  std::stable_partition(routines.begin(), routines.end(),
+                        [](const FinishedRoutine* each) { return each->linkage != Linkage::Local; });
   return routines;
 }
 

@@ -2,84 +2,67 @@
 
 #include <cmath>
 
+#include "backend/kernels/cost.h"
 #include "ir/support.h"
 
 namespace onnx2rv::backend {
 namespace {
 
-/// In instructions and in bytes.
-struct Bill {
-  double executed = 0;
-  double code = 0;
-  double scratch = 0;
-  double addedWeights = 0;
-};
-
-double real(int64_t count) { return static_cast<double>(count); }
-
-double priceOf(const Bill& bill, Goal goal) {
-  // Weights take flash as code does. Past the size of a large cache, each pass over them waits for memory too.
-  constexpr double kCachedBytes = 2 << 20;
-  const Prices prices = pricesFor(goal);
-  const double weights = bill.addedWeights + 4 * std::max(bill.addedWeights - kCachedBytes, 0.0);
-  return bill.executed + (bill.code + weights / 4) * prices.codeInstruction + bill.scratch * prices.ramByte;
-}
-
 /// For all the layer's channels, over `panels` panels of `terms` terms.
-Bill productsBill(const Layer& layer, const Arithmetic::Traits& traits, const StoredTile& tile, int64_t terms,
+Cost productsCost(const Layer& layer, const Arithmetic::Traits& traits, const StoredTile& tile, int64_t terms,
                   double panels) {
   constexpr double kLoopCost = 3;
   constexpr double kTileOverhead = 12;
   const double storeCost = tile.lanes == 1 ? 1 : tile.lanes == 2 ? 4 : 11;
   const int64_t turns = tile.turns(terms);
   const int64_t written = terms - std::max<int64_t>(turns - 1, 0) * tile.unroll;
-  Bill bill;
+  Cost cost;
   for (const auto& [columns, count] :
        {std::pair(tile.columns, layer.outputs / tile.columns), std::pair(layer.outputs % tile.columns, int64_t{1})}) {
     if (columns == 0) continue;
     const double sums = real(tile.words * columns);
     const double loads = real(tile.words) + real(columns) * (1 + traits.weightCost);
     const double once = sums * storeCost + kTileOverhead;
-    bill.executed += real(count) * (real(terms) * (sums * traits.productCost + loads) + real(turns) * kLoopCost + once);
+    cost.executed += real(count) * (real(terms) * (sums * traits.productCost + loads) + real(turns) * kLoopCost + once);
     // A product that is a call takes far longer to run than it takes room.
-    bill.code += real(written) * (sums * std::min(traits.productCost, 5.0) + loads) + once;
+    cost.code += real(written) * (sums * std::min(traits.productCost, 5.0) + loads) + once;
   }
-  if (tile.lanes > 1) bill.executed += real(terms) * (real(tile.words * (3 * tile.lanes - 1)) + kLoopCost);
-  bill.executed *= panels;
-  return bill;
+  if (tile.lanes > 1) cost.executed += real(terms) * (real(tile.words * (3 * tile.lanes - 1)) + kLoopCost);
+  cost.executed *= panels;
+  return cost;
 }
 
 /// With one lane this stands for the tiled generator, which wastes no rows and finishes its sums in registers.
-Bill directBill(const Layer& layer, const Arithmetic::Traits& traits, const StoredTile& tile) {
+Cost directCost(const Layer& layer, const Arithmetic::Traits& traits, const StoredTile& tile) {
   const bool packed = tile.lanes > 1;
   const double pixels = real(layer.pixelsPerSet());
   const double panels = pixels / real(tile.rows());
-  Bill bill = productsBill(layer, traits, tile, layer.terms, packed ? std::ceil(panels) : panels);
-  bill.executed += pixels * real(layer.outputs) * (traits.outputCost + (packed ? 2 + 10 / real(tile.rows()) : -1));
-  bill.code += real(tile.rows() * (packed ? 2 : tile.columns)) * traits.outputCost;
+  Cost cost = productsCost(layer, traits, tile, layer.terms, packed ? std::ceil(panels) : panels);
+  cost.executed += pixels * real(layer.outputs) * (traits.outputCost + (packed ? 2 + 10 / real(tile.rows()) : -1));
+  cost.code += real(tile.rows() * (packed ? 2 : tile.columns)) * traits.outputCost;
   if (packed || !layer.isPointwise()) {
-    bill.executed += pixels * (real(layer.terms) * (2.3 + traits.inputCost) + 8);
-    bill.code += 100;
-    bill.scratch = real(layer.terms * tile.termBytes(traits) + (packed ? 4 * layer.outputs * tile.rows() : 0));
+    cost.executed += pixels * (real(layer.terms) * (2.3 + traits.inputCost) + 8);
+    cost.code += 100;
+    cost.scratch = real(layer.terms * tile.termBytes(traits) + (packed ? 4 * layer.outputs * tile.rows() : 0));
   }
-  return bill;
+  return cost;
 }
 
-Bill winogradBill(const Layer& layer, const Arithmetic::Traits& traits, const StoredTile& tile) {
+Cost winogradCost(const Layer& layer, const Arithmetic::Traits& traits, const StoredTile& tile) {
   // For one channel of one block: the loads, the additions, the stores and the loop.
   const double inputCost = 16 * (2 + traits.inputCost) + 32 + 10;
   const double outputCost = 16 + 24 + 4 * (traits.outputCost + 2) + 8;
   constexpr double kBlockOverhead = 40;
   constexpr double kFinishOverhead = 20;
   const int64_t blocks = layer.images * ceilDivide(layer.outputRows, 2) * ceilDivide(layer.outputColumns, 2);
-  Bill bill = productsBill(layer, traits, tile, layer.channels, 16 * real(ceilDivide(blocks, tile.rows())));
-  bill.executed += real(blocks) * (real(layer.channels) * inputCost + real(layer.outputs) * outputCost +
+  Cost cost = productsCost(layer, traits, tile, layer.channels, 16 * real(ceilDivide(blocks, tile.rows())));
+  cost.executed += real(blocks) * (real(layer.channels) * inputCost + real(layer.outputs) * outputCost +
                                    kBlockOverhead + real(ceilDivide(layer.outputs, tile.columns)) * kFinishOverhead);
-  bill.code += 3 * inputCost + (layer.outputs % tile.columns > 0 ? 2 : 1) * outputCost + 150;
-  bill.scratch = real(16 * (layer.channels * tile.termBytes(traits) + tile.rows() * tile.columns * traits.sumBytes) +
+  cost.code += 3 * inputCost + (layer.outputs % tile.columns > 0 ? 2 : 1) * outputCost + 150;
+  cost.scratch = real(16 * (layer.channels * tile.termBytes(traits) + tile.rows() * tile.columns * traits.sumBytes) +
                       layer.outputColumns * layer.outputPixelBytes());
-  bill.addedWeights = real(layer.channels * layer.outputs * (16 * traits.weightBytes - 9 * layer.traits.weightBytes));
-  return bill;
+  cost.addedWeights = real(layer.channels * layer.outputs * (16 * traits.weightBytes - 9 * layer.traits.weightBytes));
+  return cost;
 }
 
 int64_t mostLanes(const Arithmetic& arithmetic, const Isa& isa) {
@@ -131,8 +114,8 @@ std::optional<Shortcut> chooseShortcut(const Layer& layer, const Isa& isa) {
     for (int64_t lanes = mostLanes(arithmetic, isa); lanes > 0; --lanes) {
       const bool plain = !winograd && lanes == 1;
       for (const StoredTile& tile : storedTilesFor(layer, traits, lanes, isa)) {
-        const Bill bill = (winograd ? winogradBill : directBill)(layer, traits, tile);
-        const double price = priceOf(bill, layer.goal) * (plain ? 1 : kMargin);
+        const Cost cost = (winograd ? winogradCost : directCost)(layer, traits, tile);
+        const double price = cost.priceFor(layer.goal) * (plain ? 1 : kMargin);
         if (price >= lowest) continue;
         lowest = price;
         best = plain ? std::nullopt : std::optional(Shortcut{winograd, tile});

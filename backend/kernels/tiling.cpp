@@ -2,23 +2,16 @@
 
 #include <numeric>
 
+#include "backend/kernels/cost.h"
 #include "backend/kernels/panel.h"
 #include "backend/machine/pipeline.h"
 
 namespace onnx2rv::backend {
 namespace {
 
-struct Cost {
-  double executed = 0;
-  double code = 0;
-  double scratch = 0;
-};
-
 constexpr int64_t kMostRows = 32;
 /// What is left of an offset's reach beside the terms of one turn.
 constexpr int64_t kRowReach = 1900;
-
-double count(int64_t number) { return static_cast<double>(number); }
 
 bool fitsRegisters(const Layer& layer, const Tiling& tiling, const Isa& isa, int64_t scalarRegisters) {
   if (layer.usesVectors()) {
@@ -39,22 +32,22 @@ double termCost(const Layer& layer, const Tiling& tiling, int64_t rows, int64_t 
   const Arithmetic::Traits& traits = layer.traits;
   // A load beyond an offset's reach needs an address made for it.
   const auto farLoads = [&](int64_t loads, int64_t stride) {
-    return 2 * count(std::min(loads - 1, (loads - 1) * stride / 1800));
+    return 2 * real(std::min(loads - 1, (loads - 1) * stride / 1800));
   };
   const int64_t across = tiling.staged ? panelStrides(layer, tiling.rows).across : layer.inputPixelBytes();
   const int64_t perPointer = rowsPerPointer(layer, across);
-  double cost = count(rows) * (1 + (tiling.staged ? 0 : traits.inputCost)) +
-                count((rows - 1) / perPointer) / count(tiling.unroll);
+  double cost =
+      real(rows) * (1 + (tiling.staged ? 0 : traits.inputCost)) + real((rows - 1) / perPointer) / real(tiling.unroll);
   if (perPointer == kMostRows) cost += farLoads(rows, across);
   const int64_t weightStride = layer.operation.weights.isConstant() ? 1 : layer.operation.weightIndex(0, 1, 0);
   if (!layer.usesVectors()) {
-    return cost + count(rows * columns) * traits.productCost + count(columns) * (1 + traits.weightCost) +
+    return cost + real(rows * columns) * traits.productCost + real(columns) * (1 + traits.weightCost) +
            farLoads(columns, weightStride * traits.weightBytes);
   }
-  const auto cycles = [&](int bytes) { return count(layer.registersFor(columns, bytes, isa)); };
+  const auto cycles = [&](int bytes) { return real(layer.registersFor(columns, bytes, isa)); };
   const double widening = traits.factorBytes > traits.weightBytes ? 1 : 0;
-  return cost + count(rows) * traits.productCost * cycles(traits.sumBytes) + 1 +
-         (weightStride == 1 ? cycles(traits.weightBytes) : count(columns)) +
+  return cost + real(rows) * traits.productCost * cycles(traits.sumBytes) + 1 +
+         (weightStride == 1 ? cycles(traits.weightBytes) : real(columns)) +
          (widening + traits.weightCost) * cycles(traits.factorBytes);
 }
 
@@ -63,22 +56,22 @@ Cost tileCost(const Layer& layer, const Tiling& tiling, int64_t rows, int64_t co
   constexpr double kTileOverhead = 14;
   const double term = termCost(layer, tiling, rows, columns, isa);
   const int64_t operations = layer.usesVectors() ? layer.registersFor(columns, layer.traits.sumBytes, isa) : columns;
-  const double once = count(rows * operations) * layer.traits.outputCost + 2 * count(operations) + kTileOverhead;
+  const double once = real(rows * operations) * layer.traits.outputCost + 2 * real(operations) + kTileOverhead;
   const int64_t turns = tiling.turns(layer.terms);
   const int64_t written = layer.terms - std::max<int64_t>(turns - 1, 0) * tiling.unroll;
   // A product that is a call, or works on a group of registers, takes far longer to run than it takes room.
   const double product = layer.traits.productCost;
-  const double hidden = count(rows) * (layer.usesVectors() ? count(operations - 1) * product
-                                                           : count(columns) * std::max(product - 5, 0.0));
-  return {count(layer.terms) * term + count(turns) * kLoopCost + once, count(written) * (term - hidden) + once};
+  const double hidden =
+      real(rows) * (layer.usesVectors() ? real(operations - 1) * product : real(columns) * std::max(product - 5, 0.0));
+  return {real(layer.terms) * term + real(turns) * kLoopCost + once, real(written) * (term - hidden) + once};
 }
 
 /// Of gathering one pixel's inputs.
 double stagingCost(const Layer& layer, const Isa& isa) {
   const Arithmetic::Traits& traits = layer.traits;
-  if (!layer.usesVectors()) return count(layer.terms) * (2.3 + traits.inputCost) + 8;
+  if (!layer.usesVectors()) return real(layer.terms) * (2.3 + traits.inputCost) + 8;
   const int64_t registers = ceilDivide(layer.terms * traits.stagedBytes, isa.vectorBytes());
-  return count(registers) * (2.3 + traits.inputCost) + 4 * count(layer.operation.rows.size) + 8;
+  return real(registers) * (2.3 + traits.inputCost) + 4 * real(layer.operation.rows.size) + 8;
 }
 
 Cost layerCost(const Layer& layer, const Tiling& tiling, const Isa& isa) {
@@ -92,13 +85,13 @@ Cost layerCost(const Layer& layer, const Tiling& tiling, const Isa& isa) {
       for (const auto& [columns, columnCount] : parts(slab, tiling.columns)) {
         if (rowCount * slabCount * columnCount == 0) continue;
         const Cost tile = tileCost(layer, tiling, rows, columns, isa);
-        cost.executed += tile.executed * count(rowCount * slabCount * columnCount);
+        cost.executed += tile.executed * real(rowCount * slabCount * columnCount);
         cost.code += tile.code;
       }
     }
   }
   if (tiling.staged) {
-    cost.executed += count(layer.pixelsPerSet()) * stagingCost(layer, isa);
+    cost.executed += real(layer.pixelsPerSet()) * stagingCost(layer, isa);
     cost.code += 40;
     cost.scratch = static_cast<double>(tiling.rows * layer.terms * layer.traits.stagedBytes);
   }
@@ -143,12 +136,10 @@ Tiling bestOf(const std::vector<std::pair<Tiling, Cost>>& candidates, const Laye
   constexpr double kMostSlowdown = 1.25;
   const double fastest =
       std::ranges::min(candidates, {}, [](const auto& candidate) { return candidate.second.executed; }).second.executed;
-  const Prices prices = pricesFor(layer.goal);
   const auto rank = [&](const std::pair<Tiling, Cost>& candidate) {
     const Cost& cost = candidate.second;
     // A layer that runs for under some thousand instructions may as well be small.
-    return std::pair(cost.executed > kMostSlowdown * fastest + 1000,
-                     cost.executed + cost.code * prices.codeInstruction + cost.scratch * prices.ramByte);
+    return std::pair(cost.executed > kMostSlowdown * fastest + 1000, cost.priceFor(layer.goal));
   };
   return std::ranges::min(candidates, {}, rank).first;
 }

@@ -114,7 +114,7 @@ TEST_P(EachParser, KeepsTheLastFieldOfAOneOf) {
   EXPECT_EQ(input(floats + shaped).type, DataType::Float32);
   for (const int other : {4, 5, 7, 8, 9}) {
     EXPECT_EQ(input(floats + nested(other, "")).type, DataType::Undefined);
-    EXPECT_EQ(input(floats + nested(other, "") + shaped).type, DataType::Undefined);
+    EXPECT_EQ(input(std::string(floats).append(nested(other, "")).append(shaped)).type, DataType::Undefined);
     EXPECT_EQ(input(nested(other, "") + floats).type, DataType::Float32);
   }
 }

@@ -13,6 +13,17 @@ needs_corpus = pytest.mark.skipif(not product.CORPUS.is_dir(), reason=f"{product
 # Each format's usual ISA, and the error that it may make as a share of the output's peak.
 FORMATS = {"rv32imafc": 1e-4, "rv64gc": 1e-4, "rv32imac": 1e-3, "rv64imac": 1e-3}
 
+# The start of a C program for qemu-user that has no C library: an arena, and a system call.
+BARE_LINUX_PROGRAM = r"""
+#include "net.h"
+static unsigned char arena[NET_ARENA_SIZE] __attribute__((aligned(NET_ARENA_ALIGN)));
+static void call(long number, long first, const void *second, long third) {
+  register long a0 __asm__("a0") = first, a1 __asm__("a1") = (long)second, a2 __asm__("a2") = third;
+  register long a7 __asm__("a7") = number;
+  __asm__ volatile("ecall" : "+r"(a0) : "r"(a1), "r"(a2), "r"(a7) : "memory");
+}
+"""
+
 
 def model_of(graph, opset=20, **weights):
     opsets = f'"" : {opset}, "com.microsoft" : 1, "ai.onnx.ml" : 3, "local" : 1'

@@ -7,20 +7,15 @@ import numpy as np
 import onnx
 import product
 import pytest
-from helpers import assert_refused, floats, model_of
+from helpers import BARE_LINUX_PROGRAM, assert_refused, floats, model_of
 
 X = floats(1, 1024)
 
 # The weights come after 5 GiB of zeros, which take no room in the file and are never touched.
-PROGRAM = r"""
-#include "net.h"
-static unsigned char arena[NET_ARENA_SIZE] __attribute__((aligned(NET_ARENA_ALIGN)));
+PROGRAM = (
+    BARE_LINUX_PROGRAM
+    + r"""
 static const float x[] = {INPUT};
-static void call(long number, long first, const void *second, long third) {
-  register long a0 __asm__("a0") = first, a1 __asm__("a1") = (long)second, a2 __asm__("a2") = third;
-  register long a7 __asm__("a7") = number;
-  __asm__ volatile("ecall" : "+r"(a0) : "r"(a1), "r"(a2), "r"(a7) : "memory");
-}
 void _start(void) {
   net_reset(arena);
   for (int index = 0; index < NET_INPUT_0_SIZE; ++index) net_input_0(arena)[index] = x[index];
@@ -29,6 +24,7 @@ void _start(void) {
   call(94, status, 0, 0);
 }
 """
+)
 
 
 def tool(name, *arguments, folder=None):

@@ -8,7 +8,7 @@ import onnx
 import product
 import pytest
 import scaling
-from helpers import FASHION, assert_refused, floats, model_of, needs_corpus, saved
+from helpers import BARE_LINUX_PROGRAM, FASHION, assert_refused, floats, model_of, needs_corpus, saved
 from onnx import numpy_helper
 from product import CORPUS
 
@@ -17,14 +17,9 @@ LINKERS = ["riscv64-unknown-elf-ld", "ld.lld"]
 CNN = FASHION / "model.onnx"
 
 # Reads the first input, and writes the whole arena.
-PROGRAM = r"""
-#include "net.h"
-static unsigned char arena[NET_ARENA_SIZE] __attribute__((aligned(NET_ARENA_ALIGN)));
-static void call(long number, long first, const void *second, long third) {
-  register long a0 __asm__("a0") = first, a1 __asm__("a1") = (long)second, a2 __asm__("a2") = third;
-  register long a7 __asm__("a7") = number;
-  __asm__ volatile("ecall" : "+r"(a0) : "r"(a1), "r"(a2), "r"(a7) : "memory");
-}
+PROGRAM = (
+    BARE_LINUX_PROGRAM
+    + r"""
 void _start(void) {
   net_reset(arena);
   call(63, 0, net_input_0(arena), NET_INPUT_0_SIZE * sizeof *net_input_0(arena));
@@ -33,6 +28,7 @@ void _start(void) {
   call(94, status, 0, 0);
 }
 """
+)
 
 
 def tool(name, *arguments):
