@@ -5,15 +5,6 @@
 namespace onnx2rv::frontend {
 namespace {
 
-/// How often a window fits along an axis of a run-time length. The run fails where it does not fit once.
-Extent windowsAlong(Builder& builder, const Extent& extent, const WindowAxis& axis, int64_t trailing, bool ceilMode) {
-  const Expr length = lengthOf(extent);
-  const Expr slack = length + (axis.padding + trailing - axis.span());
-  Expr last = (checkedIndex(slack, kMostElements) + (ceilMode ? axis.stride - 1 : 0)) / axis.stride;
-  if (ceilMode) last = min(last, max(length + (axis.padding - 1), 0) / axis.stride);
-  return extentOf(builder, last + 1);
-}
-
 Dims perAxisAttribute(Node& node, std::string_view name, size_t axisCount) {
   Dims values = node.integers(name);
   if (values.empty()) values.assign(axisCount, 1);
@@ -35,6 +26,14 @@ Dims Window::sizes() const {
   Dims dims;
   for (const WindowAxis& axis : axes) dims.push_back(axis.size);
   return dims;
+}
+
+Extent windowsAlong(Builder& builder, const Extent& extent, const WindowAxis& axis, int64_t trailing, bool ceilMode) {
+  const Expr length = lengthOf(extent);
+  const Expr slack = length + (axis.padding + trailing - axis.span());
+  Expr last = (checkedIndex(slack, kMostElements) + (ceilMode ? axis.stride - 1 : 0)) / axis.stride;
+  if (ceilMode) last = min(last, max(length + (axis.padding - 1), 0) / axis.stride);
+  return extentOf(builder, last + 1);
 }
 
 Dims lengthsAttribute(Node& node, std::string_view name, size_t count) {

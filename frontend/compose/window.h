@@ -17,6 +17,9 @@ struct Window {
   Dims outputDims() const;
 };
 
+/// How often a window fits along an axis of a run-time length. The run fails where it does not fit once.
+Extent windowsAlong(Builder& builder, const Extent& extent, const WindowAxis& axis, int64_t trailing, bool ceilMode);
+
 /// An attribute of `count` lengths, by default 0.
 Dims lengthsAttribute(Node& node, std::string_view name, size_t count);
 

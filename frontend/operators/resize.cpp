@@ -3,6 +3,7 @@
 #include "frontend/operators/resize.h"
 
 #include "frontend/compose/interpolation.h"
+#include "frontend/compose/lengths.h"
 
 namespace onnx2rv::frontend {
 namespace {
@@ -19,6 +20,12 @@ struct ResizeMethod {
   double extrapolation = 0;
 
   bool crops() const { return coordinates == "tf_crop_and_resize"; }
+  /// Whether a whole scale just repeats each element.
+  bool repeats() const {
+    if (mode != "nearest") return false;
+    if (coordinates == "asymmetric") return rounding.empty() || rounding == "floor";
+    return (coordinates == "half_pixel" || coordinates == "pytorch_half_pixel") && rounding.starts_with("round");
+  }
 };
 
 /// Scales and positions are float32 as in ONNX Runtime, since their rounding decides which element is the nearest.
@@ -192,6 +199,25 @@ Value resizedTensor(Builder& builder, const Value& x, const ResizeMethod& method
   });
 }
 
+/// The usual enlargement needs no table, and so takes run-time lengths. Nothing for any other, or for a fixed shape.
+Value enlargedAtAnySize(Builder& builder, const Value& x, const ResizeMethod& method, const Axes& axes,
+                        const std::vector<double>& scales) {
+  const auto isWhole = [](double scale) { return scale >= 1 && scale <= 1024 && scale == std::floor(scale); };
+  if (isFixed(x.shape()) || !method.repeats() || scales.size() != axes.size() || !std::ranges::all_of(scales, isWhole))
+    return {};
+  Shape spread;
+  Shape copies;
+  Shape shape;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    const auto listed = std::ranges::find(axes, axis);
+    const Shape both{x.extent(axis), listed == axes.end() ? 1 : static_cast<int64_t>(scales[listed - axes.begin()])};
+    spread.insert(spread.end(), {x.extent(axis), 1});
+    copies.insert(copies.end(), both.begin(), both.end());
+    shape.push_back(mergedExtent(builder, both));
+  }
+  return reshapedTo(builder, broadcastTo(builder, x.reshaped(spread), copies), shape);
+}
+
 ResizeMethod readResizeMethod(Node& node) {
   return {.mode = node.choice("mode", {"nearest", "linear", "cubic"}),
           .coordinates = node.choice("coordinate_transformation_mode",
@@ -218,8 +244,10 @@ Results resize(Node& node) {
   // An empty tensor stands for an input that is left out.
   const auto given = [&](size_t index) { return node.hasInput(index) && node.input(index).count() > 0; };
   require(given(2) != given(3), "exactly one of scales and sizes must be given");
-  ResizedAxes resized = given(2) ? axesByScales(x, axes, node.constant(2).reals())
-                                 : axesBySizes(x, axes, node.constant(3).integers(), policy);
+  const std::vector<double> scales = given(2) ? node.constant(2).reals() : std::vector<double>();
+  if (const Value enlarged = enlargedAtAnySize(node.builder(), x, method, axes, scales)) return enlarged;
+  ResizedAxes resized =
+      given(2) ? axesByScales(x, axes, scales) : axesBySizes(x, axes, node.constant(3).integers(), policy);
   if (method.crops() && given(1)) cropTo(resized, node.input(1));
   const auto isInexact = [](const ResizedAxis& axis) { return axis.exactLength != static_cast<float>(axis.to); };
   if (method.coordinates == "align_corners" && std::ranges::any_of(resized, isInexact)) {
@@ -237,7 +265,9 @@ Results upsample(Node& node) {
                                      : node.opset() >= 7
                                          ? node.reals("scales")
                                          : std::vector{1.0, 1.0, node.real("height_scale"), node.real("width_scale")};
-  return resizedTensor(node.builder(), x, method, axesByScales(x, axisRange(0, x.rank()), scales));
+  const Axes axes = axisRange(0, x.rank());
+  if (const Value enlarged = enlargedAtAnySize(node.builder(), x, method, axes, scales)) return enlarged;
+  return resizedTensor(node.builder(), x, method, axesByScales(x, axes, scales));
 }
 
 }  // namespace onnx2rv::frontend

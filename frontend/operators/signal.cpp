@@ -2,7 +2,10 @@
 #include <numbers>
 
 #include "frontend/compose/fourier.h"
+#include "frontend/compose/lengths.h"
+#include "frontend/compose/loops.h"
 #include "frontend/compose/tables.h"
+#include "frontend/compose/window.h"
 #include "frontend/operators/families.h"
 
 namespace onnx2rv::frontend {
@@ -18,7 +21,7 @@ int64_t signalLength(int64_t length, std::string_view name, int64_t least = 1) {
 /// ONNX ends a signal's shape in 1 for real numbers, and in 2 for complex ones.
 void requireSignal(const Value& x) {
   require(isFloat(x.type()) && x.rank() >= 2 && (x.dim(-1) == 1 || x.dim(-1) == 2),
-          "a signal must be floats whose shape ends in 1 or 2, not {} {}", nameOf(x.type()), toString(x.dims()));
+          "a signal must be floats whose shape ends in 1 or 2, not {} {}", nameOf(x.type()), toString(x.bounds()));
 }
 
 /// The signals that `sample` defines, as columns. Its indices are the time, the two of `others`, and the part.
@@ -71,27 +74,57 @@ Results dft(Node& node) {
   return reshaped(result, with(with(input.dims(), axis, bins), input.rank() - 1, result.dim(3)));
 }
 
+/// [signals, frames, bins, parts] for these numbers of signals and frames. A sample's indices are as in signalColumns.
+using FrameTransform = std::function<Value(const Dims& others, const Formula& sample)>;
+
+/// A transform has fixed shapes, so where the run counts the frames, a loop takes a few at a time.
+Value transformedInBlocks(Builder& builder, ElementType type, const Shape& shape, const FrameTransform& transform,
+                          const Formula& sample) {
+  constexpr int64_t kBlockFrames = 8;
+  const Expr frames = lengthOf(shape[1]);
+  const Expr blocks = max((frames + (kBlockFrames - 1)) / kBlockFrames, 1);
+  const auto addBlock = [&](const Expr& turn, const std::vector<Value>& carried) {
+    const Expr signal = turn / blocks;
+    // The last block is filled up with its last frame.
+    const auto frame = [&](const Expr& index) { return min(turn % blocks * kBlockFrames + index, max(frames - 1, 0)); };
+    const Value spectra = transform({1, kBlockFrames}, [&](const Indices& at) {
+      return sample({at[0], signal, frame(at[2]), at[3]});
+    });
+    return std::vector{builder.update(carried[0], spectra.shape(), [&](const Indices& at, const Value&) {
+      return Assignment{{signal, frame(at[1]), at[2], at[3]}, spectra(at)};
+    })};
+  };
+  return repeat(builder, extentOf(builder, lengthOf(shape[0]) * blocks), {zeros(builder, type, shape)}, addBlock)[0];
+}
+
 Results stft(Node& node) {
   Builder& builder = node.builder();
   // PyTorch leaves out a real signal's last axis.
-  const Value x =
-      node.input(0).rank() == 2 ? reshaped(node.input(0), joined(node.input(0).dims(), {1})) : node.input(0, 3);
+  const Value x = node.input(0).rank() == 2 ? unsqueezed(node.input(0), 2) : node.input(0, 3);
   requireSignal(x);
   const int64_t step = node.constantInteger(1);
   require(step > 0 && step <= kMostElements, "frame_step must be positive, not {}", step);
   const Value window = node.hasInput(2) ? node.input(2, 1) : Value();
-  const int64_t length = signalLength(node.constantInteger(3, window ? window.dim(0) : x.dim(1)), "frame_length");
+  const int64_t length = signalLength(node.hasInput(3) ? node.constantInteger(3)
+                                      : window         ? window.dim(0)
+                                                       : x.dim(1),
+                                      "frame_length");
   if (window) require(window.dim(0) == length, "a window of {} does not suit frames of {}", window.dim(0), length);
-  require(length <= x.dim(1), "a frame has {} samples, but the signal only {}; is the input's shape right?", length,
-          x.dim(1));
+  require(length <= x.extent(1).bound(), "a frame has {} samples, but the signal only {}; is the input's shape right?",
+          length, x.extent(1).bound());
 
-  const Dims others{x.dim(0), (x.dim(1) - length) / step + 1};
-  const ComplexTensor frames = signalColumns(builder, length, others, x.dim(2), [&](const Indices& at) {
+  const int64_t bins = node.flag("onesided", true) ? length / 2 + 1 : length;
+  const Formula windowed = [&](const Indices& at) {
     const Expr sample = x({at[1], at[2] * step + at[0], at[3]});
     return window ? sample * window({at[0]}) : sample;
-  });
-  const int64_t bins = node.flag("onesided", true) ? length / 2 + 1 : length;
-  return interleavedParts(builder, fourierTransform(builder, frames, bins, false), others, {1, 2, 0});
+  };
+  const FrameTransform transform = [&](const Dims& others, const Formula& sample) {
+    const ComplexTensor frames = signalColumns(builder, length, others, x.dim(2), sample);
+    return interleavedParts(builder, fourierTransform(builder, frames, bins, false), others, {1, 2, 0});
+  };
+  if (x.extent(1).isFixed()) return transform({x.dim(0), (x.dim(1) - length) / step + 1}, windowed);
+  const Extent frames = windowsAlong(builder, x.extent(1), {length, step}, 0, false);
+  return transformedInBlocks(builder, x.type(), {x.extent(0), frames, bins, 2}, transform, windowed);
 }
 
 DataType outputDatatype(Node& node) {

@@ -86,6 +86,20 @@ def signal():
     )
 
 
+def spectrogram():
+    """With too many sizes to compile for each."""
+    return model_of(
+        """(float[batch, samples, 1] x) => (y, z) {
+            s = STFT(x, step, window)
+            y = Resize(s, "", scales)
+            z = Resize<coordinate_transformation_mode = "asymmetric", nearest_mode = "floor">(s, "", scales)
+        }""",
+        step=np.int64(5),
+        window=floats(12),
+        scales=np.float32([1, 3, 2, 1]),
+    )
+
+
 def needing_fixed_shapes():
     return model_of(
         """(float[batch, 2, 3, 3] x) => (y, d) {
@@ -110,6 +124,7 @@ CASES = {
         [{"x": (1, 1, 12), "mask": (1, 1)}, {"x": (2, 35, 12), "mask": (2, 35)}],
     ),
     "signal": (signal, ["batch=1..2", "length=2..70"], [{"x": (1, 4, 2)}, {"x": (2, 4, 47)}]),
+    "frames": (spectrogram, ["batch=1..2", "samples=12..400"], [{"x": (1, 12, 1)}, {"x": (2, 109, 1)}]),
     "each size": (needing_fixed_shapes, ["batch=1..4"], [{"x": (1, 2, 3, 3)}, {"x": (3, 2, 3, 3)}]),
 }
 
