@@ -18,13 +18,18 @@ install(FILES cmake/package/AddModel.cmake ${PROJECT_BINARY_DIR}/package/onnx2rv
 install(FILES LICENSE README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN __pycache__ EXCLUDE)
 
+# All that is installed, which leaves out the tests.
+add_custom_target(products ALL)
+add_dependencies(products onnx2rv library)
+
 # install_output(FILE FOLDER ARGUMENT...) installs what the program prints when it is given the arguments.
 function(install_output file folder)
   set(path ${PROJECT_BINARY_DIR}/share/${file})
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share)
   add_custom_command(OUTPUT ${path} COMMAND onnx2rv ${ARGN} > ${path} DEPENDS onnx2rv)
   string(MAKE_C_IDENTIFIER "write_${file}" target)
-  add_custom_target(${target} ALL DEPENDS ${path})
+  add_custom_target(${target} DEPENDS ${path})
+  add_dependencies(products ${target})
   install(FILES ${path} DESTINATION ${folder})
 endfunction()
 
