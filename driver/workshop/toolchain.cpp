@@ -8,6 +8,7 @@
 
 #include "driver/workshop/tool_choice.h"
 #include "ir/error.h"
+#include "ir/support.h"
 #include "sim/process.h"
 
 namespace onnx2rv::driver {
