@@ -155,6 +155,34 @@ Value paddedFromItself(Builder& builder, const Value& x, const Margins& margins,
   });
 }
 
+/// Applies the margins of the axes whose length only the run knows, and leaves the others.
+Value paddedAtRunTime(Builder& builder, Value x, Margins& margins, const std::string& mode, const Expr& fill) {
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (x.extent(axis).isFixed() || !margins.changes(axis)) continue;
+    const int64_t before = std::exchange(margins.before[axis], 0);
+    const Expr length = lengthOf(x.extent(axis));
+    const Shape shape =
+        with(x.shape(), axis, extentOf(builder, length + before + std::exchange(margins.after[axis], 0)));
+    if (mode == "constant") {
+      x = builder.update(builder.map(shape, [&](const Indices&) { return fill; }), x.shape(),
+                         [&](const Indices& at, const Value&) {
+                           return Assignment{with(at, axis, at[axis] + before), x(at)};
+                         });
+      continue;
+    }
+    const Expr period = max(length, 1);
+    const Expr last = period - 1;
+    x = builder.map(shape, [&](const Indices& at) {
+      const Expr position = at[axis] - before;
+      const Expr source = mode == "edge"   ? clamp(position, 0, last)
+                          : mode == "wrap" ? (position % period + period) % period
+                                           : last - abs(last - abs(position) % max(last * 2, 1));
+      return x(with(at, axis, indexProvided(length > 0, source, length)));
+    });
+  }
+  return x;
+}
+
 Margins marginsOf(Node& node, int64_t rank) {
   const std::optional<Dims> pads = node.movedList(node.opset() < 2 ? "paddings" : "pads", 1, 11);
   require(pads.has_value(), "the pads are missing");
@@ -172,12 +200,13 @@ Margins marginsOf(Node& node, int64_t rank) {
 
 Results padOperator(Node& node) {
   Margins margins = marginsOf(node, node.input(0).rank());
-  const Value x = cropped(node.builder(), node.input(0), margins);
+  Value x = cropped(node.builder(), node.input(0), margins);
   const std::string mode = node.choice("mode", {"constant", "reflect", "edge", "wrap"});
   Expr fill = literal(x.type(), node.opset() < 11 ? node.real("value", 0) : 0);
-  if (mode != "constant") return paddedFromItself(node.builder(), x, margins, mode);
-  if (node.hasInput(2) && node.input(2).count() > 0) fill = onlyElement(node.input(2));
-  return paddedWith(node.builder(), x, margins, fill);
+  if (mode == "constant" && node.hasInput(2) && node.input(2).count() > 0) fill = onlyElement(node.input(2));
+  x = paddedAtRunTime(node.builder(), x, margins, mode, fill);
+  return mode == "constant" ? paddedWith(node.builder(), x, margins, fill)
+                            : paddedFromItself(node.builder(), x, margins, mode);
 }
 
 Results centerCropPad(Node& node) {

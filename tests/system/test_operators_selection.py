@@ -139,10 +139,10 @@ def test_the_run_fails_where_a_length_does_not_fit(use):
         product.run(model, {"x": floats(4, 2), "mask": np.array([True, False, True, False])})
 
 
-@pytest.mark.parametrize("use", ["Squeeze(rows)", "Pad(rows, pads)"])
+@pytest.mark.parametrize("use", ["Squeeze(rows)", "Pad(rows, crop)"])
 def test_what_needs_a_fixed_length_is_refused(use, tmp_path):
     graph = f"(float[4,2] x, bool[4] mask) => (y) {{ rows = Compress<axis = 0>(x, mask) y = {use} }}"
-    model = saved(model_of(graph, pads=[1, 0, 0, 0]), tmp_path)
+    model = saved(model_of(graph, crop=[-1, 0, 0, 0]), tmp_path)
     assert_refused(product.call("compile", model, "-o", tmp_path / "model.ir"), "only at run time")
 
 

@@ -100,6 +100,17 @@ def spectrogram():
     )
 
 
+def margins():
+    return model_of(
+        """(float[batch, length] x) => (filled, edge, mirrored, wrapped) {
+            filled = Pad(x, pads, seven) edge = Pad<mode = "edge">(x, pads)
+            mirrored = Pad<mode = "reflect">(x, pads) wrapped = Pad<mode = "wrap">(x, pads)
+        }""",
+        pads=integers(1, 3, 0, 2),
+        seven=np.float32(7),
+    )
+
+
 def needing_fixed_shapes():
     return model_of(
         """(float[batch, 2, 3, 3] x) => (y, d) {
@@ -125,6 +136,7 @@ CASES = {
     ),
     "signal": (signal, ["batch=1..2", "length=2..70"], [{"x": (1, 4, 2)}, {"x": (2, 4, 47)}]),
     "frames": (spectrogram, ["batch=1..2", "samples=12..400"], [{"x": (1, 12, 1)}, {"x": (2, 109, 1)}]),
+    "margins": (margins, ["batch=2..3", "length=4..300"], [{"x": (2, 4)}, {"x": (3, 41)}]),
     "each size": (needing_fixed_shapes, ["batch=1..4"], [{"x": (1, 2, 3, 3)}, {"x": (3, 2, 3, 3)}]),
 }
 
