@@ -1,0 +1,1 @@
+"""A step takes a Builder and adds one node, or a few that belong together. It raises Unfit where it cannot."""
