@@ -1,5 +1,6 @@
 // A module as a file for GNU as.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "backend/module.h"
 

@@ -1,5 +1,5 @@
 // The functions that a library exports. They alone follow the psABI, and save the registers that the kernels use.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cctype>
 #include <map>

@@ -1,6 +1,6 @@
 #include "backend/module.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "backend/machine/passes.h"
 #include "ir/error.h"

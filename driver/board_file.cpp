@@ -1,6 +1,7 @@
 #include "driver/board_file.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <bit>
 #include <charconv>

@@ -2,6 +2,7 @@
 // user's own. docs/boards.md describes the file.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>

@@ -1,6 +1,7 @@
 #include "driver/footprint.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "sim/elf.h"
 

@@ -1,7 +1,7 @@
 // Who hears of the work as it goes: a person at the terminal, or a program that has called the library.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string>
 #include <vector>

@@ -1,7 +1,7 @@
 // Text for people: messages, colour, tables and a progress bar.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 #include <cstdio>

@@ -1,6 +1,7 @@
 #include "frontend/attributes.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "frontend/unsupported.h"
 

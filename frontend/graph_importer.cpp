@@ -1,6 +1,7 @@
 #include "frontend/graph_importer.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 

@@ -1,6 +1,7 @@
 #include "frontend/input_shapes.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cctype>
 

@@ -1,6 +1,7 @@
 #include "frontend/states.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "frontend/compose/lengths.h"
 

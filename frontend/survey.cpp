@@ -1,6 +1,7 @@
 #include "frontend/survey.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cctype>
 #include <set>

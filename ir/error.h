@@ -1,7 +1,7 @@
 // The two ways in which a command fails: the user can mend a UserError, only we can mend an InternalError.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 #include <string_view>

@@ -1,6 +1,6 @@
 #include "ir/suggestion.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cctype>
 #include <tuple>

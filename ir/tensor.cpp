@@ -1,6 +1,7 @@
 #include "ir/tensor.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/mman.h>
 
 #include <bit>

@@ -1,6 +1,6 @@
 #include "ir/utf8.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <optional>

@@ -1,6 +1,7 @@
 // The little of ELF that we read: the sections, where the program headers put them, and the functions.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <vector>

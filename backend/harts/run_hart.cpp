@@ -1,6 +1,6 @@
 // `run_hart`: each hart has a routine of its own calls, and they meet wherever one needs what another has stored.
 // All of them take the same way through the blocks, and so come to the same meetings, even after an error.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "backend/schedule.h"
 

@@ -1,5 +1,5 @@
 // The kernel of a Contraction: picks the generator, and hands the routine its constants.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "backend/formats/integer_arithmetic.h"
 #include "backend/kernels/kernel.h"

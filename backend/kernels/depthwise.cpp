@@ -4,7 +4,7 @@
 //     for each strip of the row:    those at the borders are written out apart, without the taps in the padding
 //       for each channel:         or each vector of channels
 //         for each window row:      its weights are held while the inputs slide past, each loaded once
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

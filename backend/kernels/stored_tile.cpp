@@ -1,6 +1,6 @@
 #include "backend/kernels/stored_tile.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace onnx2rv::backend {
 namespace {

@@ -6,7 +6,7 @@
 //         for each term:            one input for each pixel times one weight for each channel
 //
 // At vector width the channels of a tile are the lanes of one vector, and its inputs stay scalars.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "backend/kernels/panel.h"
 #include "backend/kernels/tiling.h"

@@ -1,6 +1,6 @@
 // The builder's vector half. Code that is written for scalars works on vectors too: an operation with a vector operand
 // becomes its vector twin, and an address that is spread over lanes loads and stores vectors.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "backend/machine/builder.h"
 #include "ir/error.h"

@@ -1,6 +1,7 @@
 #include "open_model.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "driver/commands/shared.h"
 #include "driver/workshop/workshop.h"

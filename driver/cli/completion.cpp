@@ -1,6 +1,7 @@
 #include "driver/cli/completion.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "driver/boards.h"
 #include "driver/cli/help.h"

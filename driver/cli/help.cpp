@@ -1,6 +1,6 @@
 #include "driver/cli/help.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "ir/suggestion.h"
 #include "ir/support.h"

@@ -1,6 +1,7 @@
 #include "driver/cli/manual_page.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "driver/cli/help.h"
 

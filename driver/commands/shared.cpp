@@ -1,6 +1,7 @@
 #include "driver/commands/shared.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "driver/data/feeds.h"
 #include "frontend/files/model_file.h"

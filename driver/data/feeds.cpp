@@ -1,6 +1,7 @@
 #include "driver/data/feeds.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "driver/data/data_source.h"
 #include "driver/running/runner.h"

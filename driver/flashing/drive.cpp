@@ -1,6 +1,7 @@
 // A UF2 boot loader shows up as a USB drive, and flashes the file that is copied to it.
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <mntent.h>
 #include <unistd.h>
 

@@ -1,6 +1,7 @@
 #include "driver/graph/diagram.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 

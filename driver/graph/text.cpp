@@ -1,6 +1,7 @@
 #include "driver/graph/text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "frontend/survey.h"
 #include "ir/error.h"

@@ -1,6 +1,7 @@
 #include "driver/profile/arena_chart.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <bit>
 

@@ -1,6 +1,6 @@
 #include "driver/running/comparison.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -1,5 +1,5 @@
 // The model's object as the GNU tools make it, which is the reference.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "driver/workshop/model_object.h"
 #include "driver/workshop/toolchain.h"

@@ -1,6 +1,7 @@
 #include "driver/workshop/c_header.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cctype>
 

@@ -1,6 +1,7 @@
 #include "driver/workshop/images.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,7 @@
 #include "driver/workshop/self_test.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <bit>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "driver/workshop/workshop.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "driver/workshop/c_header.h"
 #include "driver/workshop/firmware.h"

@@ -1,6 +1,7 @@
 #include "frontend/compose/each_size.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "frontend/compose/branches.h"
 #include "frontend/compose/lengths.h"

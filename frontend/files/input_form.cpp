@@ -1,6 +1,7 @@
 #include "frontend/files/input_form.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "ir/error.h"
 

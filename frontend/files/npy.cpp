@@ -1,6 +1,7 @@
 #include "frontend/files/npy.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 

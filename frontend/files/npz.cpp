@@ -2,6 +2,7 @@
 
 #define ZLIB_CONST
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <zlib.h>
 
 #include <set>

@@ -1,6 +1,7 @@
 #include "frontend/files/text_table.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <cctype>

@@ -1,6 +1,6 @@
 #include "tests/backend/assembler.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "driver/workshop/toolchain.h"
 #include "sim/elf.h"
