@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -10,7 +11,7 @@ namespace onnx2rv::driver {
 
 class Listener {
  public:
-  /// Notes and progress go to standard error.
+  /// Notes and progress go to standard error. This and its copies print each note once, however many runs give it.
   Listener() = default;
   /// Notes go into the list, which must outlive every copy of this, and nothing is printed.
   explicit Listener(std::vector<std::string>& notes) : notes_(&notes) {}
@@ -25,6 +26,7 @@ class Listener {
   void hear(const std::string& text) const;
 
   std::vector<std::string>* notes_ = nullptr;
+  std::shared_ptr<std::vector<std::string>> printed_ = std::make_shared<std::vector<std::string>>();
 };
 
 }  // namespace onnx2rv::driver

@@ -22,12 +22,12 @@ struct Timing {
 struct RunReport {
   /// What `net_run` or `net_step` returned.
   int status = 0;
-  /// Of all harts together, without their waiting. 0 where the chip cannot count them.
+  /// Of all harts together, without their waiting. 0 where nothing can count them.
   uint64_t instructions = 0;
   uint64_t stackBytes = 0;
   /// Only a board's firmware has a clock.
   std::optional<Timing> timing{};
-  /// One for each hart that took part. Only QEMU can tell.
+  /// One for each hart that took part. Only QEMU's plugin can tell.
   std::vector<Trace> harts{};
 };
 

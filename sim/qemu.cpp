@@ -1,10 +1,15 @@
 #include "sim/qemu.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "ir/error.h"
 #include "link/protocol.h"
 #include "sim/elf.h"
 #include "sim/files.h"
 #include "sim/process.h"
+#include "sim/qemu_refusals.h"
 #include "sim/tracer.h"
 #include "sim/uart_device.h"
 
@@ -16,7 +21,46 @@ namespace fs = std::filesystem;
 /// For starting up, and for moving data.
 constexpr double kLeastPatienceSeconds = 60;
 
-std::string cpuFor(const Emulation& emulation) {
+/// QEMU has ended by itself.
+class QemuStopped : public UserError {
+ public:
+  explicit QemuStopped(const Process::Ending& ending)
+      : UserError(fmt::format("QEMU stopped before the target answered: {}{}{}", ending.how,
+                              ending.errors.empty() ? "" : "\n", ending.errors)),
+        reason_(ending.errors.empty() ? ending.how : ending.errors) {}
+
+  const std::string& reason() const { return reason_; }
+
+ private:
+  std::string reason_;
+};
+
+/// Starts a `Kind` of device again and again, each time without something that QEMU has refused.
+template <class Kind, class... Arguments>
+std::unique_ptr<QemuDevice> negotiate(const Arguments&... arguments) {
+  for (QemuRefusals refusals;;) {
+    try {
+      return std::make_unique<Kind>(arguments..., refusals);
+    } catch (const QemuStopped& stopped) {
+      if (!refusals.learnFrom(stopped.reason())) throw;
+    }
+  }
+}
+
+std::vector<std::string> withPlugin(std::vector<std::string> command, const Tracer& tracer,
+                                    const QemuRefusals& refusals) {
+  if (!refusals.plugin()) command.insert(command.begin() + 1, {"-plugin", tracer.option()});
+  return command;
+}
+
+std::string vectorExtensionFor(const Emulation& emulation, const QemuRefusals& refusals) {
+  if (emulation.hasExtension("zve64d")) return "v=true";
+  // QEMU 7.2 knows these only with a capital, which newer ones deprecate.
+  if (emulation.hasExtension("zve64x")) return refusals.lacksCpuProperty("zve64f") ? "Zve64f=true" : "zve64f=true";
+  return refusals.lacksCpuProperty("zve32f") ? "Zve32f=true,elen=32" : "zve32f=true,elen=32";
+}
+
+std::string cpuFor(const Emulation& emulation, const QemuRefusals& refusals) {
   std::string cpu = fmt::format("rv{}", emulation.xlen);
   if (emulation.hasExtension("e")) cpu += ",i=false,e=true,h=false";
   // QEMU 7.2 calls its Zmmul experimental, so such a core gets the whole of M.
@@ -27,10 +71,11 @@ std::string cpuFor(const Emulation& emulation) {
     if (!emulation.hasExtension(extension) && !(vectors && extension == "f"))
       cpu += fmt::format(",{}=false", extension);
   }
+  // A QEMU that knows these two has them on, and refuses a core that lacks what they build on.
+  if (!emulation.hasExtension("f") && !vectors && !refusals.lacksCpuProperty("zfa")) cpu += ",zfa=false";
+  if (!emulation.hasExtension("a") && !refusals.lacksCpuProperty("zawrs")) cpu += ",zawrs=false";
   if (!vectors) return cpu;
-  cpu += emulation.hasExtension("zve64d")   ? ",v=true"
-         : emulation.hasExtension("zve64x") ? ",Zve64f=true"
-                                            : ",Zve32f=true,elen=32";
+  cpu += "," + vectorExtensionFor(emulation, refusals);
   // Filling tails and masked lanes with ones shows up code that relies on them.
   return cpu + fmt::format(",vlen={},vext_spec=v1.0,rvv_ta_all_1s=true,rvv_ma_all_1s=true",
                            std::max(emulation.vectorBits, 128));
@@ -47,8 +92,9 @@ uint64_t mebibytesFor(const fs::path& elf) {
 }
 
 std::vector<std::string> commandFor(const fs::path& elf, const Emulation& emulation, const TemporaryFolder& folder,
-                                    const Tracer& tracer) {
+                                    const QemuRefusals& refusals) {
   const std::string program = emulatorFor(emulation.platform, emulation.xlen).string();
+  const std::string cpu = cpuFor(emulation, refusals);
   // Under plain names in QEMU's own folder, because its options give commas a meaning.
   if (emulation.platform == Platform::Linux) {
     // qemu-user wants a file that may be executed, and a copy may take gigabytes.
@@ -58,43 +104,58 @@ std::vector<std::string> commandFor(const fs::path& elf, const Emulation& emulat
       fs::copy_file(elf, folder / "model");
       fs::permissions(folder / "model", fs::perms::owner_all);
     }
-    return {program, "-cpu", cpuFor(emulation), "-plugin", tracer.option(), "./model", "--host-link"};
+    return {program, "-cpu", cpu, "./model", "--host-link"};
   }
   fs::create_symlink(fs::absolute(elf), folder / "model");
   // -icount makes minstret exact, but would have the harts take turns.
   const bool alone = emulation.harts == 1;
   // clang-format off
-  return {program, "-machine", "virt", "-cpu", cpuFor(emulation), "-m", fmt::format("{}M", mebibytesFor(elf)),
+  return {program, "-machine", "virt", "-cpu", cpu, "-m", fmt::format("{}M", mebibytesFor(elf)),
           "-nodefaults", "-display", "none", "-bios", "none", "-kernel", "model",
-          "-semihosting-config", "enable=on,target=native", "-plugin", tracer.option(),
+          "-semihosting-config", "enable=on,target=native",
           "-smp", std::to_string(emulation.harts), alone ? "-icount" : "-accel", alone ? "shift=0" : "tcg,thread=multi"};
   // clang-format on
 }
 
 void requireRunning(Process& process, Process::Transfer transfer) {
-  if (transfer != Process::Transfer::Closed) return;
-  const Process::Ending ending = process.finish();
-  fail("QEMU stopped before the target answered: {}{}{}", ending.how, ending.errors.empty() ? "" : "\n", ending.errors);
+  if (transfer == Process::Transfer::Closed) throw QemuStopped(process.finish());
+}
+
+/// Makes the two ends of a `pipe:` device in `folder`, and returns the one that QEMU reads. What QEMU writes is lost.
+Descriptor openMonitorPipe(const TemporaryFolder& folder) {
+  fs::create_symlink("/dev/null", folder / "monitor.out");
+  const fs::path input = folder / "monitor.in";
+  Descriptor pipe(mkfifo(input.c_str(), 0600) == 0 ? open(input.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC) : -1);
+  require(pipe.number() >= 0, "cannot make a named pipe in {}; set TMPDIR to another folder", folder.path().string());
+  return pipe;
 }
 
 /// The first UART of a machine that stands for a board.
 class QemuUart final : public Line {
  public:
-  QemuUart(const fs::path& elf, const std::string& machine, int xlen)
-      : machine_(machine), tracer_(elf, folder_.path()), process_(prepare(elf, xlen), folder_.path()) {}
+  QemuUart(const fs::path& elf, const std::string& machine, int xlen, const QemuRefusals& refusals)
+      : machine_(machine),
+        monitor_(openMonitorPipe(folder_)),
+        tracer_(elf, folder_.path()),
+        process_(withPlugin(prepare(elf, xlen), tracer_, refusals), folder_.path()) {}
 
   const Tracer& tracer() const { return tracer_; }
   std::string name() const override { return fmt::format("QEMU's {}", machine_); }
 
   void send(std::span<const std::byte> bytes, Clock::time_point deadline) override {
     requireRunning(process_, process_.send(bytes, deadline));
+    // QEMU 10 does not notice that the firmware has switched its receiver on until something else wakes its main loop.
+    // An empty command to the monitor does that, and a pipe that is too full to take it will do so too.
+    if (!hasAnswered_) std::ignore = ::write(monitor_.number(), "\n", 1);
   }
 
   Bytes receive(Clock::time_point deadline) override {
     Bytes byte(1);
     const Process::Transfer transfer = process_.receive(byte, deadline);
     requireRunning(process_, transfer);
-    return transfer == Process::Transfer::Complete ? byte : Bytes();
+    if (transfer != Process::Transfer::Complete) return {};
+    hasAnswered_ = true;
+    return byte;
   }
 
  private:
@@ -103,40 +164,50 @@ class QemuUart final : public Line {
     // clang-format off
     return {emulatorFor(Platform::Virt, xlen).string(), "-machine", machine_, "-nodefaults", "-display", "none",
             "-bios", "none", "-kernel", "model", "-serial", "stdio", "-icount", "shift=0",
-            "-plugin", tracer_.option()};
+            "-monitor", "pipe:monitor"};
     // clang-format on
   }
 
   std::string machine_;
+  bool hasAnswered_ = false;
   TemporaryFolder folder_;
+  Descriptor monitor_;
   Tracer tracer_;
   Process process_;
 };
 
 /// A board on such a line, with the traces that only an emulator can give.
-class QemuBoard final : public Device {
+class QemuBoard final : public QemuDevice {
  public:
-  QemuBoard(std::unique_ptr<QemuUart> line, const SerialLink& link, double timeoutSeconds)
-      : tracer_(line->tracer()),
-        board_(connectOverUart(std::move(line), link, {timeoutSeconds, kLeastPatienceSeconds})) {}
+  QemuBoard(const fs::path& elf, const SerialLink& link, int xlen, double timeoutSeconds, const QemuRefusals& refusals)
+      : QemuDevice(refusals.plugin()) {
+    auto line = std::make_unique<QemuUart>(elf, link.qemuMachine, xlen, refusals);
+    tracer_ = &line->tracer();
+    board_ = connectOverUart(std::move(line), link, {timeoutSeconds, kLeastPatienceSeconds});
+    // Only an answer shows that QEMU has started.
+    board_->reset();
+  }
 
   void write(int64_t offset, std::span<const std::byte> bytes) override { board_->write(offset, bytes); }
   Bytes read(int64_t offset, int64_t size) override { return board_->read(offset, size); }
   void reset() override { board_->reset(); }
-  RunReport run() override { return tracer_.complete(board_->run()); }
-  RunReport step() override { return tracer_.complete(board_->step()); }
+  RunReport run() override { return tracer_->complete(board_->run()); }
+  RunReport step() override { return tracer_->complete(board_->step()); }
 
  private:
-  Tracer tracer_;
+  /// It belongs to the board's line.
+  const Tracer* tracer_ = nullptr;
   std::unique_ptr<Device> board_;
 };
 
-class Qemu final : public Device {
+class Qemu final : public QemuDevice {
  public:
-  Qemu(const fs::path& elf, const Emulation& emulation)
-      : timeoutSeconds_(emulation.timeoutSeconds),
+  Qemu(const fs::path& elf, const Emulation& emulation, const QemuRefusals& refusals)
+      : QemuDevice(refusals.plugin()),
+        harts_(emulation.harts),
+        timeoutSeconds_(emulation.timeoutSeconds),
         tracer_(elf, folder_.path()),
-        process_(commandFor(elf, emulation, folder_, tracer_), folder_.path()) {
+        process_(withPlugin(commandFor(elf, emulation, folder_, refusals), tracer_, refusals), folder_.path()) {
     allow(kLeastPatienceSeconds);
     awaitReply();
   }
@@ -164,7 +235,9 @@ class Qemu final : public Device {
  private:
   RunReport measure(link_command command) {
     const link_reply reply = request({command, 0, 0}, timeoutSeconds_);
-    return tracer_.complete({reply.status, reply.values[0], reply.values[1]});
+    // With several harts, the firmware's own counter follows the host's clock or takes in the waiting.
+    const uint64_t instructions = harts_ == 1 ? reply.values[0] : 0;
+    return tracer_.complete({reply.status, instructions, reply.values[1]});
   }
 
   /// Semihosting copies a whole transfer for every part of it that arrives, so large ones go in pieces.
@@ -207,6 +280,7 @@ class Qemu final : public Device {
             allowedSeconds_);
   }
 
+  int harts_;
   double timeoutSeconds_;
   double allowedSeconds_ = 0;
   Process::Deadline deadline_;
@@ -222,12 +296,23 @@ fs::path emulatorFor(Platform platform, int xlen) {
                                      : requireProgram(fmt::format("qemu-system-riscv{}", xlen), "qemu-system-misc");
 }
 
-std::unique_ptr<Device> startQemu(const fs::path& elf, const Emulation& emulation) {
-  return std::make_unique<Qemu>(elf, emulation);
+std::string versionOfEmulator(Platform platform, int xlen) {
+  const std::string output = Process({emulatorFor(platform, xlen).string(), "--version"}, ".").finish().output;
+  // The output starts like "QEMU emulator version 7.2.22 (Debian ...)" or "qemu-riscv64 version 10.0.13".
+  constexpr std::string_view kLabel = " version ";
+  const size_t label = output.find(kLabel);
+  if (label == std::string::npos) return "";
+  const size_t start = label + kLabel.size();
+  return output.substr(start, output.find_first_of(" \n", start) - start);
 }
 
-std::unique_ptr<Device> startQemuBoard(const fs::path& elf, const SerialLink& link, int xlen, double timeoutSeconds) {
-  return std::make_unique<QemuBoard>(std::make_unique<QemuUart>(elf, link.qemuMachine, xlen), link, timeoutSeconds);
+std::unique_ptr<QemuDevice> startQemu(const fs::path& elf, const Emulation& emulation) {
+  return negotiate<Qemu>(elf, emulation);
+}
+
+std::unique_ptr<QemuDevice> startQemuBoard(const fs::path& elf, const SerialLink& link, int xlen,
+                                           double timeoutSeconds) {
+  return negotiate<QemuBoard>(elf, link, xlen, timeoutSeconds);
 }
 
 }  // namespace onnx2rv::sim

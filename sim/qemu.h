@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "sim/device.h"
@@ -25,12 +26,27 @@ struct Emulation {
   int harts = 1;
 };
 
+/// Without the plugin, a run has no traces, and its instructions are counted only on one hart outside Linux.
+class QemuDevice : public Device {
+ public:
+  /// QEMU's own words, if it would not start with the plugin.
+  const std::optional<std::string>& pluginRefusal() const { return pluginRefusal_; }
+
+ protected:
+  explicit QemuDevice(std::optional<std::string> pluginRefusal) : pluginRefusal_(std::move(pluginRefusal)) {}
+
+ private:
+  std::optional<std::string> pluginRefusal_;
+};
+
 /// Or an error that says how to get it.
 std::filesystem::path emulatorFor(Platform platform, int xlen);
+/// Returns a text such as "7.2.22", or an empty one if that program does not say.
+std::string versionOfEmulator(Platform platform, int xlen);
 
-std::unique_ptr<Device> startQemu(const std::filesystem::path& elf, const Emulation& emulation);
+std::unique_ptr<QemuDevice> startQemu(const std::filesystem::path& elf, const Emulation& emulation);
 /// A board's own image in QEMU's model of that board, reached through its UART.
-std::unique_ptr<Device> startQemuBoard(const std::filesystem::path& elf, const SerialLink& link, int xlen,
-                                       double timeoutSeconds);
+std::unique_ptr<QemuDevice> startQemuBoard(const std::filesystem::path& elf, const SerialLink& link, int xlen,
+                                           double timeoutSeconds);
 
 }  // namespace onnx2rv::sim

@@ -86,7 +86,7 @@ RunReport Tracer::complete(RunReport report) const {
     fs::remove(file);
   }
   // A firmware's own counter cannot tell work from waiting, or one hart from another.
-  if (report.harts.size() > 1 || (!report.harts.empty() && !waits_.empty())) {
+  if (!report.harts.empty() && (report.instructions == 0 || report.harts.size() > 1 || !waits_.empty())) {
     report.instructions = 0;
     for (const Trace& hart : report.harts) report.instructions += hart.instructions;
   }

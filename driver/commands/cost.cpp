@@ -13,7 +13,7 @@ std::string costText(const RunResult& result) {
   }
   if (result.estimatedCycles > 0)
     instructions += fmt::format(", {} estimated cycles", withCommas(static_cast<int64_t>(result.estimatedCycles)));
-  if (!result.timing) return instructions;
+  if (!result.timing) return result.instructions > 0 ? instructions : "an unknown number of instructions";
   return fmt::format("{}{} cycles ({:.3f} ms at {:g} MHz)", result.instructions > 0 ? instructions + ", " : "",
                      withCommas(static_cast<int64_t>(result.timing->cycles)), result.timing->milliseconds(),
                      static_cast<double>(result.timing->clockHertz) / 1e6);
@@ -30,7 +30,7 @@ Json costJson(const RunResult& result) {
   return {{"ran_on", kind == Place::Kind::Port   ? "port"
                      : kind == Place::Kind::Twin ? "qemu-twin"
                                                  : "qemu"},
-          {"instructions", timing && result.instructions == 0 ? Json() : Json(result.instructions)},
+          {"instructions", result.instructions == 0 ? Json() : Json(result.instructions)},
           {"hart_instructions", result.hartInstructions.empty() ? Json() : Json(result.hartInstructions)},
           {"estimated_cycles", result.estimatedCycles == 0 ? Json() : Json(result.estimatedCycles)},
           {"cycles", timing ? Json(timing->cycles) : Json()},

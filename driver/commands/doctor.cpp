@@ -3,17 +3,40 @@
 
 #include "driver/commands/shared.h"
 #include "driver/flashing/flasher.h"
+#include "driver/running/trial_run.h"
 #include "driver/workshop/toolchain.h"
 #include "sim/qemu.h"
 
 namespace onnx2rv::driver {
 namespace {
 
+struct Finding {
+  std::string uses;
+  /// The text has this after `uses`, and the JSON has the same facts as `details`.
+  std::string remark{};
+  Json details = Json::object();
+};
+
 struct Need {
   std::string job;
   /// Returns what the job would use, or fails as the job would.
-  std::function<std::string()> check;
+  std::function<Finding()> check;
 };
+
+Finding examineQemu(sim::Platform platform, int xlen, const std::string& prefix) {
+  const std::string program = sim::emulatorFor(platform, xlen).string();
+  const TrialRun trial = tryQemu(platform, xlen, prefix);
+  const std::string version = sim::versionOfEmulator(platform, xlen);
+  std::string remark = version.empty() ? "" : ", version " + version;
+  if (!trial.loadsPlugin) {
+    remark += trial.countsInstructions ? "; it loads no plugin, so cycles and the counts of several harts are unknown"
+                                       : "; it loads no plugin, so instructions and cycles are unknown";
+  }
+  const Json qemu{{"version", version.empty() ? Json() : Json(version)},
+                  {"plugin", trial.loadsPlugin},
+                  {"counts_instructions", trial.countsInstructions}};
+  return {program, remark, Json::object({{"qemu", qemu}})};
+}
 
 std::vector<Need> needsOfCompiling(const std::string& prefix) {
   const auto toolsFor = [prefix](const char* march) { return Toolchain(backend::Isa::parse(march), ".", prefix); };
@@ -21,21 +44,21 @@ std::vector<Need> needsOfCompiling(const std::string& prefix) {
     return [=] {
       const Toolchain tools = toolsFor(march);
       require(exists(tools.libgcc()), "{} is missing; install the toolchain again", tools.libgcc().string());
-      return tools.locate("gcc").string();
+      return Finding{tools.locate("gcc").string()};
     };
   };
   return {
-      {"inspect; compile to asm or ir; compile --standalone --emit lib", [] { return "built in"; }},
+      {"inspect; compile to asm or ir; compile --standalone --emit lib", [] { return Finding{"built in"}; }},
       {"compile --emit lib",
        [=] {
          const Toolchain tools = toolsFor("rv32imac");
          const std::filesystem::path assembler = tools.locate("as");
-         return fmt::format("{}, {}", assembler.string(), tools.locate("ar").filename().string());
+         return Finding{fmt::format("{}, {}", assembler.string(), tools.locate("ar").filename().string())};
        }},
       {"compile a firmware for RV32", linking("rv32imac")},
       {"compile a firmware for RV64", linking("rv64gc")},
       {"rare float functions, such as Sin",
-       [=] { return toolsFor("rv32imafc").picolibc().lexically_normal().string(); }},
+       [=] { return Finding{toolsFor("rv32imafc").picolibc().lexically_normal().string()}; }},
   };
 }
 
@@ -45,17 +68,17 @@ std::vector<Need> allNeeds(const std::string& prefix) {
     for (const int xlen : {32, 64}) {
       needs.push_back({fmt::format("run, verify and profile RV{} on {}", xlen,
                                    platform == sim::Platform::Linux ? "linux" : "qemu-virt"),
-                       [=] { return sim::emulatorFor(platform, xlen).string(); }});
+                       [=] { return examineQemu(platform, xlen, prefix); }});
     }
   }
   for (const Board& board : builtInBoards()) {
     if (board.chip)
-      needs.push_back({"flash " + board.name, [=] { return chooseFlasher(board, "", "", false)->name(); }});
+      needs.push_back({"flash " + board.name, [=] { return Finding{chooseFlasher(board, "", "", false)->name()}; }});
   }
   needs.push_back({"flash --via gdb:ENDPOINT", [] {
                      const std::unique_ptr<Flasher> flasher = gdbFlasher("localhost:3333");
                      if (const std::optional<std::string> obstacle = flasher->obstacle()) throw UserError(*obstacle);
-                     return flasher->command({})[0];
+                     return Finding{flasher->command({})[0]};
                    }});
   return needs;
 }
@@ -71,10 +94,12 @@ int doctorCommand(const std::string& toolPrefix, bool json) {
   Json jobs = Json::array();
   for (const auto& [job, check] : allNeeds(toolPrefix)) {
     try {
-      const std::string uses = check();
+      const auto [uses, remark, details] = check();
       jobs.push_back({{"job", job}, {"ready", true}, {"uses", uses}});
+      jobs.back().update(details);
       if (!json)
-        fmt::print("{}    {} {}\n", painted("ready", Colour::Green), job, painted("(" + uses + ")", Colour::Faint));
+        fmt::print("{}    {} {}\n", painted("ready", Colour::Green), job,
+                   painted("(" + uses + remark + ")", Colour::Faint));
     } catch (const UserError& error) {
       jobs.push_back({{"job", job}, {"ready", false}, {"missing", error.what()}});
       if (!json)

@@ -70,7 +70,7 @@ void printProfile(const Profile& profile) {
     std::vector<std::string> cells{row.nodes.empty() ? "" : std::to_string(index + 1)};
     for (const ProfileColumn& column : columns) cells.push_back(column.text(row));
     const auto bar = row.nodes.empty() || slowest == 0 ? 0 : std::lround(kLongestBar * row.share / slowest);
-    cells.insert(cells.end(), {shareText(row.share), std::string(bar, '#'), label});
+    cells.insert(cells.end(), {shareText(row.share, profile), std::string(bar, '#'), label});
     table.add(std::move(cells), colour);
   };
   for (size_t index = 0; index < profile.rows.size(); ++index) {
@@ -85,8 +85,8 @@ void printProfile(const Profile& profile) {
              whole.samples > 1 ? fmt::format(" (mean of {} samples)", whole.samples) : "", profile.manifest.precision,
              profile.manifest.march, placeText(whole));
   if (order.empty()) return;
-  fmt::print("slowest: layer {}, with {} of the {}: {}\n", order[0] + 1, shareText(slowest), measureOf(profile),
-             describe(profile.rows[order[0]].nodes));
+  fmt::print("slowest: layer {}, with {} of the {}: {}\n", order[0] + 1, shareText(slowest, profile),
+             measureOf(profile), describe(profile.rows[order[0]].nodes));
 }
 
 /// The errors take builds of their own, which no board holds. A page without them is still worth having.
@@ -123,7 +123,7 @@ Json figuresOf(const ProfileRow& row, const Profile& profile) {
           {"estimated_cycles", figure(&Cost::estimatedCycles)},
           {"cycles", figure(&Cost::cycles)},
           {"milliseconds", profile.whole.timing ? Json(profile.millisecondsOf(row.cost)) : Json()},
-          {"share", row.share},
+          {"share", profile.isMeasured() ? Json(row.share) : Json()},
           {"macs", std::llround(row.multiplyAccumulates)},
           {"instructions_per_mac", hasRatio ? Json(row.cost.instructions / row.multiplyAccumulates) : Json()},
           {"turns", row.turns},

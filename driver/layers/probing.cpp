@@ -52,8 +52,8 @@ std::vector<NodeOutput> probeNodes(const frontend::Model& model, const CompileOp
   const auto probe = [&](const std::vector<std::string>& tensors) {
     probing.import.probes = tensors;
     const Workshop workshop(compile(model, probing));
-    const RunResult result =
-        runFirmware(workshop.buildFirmware(), feeds, {"", target.timeoutSeconds, target.vectorBits}, mostSamples);
+    const RunResult result = runFirmware(workshop.buildFirmware(), feeds,
+                                         {"", target.timeoutSeconds, target.vectorBits, target.listener}, mostSamples);
     for (size_t index = 0; index < result.outputs.size(); ++index) {
       const sim::TensorDescription& slot = workshop.manifest().outputs[index];
       probed.try_emplace(slot.name, Probed{result.outputs[index], slot.fixedPoint});

@@ -28,10 +28,12 @@ std::vector<ProfileColumn> profileColumns(const Profile& profile) {
         {"ms", [&profile](const ProfileRow& row) { return fmt::format("{:.3f}", profile.millisecondsOf(row.cost)); }});
   }
   if (total.multiplyAccumulates > 0) {
-    const bool inCycles = total.cost.cycles > 0;
     columns.push_back({"MACs", [](const ProfileRow& row) {
                          return row.multiplyAccumulates > 0 ? wholeText(row.multiplyAccumulates) : "";
                        }});
+  }
+  if (total.multiplyAccumulates > 0 && profile.isMeasured()) {
+    const bool inCycles = total.cost.cycles > 0;
     columns.push_back({inCycles ? "cycles/MAC" : "instr./MAC", [inCycles](const ProfileRow& row) {
                          const double cost = inCycles ? row.cost.cycles : row.cost.instructions;
                          return row.multiplyAccumulates > 0 ? fmt::format("{:.2f}", cost / row.multiplyAccumulates)
@@ -45,7 +47,9 @@ std::vector<ProfileColumn> profileColumns(const Profile& profile) {
   return columns;
 }
 
-std::string shareText(double share) { return fmt::format("{:.1f}%", 100 * share); }
+std::string shareText(double share, const Profile& profile) {
+  return profile.isMeasured() ? fmt::format("{:.1f}%", 100 * share) : "unknown";
+}
 
 std::string_view measureOf(const Profile& profile) {
   const Cost& cost = profile.total.cost;

@@ -16,7 +16,7 @@ struct ProfileColumn {
 std::vector<ProfileColumn> profileColumns(const Profile& profile);
 
 /// Such as "12.5%".
-std::string shareText(double share);
+std::string shareText(double share, const Profile& profile);
 /// Such as "estimated cycles": what the shares are shares of.
 std::string_view measureOf(const Profile& profile);
 /// For the row without nodes.

@@ -92,7 +92,7 @@ class PageWriter {
     for (const size_t row : rows) share += profile_.rows[row].share;
     const std::string where =
         rows.size() == 1 ? fmt::format("layer {}", *rows.begin() + 1) : fmt::format("{} layers", rows.size());
-    return {heatColour(besideSlowest(share)), fmt::format("{}: {}", where, shareText(share)), id};
+    return {heatColour(besideSlowest(share)), fmt::format("{}: {}", where, shareText(share, profile_)), id};
   }
 
   std::string header() const {
@@ -130,9 +130,9 @@ class PageWriter {
     std::string text = R"(<section id="costs"><h2>Cost of each layer</h2>)";
     if (!order_.empty()) {
       const ProfileRow& slowest = profile_.rows[order_[0]];
-      text +=
-          fmt::format(R"(<p>The slowest is <b class="slowest">layer {}, {}</b>, with {} of the {}.</p>)", order_[0] + 1,
-                      escapeMarkup(operatorsOf(slowest.nodes)), shareText(slowest.share), measureOf(profile_));
+      text += fmt::format(R"(<p>The slowest is <b class="slowest">layer {}, {}</b>, with {} of the {}.</p>)",
+                          order_[0] + 1, escapeMarkup(operatorsOf(slowest.nodes)), shareText(slowest.share, profile_),
+                          measureOf(profile_));
     }
     text += R"(<div class="scroll"><table><thead><tr><th></th><th class="name">layer</th><th>share</th><th></th>)";
     for (const ProfileColumn& column : columns) text += "<th>" + column.heading + "</th>";
@@ -144,7 +144,7 @@ class PageWriter {
                                    : nameCell(row.nodes, linkOfRow_.contains(index) ? linkOfRow_.at(index) : "");
       text += fmt::format("<tr{}><td class=\"number\">{}</td>{}<td>{}</td>{}{}</tr>\n",
                           !order_.empty() && index == order_[0] ? R"( class="slowest")" : "",
-                          row.nodes.empty() ? "" : std::to_string(index + 1), name, shareText(row.share),
+                          row.nodes.empty() ? "" : std::to_string(index + 1), name, shareText(row.share, profile_),
                           barCell(besideSlowest(row.share)), figuresOf(row));
     }
     return text + R"(</tbody><tfoot><tr><td></td><td class="name">total</td><td></td><td></td>)" +

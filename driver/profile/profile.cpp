@@ -66,6 +66,7 @@ void addUp(Profile& profile) {
 }  // namespace
 
 std::vector<size_t> Profile::slowestFirst() const {
+  if (!isMeasured()) return {};
   std::vector<size_t> order;
   for (size_t index = 0; index < rows.size(); ++index) {
     if (!rows[index].nodes.empty()) order.push_back(index);
@@ -86,7 +87,11 @@ Profile measureProfile(const Compilation& compilation, const std::vector<Feed>& 
       workshop.buildFirmware(), feeds, options, INT64_MAX,
       [&](std::unique_ptr<sim::Device> device) { return meterLayers(std::move(device), compilation, readings); });
   // A board in QEMU has a clock too, but it only counts instructions.
-  if (options.port.empty()) profile.whole.timing.reset();
+  if (options.port.empty()) {
+    profile.whole.timing.reset();
+    readings.rest.cycles = 0;
+    for (Readings::Layer& layer : readings.layers) layer.cost.cycles = 0;
+  }
   addRows(profile, compilation.program.layers, readings);
   addUp(profile);
   return profile;

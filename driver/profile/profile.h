@@ -32,7 +32,9 @@ struct Profile {
   RunResult whole;
   sim::Manifest manifest;
 
-  /// Positions in `rows`, of those with nodes.
+  /// A QEMU without plugins may count nothing, and then no row has a cost or a share.
+  bool isMeasured() const { return total.cost.time() > 0; }
+  /// Positions in `rows`, of those with nodes. It is empty if nothing was measured.
   std::vector<size_t> slowestFirst() const;
   double millisecondsOf(const Cost& cost) const;
 };

@@ -19,11 +19,11 @@ struct RunResult {
   std::vector<frontend::TypedTensor> outputs;
   int64_t samples = 0;
   Place place{};
-  /// The mean for one inference; 0 where the chip cannot count them.
+  /// The mean for one inference; 0 where nothing can count them.
   uint64_t instructions = 0;
-  /// Its share for each hart, where QEMU ran the model.
+  /// Its share for each hart, where QEMU's plugin saw the run.
   std::vector<uint64_t> hartInstructions{};
-  /// By the model of a pipeline, for the slowest hart; 0 unless QEMU ran the model.
+  /// By the model of a pipeline, for the slowest hart; 0 unless QEMU's plugin saw the run.
   uint64_t estimatedCycles = 0;
   /// The mean, too, where a board's own image ran.
   std::optional<sim::Timing> timing{};

@@ -43,6 +43,18 @@ void extractTwin(const fs::path& elf, const fs::path& twin) {
   sim::writeFile(twin, sim::readElfSection(elf, *section));
 }
 
+/// Tells the user which figures will be missing, and why.
+void noteMissingPlugin(const sim::QemuDevice& qemu, const sim::Manifest& manifest, const Listener& listener) {
+  if (!qemu.pluginRefusal()) return;
+  std::string_view loss = "cycles are not estimated";
+  if (manifest.board == "linux") {
+    loss = "the instructions and cycles are unknown; --board qemu-virt counts those of the same code";
+  } else if (manifest.harts > 1) {
+    loss = "the instructions and cycles of several harts are unknown";
+  }
+  listener.note("this QEMU cannot load the plugin that counts ({}), so {}", printable(*qemu.pluginRefusal()), loss);
+}
+
 }  // namespace
 
 Target openTarget(const fs::path& elf, const sim::Manifest& manifest, const TargetOptions& options) {
@@ -65,10 +77,11 @@ Target openTarget(const fs::path& elf, const sim::Manifest& manifest, const Targ
     return sim::startQemu(file, {platform, isa.xlen(), [isa](std::string_view name) { return isa.has(name); }, timeout,
                                  std::max(options.vectorBits, promised), manifest.harts});
   };
+  std::unique_ptr<sim::QemuDevice> qemu;
   if (!manifest.serial) {
-    target.device = start(elf, manifest.board == "linux" ? sim::Platform::Linux : sim::Platform::Virt);
+    qemu = start(elf, manifest.board == "linux" ? sim::Platform::Linux : sim::Platform::Virt);
   } else if (!manifest.selfTest && manifest.harts == 1 && !manifest.serial->qemuMachine.empty()) {
-    target.device = sim::startQemuBoard(elf, *manifest.serial, isa.xlen(), timeout);
+    qemu = sim::startQemuBoard(elf, *manifest.serial, isa.xlen(), timeout);
   } else {
     options.listener.note("{}, so the same model code runs on qemu-virt",
                           manifest.selfTest
@@ -77,8 +90,10 @@ Target openTarget(const fs::path& elf, const sim::Manifest& manifest, const Targ
     target.place.kind = Place::Kind::Twin;
     target.folder = std::make_unique<sim::TemporaryFolder>();
     extractTwin(elf, *target.folder / "twin.elf");
-    target.device = start(*target.folder / "twin.elf", sim::Platform::Virt);
+    qemu = start(*target.folder / "twin.elf", sim::Platform::Virt);
   }
+  noteMissingPlugin(*qemu, manifest, options.listener);
+  target.device = std::move(qemu);
   return target;
 }
 

@@ -62,13 +62,13 @@ void writeSource(const Toolchain& toolchain, const fs::path& name, std::string_v
 }
 
 /// The C goes into few translation units, because starting the compiler takes longer than compiling. Returns the
-/// object.
+/// object. It is scalar code, because it also runs where the vector unit is absent or not what the model needs.
 std::string compileUnit(const Toolchain& toolchain, const std::string& name, const std::string& text,
                         const std::string& optimization) {
   writeSource(toolchain, name + ".c", text);
-  toolchain.runForTarget(
-      "gcc", {optimization, "-std=c99", "-ffreestanding", "-mstrict-align", "-fno-tree-loop-distribute-patterns",
-              "-Werror=implicit-function-declaration", "-mcmodel=medany", "-I.", "-c", name + ".c"});
+  toolchain.compileScalar({optimization, "-std=c99", "-ffreestanding", "-mstrict-align",
+                           "-fno-tree-loop-distribute-patterns", "-Werror=implicit-function-declaration",
+                           "-mcmodel=medany", "-I.", "-c", name + ".c"});
   return name + ".o";
 }
 

@@ -99,6 +99,17 @@ void Toolchain::runForTarget(const std::string& tool, std::vector<std::string> a
   run(tool, arguments);
 }
 
+void Toolchain::compileScalar(std::vector<std::string> arguments) const {
+  // GCC 14 uses vectors for loops, copies and comparisons, and GCC 12 lacks the options against that. So only the
+  // assembler hears of them, and GCC must not write an attribute that would overrule its option.
+  const std::string whole = isa_.toolName();
+  if (const size_t vectors = whole.find("_zv"); vectors != std::string::npos) {
+    arguments.insert(arguments.begin(),
+                     {"-march=" + whole.substr(0, vectors), "-mno-riscv-attribute", "-Wa,-march=" + whole});
+  }
+  runForTarget("gcc", std::move(arguments));
+}
+
 std::string Toolchain::multilibFolder() const {
   std::string best;
   size_t mostExtensions = 0;

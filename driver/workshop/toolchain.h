@@ -29,6 +29,8 @@ class Toolchain {
   std::string run(const std::string& tool, const std::vector<std::string>& arguments) const;
   /// The same, with -march and -mabi.
   void runForTarget(const std::string& tool, std::vector<std::string> arguments) const;
+  /// Runs GCC so that it uses no vector instructions of its own accord. Inline assembly may still hold them.
+  void compileScalar(std::vector<std::string> arguments) const;
 
   std::filesystem::path libgcc() const;
   /// picolibc's C library, which holds its maths too.

@@ -8,6 +8,7 @@ import socket
 import struct
 import subprocess
 import threading
+import time
 import tty
 import zlib
 
@@ -15,6 +16,7 @@ BOARD = ("--board", "hifive1-revb")
 HELLO, RESET, WRITE, READ, RUN, STEP = range(1, 7)
 DONE, STRANGER, REFUSED, TRAPPED = range(0x80, 0x84)
 PATIENCE = 60
+UART_RECEIVE_CONTROL = 0x1001300C
 
 
 def frame(kind, sequence, offset=0, size=0, data=None):
@@ -62,7 +64,8 @@ class Machine:
         self.uart.settimeout(PATIENCE)
         self.control.settimeout(PATIENCE)
         self.messages = self.control.makefile()
-        self.control.sendall(b'{"execute": "qmp_capabilities"}')
+        self.execute("qmp_capabilities")
+        self.await_receiver()
 
     def __enter__(self):
         return self
@@ -77,6 +80,20 @@ class Machine:
         self.control.sendall(b'{"execute": "system_reset"}')
         while json.loads(self.messages.readline()).get("event") != "RESET":
             pass
+        self.await_receiver()
+
+    def execute(self, command, **arguments):
+        self.control.sendall(json.dumps({"execute": command, "arguments": arguments, "id": command}).encode())
+        while (message := json.loads(self.messages.readline())).get("id") != command:
+            pass
+        return message["return"]
+
+    def await_receiver(self):
+        """QEMU 10 notices that the firmware has switched the receiver on only when a command next wakes it."""
+        deadline = time.monotonic() + PATIENCE
+        read = {"command-line": f"xp /1wx {UART_RECEIVE_CONTROL:#x}"}
+        while int(self.execute("human-monitor-command", **read).split()[-1], 16) & 1 == 0:
+            assert time.monotonic() < deadline, "the firmware does not start"
 
     def receive(self):
         piece = self.uart.recv(4096)

@@ -5,6 +5,9 @@ import subprocess
 import product
 import pytest
 from helpers import MODELS, floats
+from qemu_plugins import needs_system_plugins, needs_user_plugins
+
+pytestmark = needs_system_plugins
 
 TOUR = MODELS / "operator_tour"
 
@@ -14,10 +17,17 @@ def cost(*options):
 
 
 @pytest.mark.parametrize("march", ["rv32ec", "rv32imafc", "rv64gcv"])
-def test_the_plugin_agrees_with_minstret_on_both_boards(march):
-    virt, linux = cost("--march", march), cost("--march", march, "--board", "linux")
-    assert virt["hart_instructions"] == linux["hart_instructions"] == [virt["instructions"]]
+def test_the_plugin_agrees_with_minstret(march):
+    virt = cost("--march", march)
+    assert virt["hart_instructions"] == [virt["instructions"]]
     assert virt["instructions"] < virt["estimated_cycles"] < 8 * virt["instructions"]
+
+
+@needs_user_plugins
+@pytest.mark.parametrize("march", ["rv32ec", "rv32imafc", "rv64gcv"])
+def test_the_plugin_sees_the_same_on_both_boards(march):
+    virt, linux = cost("--march", march), cost("--march", march, "--board", "linux")
+    assert linux["hart_instructions"] == [virt["instructions"]]
     assert linux["estimated_cycles"] == pytest.approx(virt["estimated_cycles"], rel=1e-3)
 
 

@@ -7,6 +7,7 @@ import product
 import pytest
 from chip_emulator import TwoCorePico2
 from helpers import FASHION, assert_matches_reference, assert_refused, floats, model_of, needs_corpus, saved
+from qemu_plugins import needs_system_plugins, needs_user_plugins
 from test_library import STRICT, library, tool
 
 
@@ -76,9 +77,21 @@ def test_two_hundred_runs_give_the_same_bits(board, march):
     feeds["v"] = np.repeat(feeds["v"], 200, axis=0)
     result = product.run(model, feeds, "--harts", 4, "--board", board, "--march", march)
     assert result.report["samples"] == 200
-    assert min(result.report["hart_instructions"]) > result.report["instructions"] / 8
     for output in result.outputs:
         assert len({sample.tobytes() for sample in np.split(output, 200)}) == 1
+
+
+@pytest.mark.parametrize(
+    ("board", "march"),
+    [
+        pytest.param("qemu-virt", "rv32imc", marks=needs_system_plugins),
+        pytest.param("linux", "rv64gc", marks=needs_user_plugins),
+        pytest.param("linux", "rv32imac", marks=needs_user_plugins),
+    ],
+)
+def test_every_hart_takes_a_share(board, march):
+    report = product.run(*layers(), "--harts", 4, "--board", board, "--march", march).report
+    assert min(report["hart_instructions"]) > report["instructions"] / 8
 
 
 def test_the_weights_are_stored_once():
@@ -90,6 +103,7 @@ def test_the_weights_are_stored_once():
 @needs_corpus
 @pytest.mark.parametrize(("harts", "gain"), [(2, 1.8), (4, 3.2)])
 @pytest.mark.parametrize("name", ["ic_f32", "vww_f32"])
+@needs_system_plugins
 def test_the_work_of_real_models_is_balanced(name, harts, gain):
     def report(count):
         folder = product.CORPUS / name
@@ -99,6 +113,7 @@ def test_the_work_of_real_models_is_balanced(name, harts, gain):
     assert max(report(harts)["hart_instructions"]) <= report(1)["instructions"] / gain
 
 
+@needs_system_plugins
 def test_branches_that_cannot_be_cut_run_side_by_side():
     model = model_of(
         """(float[900] a, float[900] b) => (float[900] y, float[900] z) { y = CumSum(a, axis) z = CumSum(b, axis) }""",

@@ -2,13 +2,14 @@
 
 import io
 import json
+import re
 import subprocess
 
 import numpy as np
 import onnx
 import product
 import pytest
-from helpers import FASHION, assert_refused, floats, model_of, nodes_model, saved
+from helpers import FASHION, MODELS, assert_refused, floats, model_of, nodes_model, saved
 
 VECTORS = ["-cpu", "rv64,v=true,vlen=128,vext_spec=v1.0"]
 
@@ -201,3 +202,14 @@ def test_the_library_links_into_a_position_independent_program(tmp_path, options
     for line, sample in zip(lines, samples, strict=True):
         expected = product.reference(model, {"x": sample})[0]
         assert product.error_over_peak(np.float32(line.split()), expected.ravel()) < 1e-4
+
+
+@pytest.mark.parametrize("board", ["linux", "qemu-virt"])
+def test_the_runtimes_own_c_is_scalar(tmp_path, board):
+    """GCC 14 would vectorise it, and it must run on any core, to say there that the core does not suit the model."""
+    elf = tmp_path / "model.elf"
+    product.report("compile", MODELS / "two_layer/model.onnx", "--board", board, "--march", "rv64gcv", "-o", elf)
+    listing = subprocess.check_output(["riscv64-unknown-elf-objdump", "--disassemble", elf], text=True)
+    functions = re.findall(r"<(\S+)>:\n((?:.+\n)+)", listing)
+    with_vectors = [name for name, code in functions if re.search(r"[\t,]v\d+\b", code)]
+    assert with_vectors and all(name.startswith("net_") for name in with_vectors), with_vectors

@@ -5,6 +5,7 @@ import product
 import pytest
 from helpers import FASHION, FORMATS, MODELS, floats
 from networks import KINDS, ordinary_cnn
+from qemu_plugins import needs_user_plugins
 
 
 @pytest.mark.parametrize("march", FORMATS)
@@ -27,6 +28,7 @@ def test_any_sensible_isa(march, precision):
 
 
 @pytest.mark.parametrize("march", ["rv64gc", "rv32imac", "rv32ec"])
+@needs_user_plugins
 def test_both_boards_count_the_same_instructions(march):
     def count(board):
         report = product.report("verify", MODELS / "operator_tour", "--march", march, "--board", board)

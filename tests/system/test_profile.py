@@ -8,6 +8,7 @@ import numpy as np
 import product
 import pytest
 from helpers import FASHION, MODELS, assert_refused, floats, model_of, needs_corpus, saved
+from qemu_plugins import needs_user_plugins
 from serial_rig import BOARD, Machine, Port
 
 TWO_LAYER = MODELS / "two_layer/model.onnx"
@@ -80,7 +81,16 @@ def test_a_row_is_what_its_layer_adds_to_a_run(tmp_path):
     assert row_of(report, "MatMul")["instructions"] == pytest.approx(before, rel=0.02)
 
 
-@pytest.mark.parametrize("options", [(), ("--march", "rv64gcv"), ("--board", "linux"), BOARD, ("--board", "pico2")])
+@pytest.mark.parametrize(
+    "options",
+    [
+        (),
+        ("--march", "rv64gcv"),
+        pytest.param(("--board", "linux"), marks=needs_user_plugins),
+        BOARD,
+        ("--board", "pico2"),
+    ],
+)
 def test_tiny_layers_in_a_loop_are_not_charged_for_stepping(recurrent, options):
     report = product.report("profile", *recurrent, *options)
     assert_adds_up(report, product.report("run", *recurrent, *options))
