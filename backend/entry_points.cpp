@@ -28,6 +28,7 @@ class LayersWriter {
   }
 
   void write() {
+    emitVlenCheck(code_);
     code_.move(status_, kZero);
     code_.rarely({Bne, stepping_}, [&] { resume(); });
     size_t number = 0;
@@ -117,6 +118,7 @@ MachineBuilder writeReset(const Isa& isa, const Schedule& schedule, const std::v
   for (int hart = 0; schedule.harts > 1 && hart < schedule.harts; ++hart)
     code.store(Sw, kZero, {arena, schedule.seatOffset(hart)});
   for (const auto& [dim, offset] : dims) code.store(Sw, code.constant(dim.initial()), {arena, offset});
+  if (!schedule.reset.empty()) emitVlenCheck(code);
   for (const Step& step : schedule.reset) emitStep(code, schedule, step, arena, {});
   code.leave();
   return code;
@@ -165,6 +167,14 @@ std::string DimSlot::symbol() const {
     if (isPlain || !text.ends_with('_')) text += isPlain ? character : '_';
   }
   return text;
+}
+
+void emitVlenCheck(MachineBuilder& code) {
+  const int neededBytes = code.isa().vectorBytes();
+  if (neededBytes == 0) return;
+  // Asking for as many bytes as one register holds needs no control register, which some cores of the draft 0.7.1 lack.
+  const Reg bytes = code.op(Vsetvli, kZero, VectorSetting{.elementBytes = 1, .groupLog2 = 0}.pack());
+  code.rarely({Bltu, bytes, code.constant(neededBytes)}, [&] { code.leave(code.constant(kNarrowCoreStatus)); });
 }
 
 void emitStep(MachineBuilder& code, const Schedule& schedule, const Step& step, Reg arena, Reg status) {

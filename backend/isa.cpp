@@ -1,86 +1,142 @@
 #include "backend/isa.h"
 
-#include <array>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
 #include <cctype>
 
+#include "backend/extensions.h"
+#include "backend/isa_drafts.h"
+#include "backend/isa_string.h"
 #include "ir/error.h"
+#include "ir/suggestion.h"
 #include "ir/support.h"
 
 namespace onnx2rv::backend {
 namespace {
 
-/// In an order that needs one pass.
-constexpr auto kImplications = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"g", "i"},           {"g", "m"},           {"g", "a"},           {"g", "d"},           {"b", "zba"},
-    {"b", "zbb"},         {"b", "zbs"},         {"q", "d"},           {"v", "zve64d"},      {"v", "zvl128b"},
-    {"zve64d", "d"},      {"zve64d", "zve64f"}, {"zve64f", "zve64x"}, {"zve64f", "zve32f"}, {"zve64x", "zve32x"},
-    {"zve64x", "zvl64b"}, {"zve32f", "f"},      {"zve32f", "zve32x"}, {"zve32x", "zvl32b"}, {"zfh", "f"},
-    {"d", "f"},           {"m", "zmmul"},
-});
+using ExtensionSet = std::set<std::string, std::less<>>;
 
-bool isDigit(char character) { return std::isdigit(static_cast<unsigned char>(character)) != 0; }
+/// Beyond this many bits, the widest groups would be longer than most layers.
+constexpr int kWidestTunedVlen = 1024;
 
-/// Drops a trailing version such as "2p1" or "2".
-std::string_view withoutVersion(std::string_view name) {
-  const auto trimDigits = [&] {
-    while (!name.empty() && isDigit(name.back())) name.remove_suffix(1);
-  };
-  trimDigits();
-  if (name.size() > 1 && name.back() == 'p' && isDigit(name[name.size() - 2])) {
-    name.remove_suffix(1);
-    trimDigits();
+/// A vendor may name its extensions as it likes, so only the standard ones can be mistyped.
+std::vector<std::string> complaintsAbout(const IsaString& isa) {
+  std::vector<std::string> known;
+  for (const Extension& extension : allExtensions()) known.emplace_back(extension.name);
+  std::vector<std::string> complaints;
+  for (const NamedExtension& extension : isa.extensions) {
+    if (extension.name.size() == 1 && isa.find(extension.name) != &extension)
+      complaints.push_back(fmt::format("'{}' is there twice", extension.name));
+    if (extension.name.starts_with('x') || contains(known, extension.name)) continue;
+    // Digits without a "p" are more likely part of the name, as in zve32, than a version.
+    const bool hasVersion = extension.spelling.find('p', extension.name.size()) != std::string::npos;
+    const std::string& typed = hasVersion ? extension.name : extension.spelling;
+    complaints.push_back(
+        fmt::format("'{}' is no standard extension that onnx2rv knows{}", typed, didYouMean(typed, known)));
   }
-  return name;
+  return complaints;
+}
+
+void addWithImplied(ExtensionSet& extensions, std::string_view name) {
+  const Extension* row = findExtension(name);
+  if (row == nullptr || row->kind != Extension::Kind::Profile) extensions.emplace(name);
+  if (row == nullptr) return;
+  for (const std::string_view implied : row->implied()) addWithImplied(extensions, implied);
+}
+
+/// C stands for Zca and for as much of Zcf and Zcd as the core's FPU gives a meaning to.
+void resolveCompressed(ExtensionSet& extensions, int xlen) {
+  const bool wantsZcf = xlen == 32 && extensions.contains("f");
+  const bool wantsZcd = extensions.contains("d");
+  if (wantsZcf && (extensions.contains("c") || extensions.contains("zce"))) extensions.emplace("zcf");
+  if (wantsZcd && extensions.contains("c")) extensions.emplace("zcd");
+  for (const Extension& row : allExtensions()) {
+    if (!row.displaces.empty() && extensions.contains(row.name)) extensions.erase(std::string(row.displaces));
+  }
+  const bool isWhole = extensions.contains("zca") && (!wantsZcf || extensions.contains("zcf")) &&
+                       (!wantsZcd || extensions.contains("zcd"));
+  if (isWhole) {
+    extensions.emplace("c");
+  } else {
+    extensions.erase("c");
+  }
+}
+
+ExtensionSet extensionsOf(const IsaString& isa) {
+  ExtensionSet extensions;
+  for (const NamedExtension& extension : isa.extensions) addWithImplied(extensions, extension.name);
+  if (extensions.contains("zaamo") && extensions.contains("zalrsc")) extensions.emplace("a");
+  resolveCompressed(extensions, isa.xlen);
+  return extensions;
+}
+
+int vectorBytesOf(const ExtensionSet& extensions) {
+  if (!extensions.contains("zve32x")) return 0;
+  int bits = kWidestTunedVlen;
+  while (!extensions.contains(fmt::format("zvl{}b", bits))) bits /= 2;
+  return bits / 8;
 }
 
 }  // namespace
 
-Isa Isa::parse(std::string_view text) {
-  const auto refuse = [&](std::string_view why) {
-    fail("--march {}: {}; write a standard ISA string such as rv32imac, rv32imafc or rv64gc", printable(text), why);
-  };
+Isa Isa::parse(std::string_view text, Source source) try {
   Isa isa;
   for (const char character : text) isa.name_ += static_cast<char>(std::tolower(static_cast<unsigned char>(character)));
-  std::string_view rest = isa.name_;
-  if (!rest.starts_with("rv32") && !rest.starts_with("rv64")) refuse("it does not start with rv32 or rv64");
-  isa.xlen_ = rest[2] == '3' ? 32 : 64;
-  rest.remove_prefix(4);
-  if (rest.empty() || !contains(std::string_view("ieg"), rest[0])) refuse("the base is not i, e or g");
+  IsaString split = splitIsaString(isa.name_);
+  std::vector<std::string> notes;
+  for (const std::string& complaint : complaintsAbout(split)) {
+    require(source != Source::User, "{}; correct it, or leave it out", complaint);
+    notes.push_back(complaint + ", and is ignored");
+  }
+  if (source != Source::EarlyManifest) {
+    for (const std::string& note : removeDrafts(split)) notes.push_back(note);
+  }
+  for (const std::string& note : notes) isa.notes_.push_back(fmt::format("{}: {}", isa.name_, note));
 
-  while (!rest.empty()) {
-    size_t length = 1;
-    if (contains(std::string_view("zsx"), rest[0])) {
-      // Longer names are taken on trust: one that we do not know is one that we do not use.
-      length = std::min(rest.find('_'), rest.size());
-      const std::string_view name = withoutVersion(rest.substr(0, length));
-      if (name.size() < 2 || !std::ranges::all_of(name, [](unsigned char c) { return std::isalnum(c) != 0; })) {
-        refuse(fmt::format("'{}' is not the name of an extension", printable(rest.substr(0, length))));
-      }
-      isa.extensions_.emplace(name);
-    } else if (contains(std::string_view("iegmafdqcbvh"), rest[0])) {
-      isa.extensions_.emplace(1, rest[0]);
-      while (length < rest.size() && (isDigit(rest[length]) || (rest[length] == 'p' && isDigit(rest[length - 1]))))
-        ++length;
-    } else if (rest[0] != '_') {
-      refuse(fmt::format("'{}' is not an extension", printable(rest.substr(0, 1))));
-    }
-    rest.remove_prefix(length);
+  isa.xlen_ = split.xlen;
+  isa.extensions_ = extensionsOf(split);
+  isa.vectorBytes_ = vectorBytesOf(isa.extensions_);
+  const bool hasValidBase = !isa.isEmbedded() || (isa.xlen_ == 32 && !isa.has("f") && !isa.has("i"));
+  require(hasValidBase || source == Source::EarlyManifest,
+          "the e base goes only with rv32, without i and without an FPU; write a string such as rv32ec");
+  if (source == Source::User) {
+    require(!isa.has("f") || !isa.has("zfinx"), "no core has both f and zfinx; leave one of them out");
+    require(!isa.has("xtheadvector") || isa.vectorBytes_ == 0,
+            "the profile has V 1.0, and no core has a draft of V beside that; write a string such as rv64gc");
   }
-  for (const auto& [extension, implied] : kImplications) {
-    if (isa.has(extension)) isa.extensions_.emplace(implied);
-  }
-  // Each length implies the shorter ones. Beyond 1024 bits, the widest groups would be longer than most layers.
-  bool promised = false;
-  for (int bits = 65536; bits >= 32 && isa.has("zve32x"); bits /= 2) {
-    const std::string name = fmt::format("zvl{}b", bits);
-    if (!promised && isa.has(name)) isa.vectorBytes_ = std::min(bits, 1024) / 8;
-    promised = promised || isa.has(name);
-    if (promised) isa.extensions_.emplace(name);
-  }
-  if (isa.isEmbedded() && (isa.xlen_ == 64 || isa.has("f") || isa.has("i"))) {
-    refuse("the e base goes only with rv32, without i and without an FPU");
+  // The usual ABI is the last that fits, which passes the widest floats in registers.
+  for (const Abi& abi : kAbis) {
+    if (isa.canFollow(abi)) isa.abi_ = abi;
   }
   return isa;
+} catch (const UserError& error) {
+  fail("--march {}: {}", printable(text), error.what());
+}
+
+/// GNU ld links no object for RV32I with the libraries of ilp32e, which are all for RV32E.
+bool Isa::canFollow(const Abi& abi) const {
+  return abi.xlen == xlen_ && abi.floatBytes <= floatBytes() && abi.isEmbedded == isEmbedded();
+}
+
+Isa Isa::withAbi(std::string_view name) const {
+  if (name.empty()) return *this;
+  std::vector<std::string_view> fitting;
+  for (const Abi& abi : kAbis) {
+    if (!canFollow(abi)) continue;
+    if (abi.name == name) {
+      Isa isa = *this;
+      isa.abi_ = abi;
+      return isa;
+    }
+    fitting.push_back(abi.name);
+  }
+  const bool wantsEmbedded = name == "ilp32e" && xlen_ == 32;
+  fail("--mabi {} does not go with {}, which takes {}; change --mabi, or {}", printable(name), name_,
+       fmt::join(fitting, " or "),
+       wantsEmbedded ? "give an e base such as --march rv32emc, whose code also runs on a core with 32 registers"
+                     : "give the firmware's own --march");
 }
 
 bool Isa::hasVectorsOf(int elementBytes, bool floats) const {
@@ -88,15 +144,32 @@ bool Isa::hasVectorsOf(int elementBytes, bool floats) const {
   return has(elementBytes == 8 ? "zve64x" : "zve32x");
 }
 
+std::vector<std::string> Isa::usedExtensions() const {
+  std::vector<std::string> used;
+  for (const std::string& name : extensions_) {
+    const Extension* row = findExtension(name);
+    const bool isIdleLength = name.starts_with("zvl") && vectorBytes_ == 0;
+    if (row != nullptr && row->kind == Extension::Kind::Used && !isIdleLength) used.push_back(name);
+  }
+  return used;
+}
+
 std::string Isa::firstLackOf(const Isa& other) const {
   if (other.xlen_ != xlen_) return fmt::format("RV{}", other.xlen_);
   if (isEmbedded() && !other.isEmbedded()) return "32 registers";
-  // Shorthands have been expanded, and every core has the others.
-  const auto harmless = std::to_array<std::string_view>({"i", "e", "g", "b", "zicsr", "zifencei"});
-  for (const std::string& extension : other.extensions_) {
-    if (!has(extension) && !contains(harmless, extension)) return fmt::format("the extension {}", extension);
+  for (const std::string& extension : other.usedExtensions()) {
+    if (has(extension)) continue;
+    const bool isPartOfC = extension.starts_with("zc") && other.has("c");
+    return fmt::format("the extension {}", isPartOfC ? "c" : extension);
   }
   return "";
+}
+
+/// A is among them because it decides which of the toolchain's libraries are linked.
+std::string Isa::usedName() const {
+  std::string text = fmt::format("rv{}{}{}", xlen_, isEmbedded() ? "e" : "i", has("a") ? "a" : "");
+  for (const std::string& extension : usedExtensions()) text += "_" + extension;
+  return text;
 }
 
 std::string Isa::toolName() const {
@@ -109,10 +182,6 @@ std::string Isa::toolName() const {
     if (has(name)) return text + fmt::format("_{}{}", name, has("zve64x") && !has("zve64f") ? "_zve64x" : "");
   }
   return text;
-}
-
-std::string Isa::abi() const {
-  return std::string(xlen_ == 64 ? "lp64" : "ilp32") + (isEmbedded() ? "e" : has("d") ? "d" : has("f") ? "f" : "");
 }
 
 }  // namespace onnx2rv::backend

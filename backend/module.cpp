@@ -69,14 +69,14 @@ Callee Module::addEntryPoint(MachineBuilder builder, const std::string& name, co
 
 Callee Module::addLeaf(const std::string& name, const std::string& note, std::vector<BareInstruction> instructions,
                        Linkage linkage) {
-  const RegisterSet clobbers = linkage == Linkage::Weak ? callerSavedRegisters() : RegisterSet();
+  const RegisterSet clobbers = linkage == Linkage::Weak ? overwrittenByForeignCalls(isa_) : RegisterSet();
   routines_.push_back({{fmt::format("{}_{}", prefix_, name), clobbers}, linkage, {note}, {std::move(instructions)}});
   return routines_.back().callee;
 }
 
 Callee Module::external(Library library, const std::string& symbol) {
   if (library == Library::Libm) libmSymbols_.insert(symbol);
-  return {symbol, callerSavedRegisters(), stackBoundOf(library, symbol)};
+  return {symbol, overwrittenByForeignCalls(isa_), stackBoundOf(library, symbol)};
 }
 
 Routine Module::routineOf(MachineBuilder builder) const {

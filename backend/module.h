@@ -78,7 +78,7 @@ class Module {
   /// As they lie in memory: the exported ones first.
   std::vector<const FinishedRoutine*> routinesInOrder() const;
   std::string codeSection() const { return ".text." + prefix_; }
-  int codeAlignment() const { return isa_.has("c") ? 2 : 4; }
+  int codeAlignment() const { return isa_.canCompress() ? 2 : 4; }
   /// The first, if there is any.
   std::optional<LibmCall> findLibmCall() const;
 

@@ -9,6 +9,9 @@
 
 namespace onnx2rv::backend {
 
+/// The entry points return this, beside the values of ir::Status, on a core whose VLEN is less than the code needs.
+constexpr int kNarrowCoreStatus = -3;
+
 struct Target {
   Isa isa;
   Precision precision;

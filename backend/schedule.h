@@ -53,6 +53,8 @@ struct Schedule {
   int64_t seatOffset(int hart) const { return progressOffset + kProgressBytes + hart * kSeatBytes; }
 };
 
+/// Leaves the routine with kNarrowCoreStatus where the core's vectors are too narrow. Scalar code gets no check.
+void emitVlenCheck(MachineBuilder& code);
 /// Makes the step's calls. `status`, if there is one, gathers what they report.
 void emitStep(MachineBuilder& code, const Schedule& schedule, const Step& step, Reg arena, Reg status);
 /// The body of `run_hart`; the routines that it calls go into the module.

@@ -10,7 +10,7 @@ int main(int argc, char** argv) try {
   target.device->write(0, Bytes(manifest.arenaBytes));
   target.device->reset();
   const sim::Trace trace = target.device->run().harts.at(0);
-  const std::vector<int64_t> cycles = driver::estimateEdgeCycles(trace, backend::Isa::parse(manifest.march));
+  const std::vector<int64_t> cycles = driver::estimateEdgeCycles(trace, driver::isaOf(manifest));
   fmt::print("from\tto\tbytes\tcount\tcycles\n");
   for (size_t index = 0; index < cycles.size(); ++index) {
     const auto& [from, to, count] = trace.edges[index];

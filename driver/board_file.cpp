@@ -206,7 +206,7 @@ Board parseBoardFile(std::string_view text, const std::function<std::string(cons
     require(!board.name.empty() && printable(board.name) == board.name, "name must be plain text");
     board.description = fields.text("description", "");
     board.march = fields.text("march");
-    const backend::Isa isa = backend::Isa::parse(board.march);
+    const backend::Isa isa = backend::Isa::parse(board.march, backend::Isa::Source::Stored);
     if (fields.has("flash")) board.chip = chipOf(fields, isa);
     if (derived && !fields.has("sources")) return;
     board.sources.clear();

@@ -15,18 +15,20 @@ namespace {
 
 using backend::Precision;
 
-backend::Isa isaFor(const Board& board, const std::string& march) {
-  backend::Isa isa = backend::Isa::parse(march.empty() ? board.march : march);
-  if (!board.chip) return isa;
-  const backend::Isa core = backend::Isa::parse(board.march);
-  const std::string lacking = core.firstLackOf(isa);
-  require(lacking.empty(), "--march {} needs {}, which {} ({}) lacks; leave --march out", march, lacking, board.name,
-          board.march);
-  return isa;
+backend::Isa isaFor(const Board& board, const CompileOptions& options) {
+  const backend::Isa core = backend::Isa::parse(board.march, backend::Isa::Source::Stored);
+  if (options.march.empty()) return core.withAbi(options.mabi);
+  const backend::Isa isa = backend::Isa::parse(options.march);
+  if (board.chip) {
+    const std::string lacking = core.firstLackOf(isa);
+    require(lacking.empty(), "--march {} needs {}, which {} ({}) lacks; leave --march out", options.march, lacking,
+            board.name, board.march);
+  }
+  return isa.withAbi(options.mabi);
 }
 
 backend::Target targetOf(const Board& board, const CompileOptions& options) {
-  const backend::Isa isa = isaFor(board, options.march);
+  const backend::Isa isa = isaFor(board, options);
   if (board.chip) {
     require(options.harts <= board.chip->harts, "--harts {}: {} has only {}; ask for fewer, or choose another board",
             options.harts, board.name, board.chip->harts);
@@ -53,7 +55,7 @@ sim::Manifest manifestOf(const backend::Program& program, const frontend::Import
   sim::Manifest manifest{.name = target.name,
                          .board = board,
                          .march = target.isa.name(),
-                         .mabi = target.isa.abi(),
+                         .mabi = std::string(target.isa.abi().name),
                          .precision = target.precision == Precision::Q16 ? "q16" : "f32",
                          .macs = program.multiplyAccumulates,
                          .arenaBytes = program.arenaBytes,
@@ -62,6 +64,7 @@ sim::Manifest manifestOf(const backend::Program& program, const frontend::Import
                          .inputs = tensorsOf(program.inputs, imported.inputTypes),
                          .outputs = tensorsOf(program.outputs, imported.outputTypes)};
   manifest.harts = target.harts;
+  manifest.vlen = 8 * target.isa.vectorBytes();
   for (const backend::DimSlot& slot : program.dims)
     manifest.dims.push_back({slot.dim.name, slot.symbol(), slot.dim.low, slot.dim.high, slot.offset, slot.dim.carried});
   for (size_t index = 0; index < manifest.inputs.size(); ++index)
@@ -150,6 +153,7 @@ Compilation compile(frontend::Model model, const CompileOptions& options) {
   const Board board = findBoard(options.board);
   const backend::Target target = targetOf(board, options);
   frontend::ImportedModel imported = frontend::importModel(std::exchange(model, {}), options.import);
+  imported.notes.insert(imported.notes.begin(), target.isa.notes().begin(), target.isa.notes().end());
   imported.function = ir::optimize(ir::withPortGrids(std::move(imported.function)));
   if (options.int8) imported.function = quantizeModel(imported, options);
   if (!board.chip) return generate(imported, board, target, options.tools, 0);

@@ -22,6 +22,8 @@ struct CompileOptions {
   bool wholeFirmware = true;
   /// Empty for the board's own.
   std::string march{};
+  /// Empty for the ISA's usual one.
+  std::string mabi{};
   /// Nothing for f32 with an FPU, and q16 without.
   std::optional<backend::Precision> precision{};
   std::string name = "net";

@@ -22,6 +22,7 @@ RUNTIME_FLAGS = ["--target=riscv32", "-ffreestanding", "-std=c99", f"-I{ROOT / '
 MODEL_HEADER = """#define MODEL_ARENA_SIZE 64
 #define MODEL_STACK_SIZE 64
 #define MODEL_HARTS 2
+#define MODEL_VLEN 128
 #define MODEL_STANDS_ALONE 1
 void model_reset(void* arena);
 int model_run(void* arena);

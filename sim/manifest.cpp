@@ -125,6 +125,7 @@ std::string toJson(const Manifest& manifest) {
                       {"qemu_machine", serial->qemuMachine}};
   }
   json["harts"] = manifest.harts;
+  if (manifest.vlen) json["vlen"] = *manifest.vlen;
   for (const auto& [name, symbol, low, high, offset, carried] : manifest.dims) {
     json["dims"].push_back(
         {{"name", name}, {"symbol", symbol}, {"low", low}, {"high", high}, {"offset", offset}, {"carried", carried}});
@@ -152,6 +153,7 @@ Manifest parseManifest(const std::string& text) {
                          serial->at("qemu_machine")};
     manifest.selfTest = json.value("self_test", false);
     manifest.harts = json.value("harts", 1);
+    if (json.contains("vlen")) manifest.vlen = json.at("vlen").get<int>();
     for (const Json& dim : json.value("dims", Json::array())) {
       manifest.dims.push_back(
           {dim.at("name"), dim.at("symbol"), dim.at("low"), dim.at("high"), dim.at("offset"), dim.at("carried")});

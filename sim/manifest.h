@@ -90,6 +90,8 @@ struct Manifest {
   bool selfTest = false;
   int harts = 1;
   std::vector<DimDescription> dims{};
+  /// The code needs vector registers of at least this many bits, or none if it is 0. Early manifests lack it.
+  std::optional<int> vlen{};
 };
 
 std::string toJson(const Manifest& manifest);

@@ -138,6 +138,7 @@ MachineBuilder writeRunHart(Module& module, const Schedule& schedule) {
   const Callee meeting = addMeeting(module, schedule.harts);
   MachineBuilder code(module.isa());
   const std::vector<Reg> parameters = code.parameters(2);
+  emitVlenCheck(code);
   for (int hart = 0; hart < schedule.harts; ++hart) {
     const Callee share = module.helper(fmt::format("share_{}", hart), fmt::format("What hart {} does.", hart),
                                        [&](MachineBuilder& own) { HartWriter(own, schedule, meeting, hart).write(); });

@@ -91,6 +91,11 @@ Half compressedJump(int64_t distance) {
 
 }  // namespace
 
+bool mustStayLong(Opcode opcode, const Isa& isa) {
+  if (opcode == Flw || opcode == Fsw) return isa.xlen() == 32 && !isa.has("zcf");
+  return (opcode == Fld || opcode == Fsd) && !isa.has("zcd");
+}
+
 std::optional<uint16_t> compress(const BareInstruction& instruction, int xlen) {
   const Reg result = instruction.result;
   const Reg a = instruction.sources[0];

@@ -47,7 +47,7 @@ uint32_t operandBitsOf(const BareInstruction& instruction) {
     case Form::VectorLoad: return result | sources;
     case Form::VectorStore: return registerIn(b, kRd) | registerIn(a, kRs1) | registerIn(c, kRs2);
     case Form::VectorSetting:
-      return inField(value, kVectorType) | inField(a ? a.id : VectorSetting::unpack(value).length, kRs1);
+      return result | inField(value, kVectorType) | inField(a ? a.id : VectorSetting::unpack(value).length, kRs1);
   }
   bug("unknown instruction form");
 }

@@ -12,5 +12,7 @@ uint32_t encode(const BareInstruction& instruction);
 
 /// The 16-bit form, if the ISA has one for these operands. Where it has two, this is the one that GNU as takes.
 std::optional<uint16_t> compress(const BareInstruction& instruction, int xlen);
+/// Whether C has a 16-bit form for the opcode that this core lacks, as one with Zca alone does for floats.
+bool mustStayLong(Opcode opcode, const Isa& isa);
 
 }  // namespace onnx2rv::backend

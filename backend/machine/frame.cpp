@@ -31,7 +31,7 @@ RegisterSet overwrittenBy(const Routine& routine) {
 
 RegisterSet addFrame(Routine& routine, const Isa& isa) {
   const RegisterSet overwritten = overwrittenBy(routine);
-  RegisterSet saved = routine.exported ? overwritten & ~callerSavedRegisters() : RegisterSet();
+  RegisterSet saved = routine.exported ? overwritten & ~callerSavedRegisters(isa) : RegisterSet();
   saved[kReturnAddress.id] = overwritten[kReturnAddress.id];
 
   // In a large frame the saved registers would be out of an offset's reach, so the stack moves in two steps.

@@ -41,5 +41,8 @@ Listing listingOf(const Routine& routine);
 
 /// GNU assembler syntax, without the routine's own label. `labelPrefix` keeps its labels apart from others'.
 std::string toAssembly(const Listing& listing, const std::string& labelPrefix);
+/// The same for an assembler that is given Isa::toolName. Where that leaves out a core's part of C, directives switch
+/// compression on around the instructions that may have it.
+std::string toAssembly(const Listing& listing, const std::string& labelPrefix, const Isa& isa);
 
 }  // namespace onnx2rv::backend

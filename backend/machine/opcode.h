@@ -64,7 +64,7 @@ enum class Form : uint8_t {
   VectorSplat,       // result, operand 0
   VectorLoad,        // result, (source 0), and a stride or offsets as source 1
   VectorStore,       // source 1, (source 0), and a stride as source 2
-  VectorSetting,     // the length as source 0 or in the immediate, which is a packed VectorSetting
+  VectorSetting,     // any result, and the length as source 0 or in the immediate, which is a packed VectorSetting
 };
 
 /// How a vector instruction's operands relate to the element size that is set.

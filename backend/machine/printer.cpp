@@ -1,5 +1,8 @@
 #include <fmt/format.h>
 
+#include <functional>
+
+#include "backend/machine/encoder.h"
 #include "backend/machine/listing.h"
 #include "ir/error.h"
 
@@ -21,7 +24,7 @@ std::string nameOf(Reg reg) {
 
 std::string settingOf(const BareInstruction& instruction) {
   const auto [elementBytes, groupLog2, length] = VectorSetting::unpack(instruction.immediate);
-  return fmt::format("zero, {}, e{}, m{}{}, ta, ma",
+  return fmt::format("{}, {}, e{}, m{}{}, ta, ma", nameOf(instruction.result ? instruction.result : kZero),
                      instruction.sources[0] ? nameOf(instruction.sources[0]) : std::to_string(length), 8 * elementBytes,
                      groupLog2 < 0 ? "f" : "", 1 << std::abs(groupLog2));
 }
@@ -86,10 +89,15 @@ std::string lineOf(const BareInstruction& instruction, const Listing& listing, c
   return line(mnemonicOf(instruction), operandsOf(instruction, listing, labelPrefix));
 }
 
-}  // namespace
-
-std::string toAssembly(const Listing& listing, const std::string& labelPrefix) {
+/// The text leaves the assembler's options as it found them.
+std::string printListing(const Listing& listing, const std::string& labelPrefix,
+                         const std::function<bool(Opcode)>& needsCompressionOn) {
   std::string text;
+  bool compressing = false;
+  const auto setCompression = [&](bool wanted) {
+    if (wanted != compressing) text += wanted ? "    .option push\n    .option rvc\n" : "    .option pop\n";
+    compressing = wanted;
+  };
   auto label = listing.labels.begin();
   auto comment = listing.comments.begin();
   for (size_t position = 0; position <= listing.instructions.size(); ++position) {
@@ -97,9 +105,23 @@ std::string toAssembly(const Listing& listing, const std::string& labelPrefix) {
       text += fmt::format("{}{}:\n", labelPrefix, label->value);
     for (; comment != listing.comments.end() && comment->position == position; ++comment)
       text += fmt::format("    # {}\n", comment->value);
-    if (position < listing.instructions.size()) text += lineOf(listing.instructions[position], listing, labelPrefix);
+    if (position == listing.instructions.size()) break;
+    setCompression(needsCompressionOn(listing.instructions[position].opcode));
+    text += lineOf(listing.instructions[position], listing, labelPrefix);
   }
+  setCompression(false);
   return text;
+}
+
+}  // namespace
+
+std::string toAssembly(const Listing& listing, const std::string& labelPrefix) {
+  return printListing(listing, labelPrefix, [](Opcode) { return false; });
+}
+
+std::string toAssembly(const Listing& listing, const std::string& labelPrefix, const Isa& isa) {
+  const bool hasPartOfC = isa.canCompress() && !isa.has("c");
+  return printListing(listing, labelPrefix, [&](Opcode opcode) { return hasPartOfC && !mustStayLong(opcode, isa); });
 }
 
 }  // namespace onnx2rv::backend

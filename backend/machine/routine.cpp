@@ -3,10 +3,21 @@
 #include <unordered_map>
 
 namespace onnx2rv::backend {
+namespace {
 
-RegisterSet callerSavedRegisters() {
+constexpr RegisterSet kFloatRegisters(0xffffffff'00000000);
+
+}  // namespace
+
+RegisterSet callerSavedRegisters(const Isa& isa) {
   // ra, t0-t2, a0-a7, t3-t6; ft0-ft7, fa0-fa7, ft8-ft11; v0-v31
-  return RegisterSet(0xf003fcff'f003fce2) | RegisterSet().set() << 64;
+  const RegisterSet always = RegisterSet(0xf003fcff'f003fce2) | RegisterSet().set() << 64;
+  return isa.abi().floatBytes == 0 ? always | kFloatRegisters : always;
+}
+
+RegisterSet overwrittenByForeignCalls(const Isa& isa) {
+  const RegisterSet callerSaved = callerSavedRegisters(isa);
+  return isa.abi().floatBytes < isa.floatBytes() ? callerSaved | kFloatRegisters : callerSaved;
 }
 
 std::vector<Reg> allocatableRegisters(const Isa& isa, Bank bank) {

@@ -13,8 +13,10 @@
 
 namespace onnx2rv::backend {
 
-/// What the psABI lets a callee overwrite.
-RegisterSet callerSavedRegisters();
+/// The ABI lets a callee overwrite these.
+RegisterSet callerSavedRegisters(const Isa& isa);
+/// A routine that is not ours may change these. They include the float registers of which it preserves only half.
+RegisterSet overwrittenByForeignCalls(const Isa& isa);
 /// The registers that hold values, in the order in which the allocator tries them.
 std::vector<Reg> allocatableRegisters(const Isa& isa, Bank bank);
 /// The width at which a whole register is saved.

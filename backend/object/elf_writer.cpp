@@ -32,10 +32,11 @@ class Record {
 };
 
 uint32_t headerFlagsOf(const Isa& isa) {
-  const uint32_t floats = isa.floatBytes() == 8   ? EF_RISCV_FLOAT_ABI_DOUBLE
-                          : isa.floatBytes() == 4 ? EF_RISCV_FLOAT_ABI_SINGLE
-                                                  : EF_RISCV_FLOAT_ABI_SOFT;
-  return floats | (isa.has("c") ? EF_RISCV_RVC : 0) | (isa.isEmbedded() ? kEmbeddedFlag : 0);
+  const Abi& abi = isa.abi();
+  const uint32_t floats = abi.floatBytes == 8   ? EF_RISCV_FLOAT_ABI_DOUBLE
+                          : abi.floatBytes == 4 ? EF_RISCV_FLOAT_ABI_SINGLE
+                                                : EF_RISCV_FLOAT_ABI_SOFT;
+  return floats | (isa.canCompress() ? EF_RISCV_RVC : 0) | (abi.isEmbedded ? kEmbeddedFlag : 0);
 }
 
 /// One vendor with one attribute of the whole file. Each length counts itself, and the second its tag too.

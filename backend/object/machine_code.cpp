@@ -43,7 +43,7 @@ void appendLongJump(Bytes& bytes, Reg link, Reg scratch, int64_t distance) {
 
 class Assembler {
  public:
-  explicit Assembler(const Isa& isa) : xlen_(isa.xlen()), compresses_(isa.has("c")), stretches_(1) {}
+  explicit Assembler(const Isa& isa) : isa_(isa), compresses_(isa.canCompress()), stretches_(1) {}
 
   void add(const Listing& listing) {
     const size_t first = stretches_.size() - 1;
@@ -80,7 +80,8 @@ class Assembler {
     return addressOf(stretch.target) - stretch.address - std::ssize(stretch.bytes);
   }
   std::optional<uint16_t> shortFormOf(const BareInstruction& instruction) const {
-    return compresses_ ? compress(instruction, xlen_) : std::nullopt;
+    if (!compresses_ || mustStayLong(instruction.opcode, isa_)) return std::nullopt;
+    return compress(instruction, isa_.xlen());
   }
 
   void append(Bytes& bytes, const BareInstruction& instruction, bool mayBeShort = true) const {
@@ -147,7 +148,7 @@ class Assembler {
     append(bytes, aimed(exit, distance), stretch.exitBytes == 2);
   }
 
-  int xlen_;
+  const Isa& isa_;
   bool compresses_;
   std::vector<Stretch> stretches_;
   std::vector<CodePlace> starts_;

@@ -85,14 +85,23 @@ Scalar ScalarEmitter::select(const Condition& condition, const Scalar& then, con
 
 Scalar ScalarEmitter::call(Library library, const std::string& symbol, ElementType type,
                            std::span<const Scalar> operands) {
+  // A float that the FPU holds and the ABI has no float register for travels as its bits.
+  const auto passedTypeOf = [&](ElementType held) {
+    if (!inFloatRegister(held) || bytesOf(held) <= isa_.abi().floatBytes) return held;
+    return bytesOf(held) == 4 ? ElementType::Int32 : ElementType::Int64;
+  };
   std::vector<Reg> arguments;
   for (const Scalar& operand : operands) {
-    arguments.push_back(operand.low);
-    if (operand.high) arguments.push_back(operand.high);
+    const ElementType passedType = passedTypeOf(operand.type);
+    const Scalar passed = passedType == operand.type ? operand : reinterpret(operand, passedType);
+    arguments.push_back(passed.low);
+    if (passed.high) arguments.push_back(passed.high);
   }
-  const std::vector<Bank> banks(inPair(type) ? 2 : 1, inFloatRegister(type) ? Bank::Float : Bank::Integer);
+  const ElementType returned = passedTypeOf(type);
+  const std::vector<Bank> banks(inPair(returned) ? 2 : 1, inFloatRegister(returned) ? Bank::Float : Bank::Integer);
   const std::vector<Reg> results = code_.callWithBanks(module_.external(library, symbol), arguments, banks);
-  return {type, results[0], inPair(type) ? results[1] : Reg{}, anyValueOf(type)};
+  const Scalar result{returned, results[0], inPair(returned) ? results[1] : Reg{}, anyValueOf(returned)};
+  return returned == type ? result : reinterpret(result, type);
 }
 
 }  // namespace onnx2rv::backend

@@ -7,6 +7,8 @@ using System.Text;
 
 namespace Onnx2rv
 {
+    /// <summary>After RunFailed, the report's "status" is -1 for an index or a length out of range, -2 for an invalid
+    /// branch, or -3 for a core whose VLEN is too small.</summary>
     public enum Status { Ok = 0, UserError = 1, UsageError = 2, RunFailed = 3, InternalError = 4 }
 
     public sealed class Report

@@ -17,7 +17,7 @@ typedef enum onnx2rv_status {
   ONNX2RV_OK = 0,
   ONNX2RV_USER_ERROR = 1,    /* a problem with the model, the data or a tool */
   ONNX2RV_USAGE_ERROR = 2,   /* options or arguments that make no sense */
-  ONNX2RV_RUN_FAILED = 3,    /* the model returned an error, such as for an index out of range */
+  ONNX2RV_RUN_FAILED = 3,    /* the model returned -1 (out of range), -2 (an invalid branch) or -3 (a narrow VLEN) */
   ONNX2RV_INTERNAL_ERROR = 4 /* a bug in onnx2rv */
 } onnx2rv_status;
 

@@ -1,8 +1,9 @@
-# onnx2rv_add_model(TARGET MODEL file [MARCH isa] [BOARD name] [NAME prefix] [OPTIONS option...] [DEPENDS file...])
+# onnx2rv_add_model(TARGET MODEL file [MARCH isa] [MABI abi] [BOARD name] [NAME prefix] [OPTIONS option...]
+#                   [DEPENDS file...])
 #
 # Makes TARGET a static library of the compiled model, whose users can include NAME.h. docs/firmware.md has the rest.
 function(onnx2rv_add_model target)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "MODEL;MARCH;BOARD;NAME" "OPTIONS;DEPENDS")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "MODEL;MARCH;MABI;BOARD;NAME" "OPTIONS;DEPENDS")
   set(call "onnx2rv_add_model(${target})")
   if(DEFINED ARG_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "${call}: ${ARG_UNPARSED_ARGUMENTS} is no keyword; options of the compiler follow OPTIONS")
@@ -18,6 +19,9 @@ function(onnx2rv_add_model target)
   endif()
   if(DEFINED ARG_MARCH)
     list(APPEND ARG_OPTIONS --march "${ARG_MARCH}")
+  endif()
+  if(DEFINED ARG_MABI)
+    list(APPEND ARG_OPTIONS --mabi "${ARG_MABI}")
   endif()
   if(DEFINED ARG_BOARD)
     list(APPEND ARG_OPTIONS --board "${ARG_BOARD}")

@@ -35,6 +35,11 @@ class Inspector {
         source_(readModel(path_, model)),
         options_(optionsFor(source_, model)),
         inspection_(inspect(source_, options_.import)) {
+    // A mistyped ISA is an error even where no board is tried.
+    if (!options_.march.empty()) {
+      const backend::Isa isa = backend::Isa::parse(options_.march).withAbi(options_.mabi);
+      for (const std::string& text : isa.notes()) options_.listener.note("{}", text);
+    }
     for (const std::string& text : inspection_.survey.notes) options_.listener.note("{}", wellFormed(text));
   }
 

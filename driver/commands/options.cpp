@@ -22,8 +22,14 @@ void addModelOptions(CLI::App& command, ModelArguments& model, const std::string
   };
   add("--board", "NAME|FILE", "Default qemu-virt; `onnx2rv boards` lists them",
       [&](const auto& text) { options.board = text; });
-  add("--march", "ISA", "Such as rv32imac or rv64gc; default the board's",
+  add("--march", "ISA", "Such as rv32imac, rv64gc or rva23u64; default the board's",
       [&](const auto& text) { options.march = text; });
+  std::vector<std::string> abis;
+  abis.reserve(backend::kAbis.size());
+  for (const backend::Abi& abi : backend::kAbis) abis.emplace_back(abi.name);
+  add("--mabi", "", "The firmware's ABI; default the one that passes the ISA's widest floats in registers",
+      [&](const auto& text) { options.mabi = text; })
+      ->check(CLI::IsMember(abis));
   add("--precision", "", "How floats are computed; auto is f32 with an FPU, else q16", [&](const auto& text) {
     options.int8 = text == "int8";
     options.precision = text == "q16" ? backend::Precision::Q16 : backend::Precision::Float32;

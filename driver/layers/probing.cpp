@@ -47,7 +47,7 @@ std::vector<NodeOutput> probeNodes(const frontend::Model& model, const CompileOp
   if (!target.port.empty()) note("a board cannot hold every layer's output, so those come from the same code in QEMU");
   CompileOptions probing = options;
   if (compilation.board.chip)
-    std::tie(probing.board, probing.march) = std::pair(kDefaultBoard, compilation.manifest.march);
+    std::tie(probing.board, probing.march) = std::pair(kDefaultBoard, compilation.program.module.isa().usedName());
   std::map<std::string, Probed> probed;
   const auto probe = [&](const std::vector<std::string>& tensors) {
     probing.import.probes = tensors;

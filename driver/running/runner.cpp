@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "backend/program.h"
 #include "driver/running/cycle_estimate.h"
 #include "driver/terminal.h"
 #include "frontend/files/tensor_file.h"
@@ -76,6 +77,12 @@ frontend::TypedTensor joinSamples(const std::vector<Tensor>& samples, frontend::
 
 void requireSuccess(int status, int64_t sample) {
   if (status >= 0) return;
+  if (status == backend::kNarrowCoreStatus) {
+    throw RunFailed(fmt::format("the model failed with status {}: the core's vector registers are narrower than the "
+                                "code needs; compile with the core's own VLEN in --march, as in rv64gcv_zvl128b",
+                                status),
+                    status);
+  }
   const std::string_view cause = status == static_cast<int>(ir::Status::InvalidBranch)
                                      ? "it took a branch that is not valid for the compiled shapes"
                                      : "an index or a length was out of range";
@@ -115,7 +122,7 @@ RunResult Runner::run(const Samples& samples, int64_t mostSamples) {
   RunResult result{.outputs = {}, .samples = std::min(samples.count(), mostSamples), .place = target_->place};
   const int earlierRestarts = session_.restarts();
   std::vector<std::vector<Tensor>> outputs(manifest_.outputs.size());
-  const backend::Isa isa = backend::Isa::parse(manifest_.march);
+  const backend::Isa isa = isaOf(manifest_);
   int64_t saturatedSamples = 0;
   ProgressBar progress("running", result.samples, options_.listener);
   for (int64_t sample = 0; sample < result.samples; ++sample, progress.advance()) {

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "backend/isa.h"
 #include "sim/elf.h"
 #include "sim/qemu.h"
 #include "sim/serial_port.h"
@@ -57,6 +56,11 @@ void noteMissingPlugin(const sim::QemuDevice& qemu, const sim::Manifest& manifes
 
 }  // namespace
 
+backend::Isa isaOf(const sim::Manifest& manifest) {
+  using Source = backend::Isa::Source;
+  return backend::Isa::parse(manifest.march, manifest.vlen ? Source::Stored : Source::EarlyManifest);
+}
+
 Target openTarget(const fs::path& elf, const sim::Manifest& manifest, const TargetOptions& options) {
   Target target;
   if (!options.port.empty()) {
@@ -68,14 +72,16 @@ Target openTarget(const fs::path& elf, const sim::Manifest& manifest, const Targ
   constexpr double kQemuInstructionsPerSecond = 2e8;
   const double timeout =
       options.timeoutSeconds.value_or(120 + mostInstructionsOf(manifest) / kQemuInstructionsPerSecond);
-  const backend::Isa isa = backend::Isa::parse(manifest.march);
+  const backend::Isa isa = isaOf(manifest);
   const int promised = 8 * isa.vectorBytes();
   require(options.vectorBits == 0 || (promised > 0 && options.vectorBits >= promised), "--vlen {}: code for {} {}",
           options.vectorBits, manifest.march,
           promised > 0 ? fmt::format("needs at least {}", promised) : "has no vectors");
+  // QEMU 7.2 has compressed instructions only as the whole of C.
+  const auto has = [isa](std::string_view name) { return name == "c" ? isa.canCompress() : isa.has(name); };
   const auto start = [&](const fs::path& file, sim::Platform platform) {
-    return sim::startQemu(file, {platform, isa.xlen(), [isa](std::string_view name) { return isa.has(name); }, timeout,
-                                 std::max(options.vectorBits, promised), manifest.harts});
+    return sim::startQemu(file,
+                          {platform, isa.xlen(), has, timeout, std::max(options.vectorBits, promised), manifest.harts});
   };
   std::unique_ptr<sim::QemuDevice> qemu;
   if (!manifest.serial) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "backend/isa.h"
 #include "driver/listener.h"
 #include "sim/device.h"
 #include "sim/files.h"
@@ -37,6 +38,9 @@ struct Target {
   std::unique_ptr<sim::TemporaryFolder> folder;
   std::unique_ptr<sim::Device> device;
 };
+
+/// Returns the ISA as the release that wrote the manifest understood it.
+backend::Isa isaOf(const sim::Manifest& manifest);
 
 /// With a note where it is the twin that runs.
 Target openTarget(const std::filesystem::path& elf, const sim::Manifest& manifest, const TargetOptions& options);

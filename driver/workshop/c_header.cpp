@@ -5,6 +5,7 @@
 
 #include <cctype>
 
+#include "backend/isa.h"
 #include "ir/memory/plan.h"
 
 namespace onnx2rv::driver {
@@ -19,7 +20,7 @@ constexpr std::string_view kHeader =
 
 #include <stddef.h>
 #include <stdint.h>
-
+{abi_check}
 #ifdef __cplusplus
 extern "C" {{
 #endif
@@ -29,6 +30,15 @@ extern "C" {{
 #define {NAME}_ARENA_ALIGN {alignment}
 /* The most stack that any function here uses. */
 #define {NAME}_STACK_SIZE {stack}
+/* The core's vector registers must have at least this many bits. It is 0 for scalar code. */
+#define {NAME}_VLEN {vlen}
+
+#define {NAME}_STATUS_DONE 0
+#define {NAME}_STATUS_SATURATED 1 /* The run is done, but a Q16.16 value saturated. */
+#define {NAME}_STATUS_MORE_LAYERS 2 /* Only {name}_step returns this. */
+#define {NAME}_STATUS_OUT_OF_RANGE (-1) /* An index or a length was out of range. */
+#define {NAME}_STATUS_INVALID_BRANCH (-2) /* The run took a branch that is not valid for the compiled shapes. */
+#define {NAME}_STATUS_NARROW_CORE (-3) /* The core's VLEN is below {NAME}_VLEN, so nothing was run. */
 
 #define {NAME}_INPUT_COUNT {inputs}
 #define {NAME}_OUTPUT_COUNT {outputs}
@@ -117,6 +127,34 @@ std::string commentSafe(const std::string& name) {
   return text;
 }
 
+/// Returns the preprocessor's test for code that is being compiled with the ABI.
+std::string testFor(const backend::Abi& abi) {
+  if (abi.isEmbedded) return fmt::format("__riscv_xlen == {} && defined(__riscv_abi_rve)", abi.xlen);
+  if (abi.floatBytes == 0)
+    return fmt::format("__riscv_xlen == {} && defined(__riscv_float_abi_soft) && !defined(__riscv_abi_rve)", abi.xlen);
+  return fmt::format("__riscv_xlen == {} && defined(__riscv_float_abi_{})", abi.xlen,
+                     abi.floatBytes == 4 ? "single" : "double");
+}
+
+/// A linker refuses to mix ABIs too, but it does not say which option of ours would mend that.
+std::string abiCheckFor(const sim::Manifest& manifest) {
+  std::string matching;
+  std::string others;
+  const std::string start = fmt::format("#error \"lib{}.a has the ABI {}, and this code", manifest.name, manifest.mabi);
+  for (const backend::Abi& abi : backend::kAbis) {
+    if (abi.name == manifest.mabi) {
+      matching = fmt::format("#elif {}\n/* This is the library's ABI. */\n", testFor(abi));
+    } else {
+      others += fmt::format("#elif {0}\n{1} {2}; give onnx2rv --mabi {2} and this code's --march\"\n", testFor(abi),
+                            start, abi.name);
+    }
+  }
+  return fmt::format(
+      "\n#if !defined(__riscv)\n/* A host's compiler may read this header, though it cannot link the library. */\n"
+      "{0}{1}#else\n{2} one that onnx2rv lacks; compile this code with -mabi={3}\"\n#endif\n",
+      matching, others, start, manifest.mabi);
+}
+
 std::string cTypeOf(ir::ElementType type) {
   if (isFloat(type)) return bytesOf(type) == 4 ? "float" : "double";
   return type == ir::ElementType::Bool ? "uint8_t" : fmt::format("{}_t", nameOf(type));
@@ -181,9 +219,10 @@ std::string headerFor(const sim::Manifest& manifest) {
   }
   const std::string runHart = fmt::format(fmt::runtime(manifest.harts > 1 ? kSeveralHarts : kOneHart),
                                           "name"_a = manifest.name, "NAME"_a = upperCase(manifest.name));
-  return fmt::format(kHeader, "harts"_a = manifest.harts, "run_hart"_a = runHart, "dims"_a = dims,
-                     "name"_a = manifest.name, "NAME"_a = upperCase(manifest.name), "march"_a = manifest.march,
-                     "mabi"_a = manifest.mabi, "precision"_a = manifest.precision, "arena"_a = manifest.arenaBytes,
+  return fmt::format(kHeader, "abi_check"_a = abiCheckFor(manifest), "vlen"_a = manifest.vlen.value_or(0),
+                     "harts"_a = manifest.harts, "run_hart"_a = runHart, "dims"_a = dims, "name"_a = manifest.name,
+                     "NAME"_a = upperCase(manifest.name), "march"_a = manifest.march, "mabi"_a = manifest.mabi,
+                     "precision"_a = manifest.precision, "arena"_a = manifest.arenaBytes,
                      "alignment"_a = ir::kArenaAlignment, "stack"_a = manifest.stackBytes,
                      "inputs"_a = manifest.inputs.size(), "outputs"_a = manifest.outputs.size(), "tensors"_a = tensors);
 }

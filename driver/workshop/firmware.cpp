@@ -26,6 +26,7 @@ std::string modelHeaderFor(const FirmwareParts& parts) {
   define("MODEL_ARENA_SIZE", manifest.arenaBytes);
   define("MODEL_STACK_SIZE", manifest.stackBytes);
   define("MODEL_HARTS", manifest.harts);
+  define("MODEL_VLEN", manifest.vlen.value_or(0));
   define("MODEL_STANDS_ALONE", int{parts.standsAlone});
   for (const std::string_view function : {"reset", "run", "step", "run_hart", "hart_wait", "hart_wake"})
     define(fmt::format("model_{}", function), fmt::format("{}_{}", manifest.name, function));

@@ -54,9 +54,10 @@ std::string wordAfter(const std::string& text, std::string_view key, const char*
 size_t extensionsUsedBy(const std::string& march, const backend::Isa& isa) {
   try {
     const backend::Isa needs = backend::Isa::parse(march);
-    // Newer compilers list these two for every core, and no routine of theirs uses them.
+    // Newer compilers list Zicsr and Zifencei for every core, and no routine of theirs uses them. C and G only stand
+    // for other extensions, which are in the list too.
     const auto isThere = [&](const std::string& name) {
-      return isa.has(name) || name == "zicsr" || name == "zifencei";
+      return isa.has(name) || name == "zicsr" || name == "zifencei" || name == "c" || name == "g";
     };
     return std::ranges::all_of(needs.extensions(), isThere) ? needs.extensions().size() : 0;
   } catch (const UserError&) {
@@ -95,7 +96,7 @@ std::string Toolchain::run(const std::string& tool, const std::vector<std::strin
 }
 
 void Toolchain::runForTarget(const std::string& tool, std::vector<std::string> arguments) const {
-  arguments.insert(arguments.begin(), {"-march=" + isa_.toolName(), "-mabi=" + isa_.abi()});
+  arguments.insert(arguments.begin(), {"-march=" + isa_.toolName(), fmt::format("-mabi={}", isa_.abi().name)});
   run(tool, arguments);
 }
 
@@ -114,7 +115,7 @@ std::string Toolchain::multilibFolder() const {
   std::string best;
   size_t mostExtensions = 0;
   const auto consider = [&](const std::string& folder, const std::string& march, const std::string& abi) {
-    const size_t extensions = abi == isa_.abi() ? extensionsUsedBy(march, isa_) : 0;
+    const size_t extensions = abi == isa_.abi().name ? extensionsUsedBy(march, isa_) : 0;
     if (extensions > mostExtensions) std::tie(best, mostExtensions) = std::pair(folder, extensions);
   };
   std::istringstream lines(run("gcc", {"-print-multi-lib"}));
@@ -128,7 +129,7 @@ std::string Toolchain::multilibFolder() const {
   }
   require(!best.empty(),
           "{0}gcc has no libraries for --march {1} with the {2} ABI; `{0}gcc -print-multi-lib` lists those that it has",
-          prefix_, isa_.name(), isa_.abi());
+          prefix_, isa_.name(), isa_.abi().name);
   return best;
 }
 

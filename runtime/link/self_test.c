@@ -3,6 +3,7 @@
 
 #include "link/harts.h"
 #include "link/uart_board.h"
+#include "link/vlen.h"
 #include "model.h" /* generated: gives the model's library the names below, whatever its --name */
 
 enum element_kind { UNSIGNED, SIGNED, FIXED_POINT, REAL };
@@ -183,6 +184,8 @@ __attribute__((noinline)) static void report(int status, uint64_t cycles) {
   if (status < 0) {
     print("  the model failed with status -");
     print_number((uint32_t)-status, 10);
+    if (MODEL_VLEN > 0 && status == STATUS_NARROW_CORE)
+      print(": " NARROW_CORE_PROBLEM "; compile with the core's own VLEN in --march");
     print("\r\n");
   } else {
     if (status > 0) print("  a Q16.16 value saturated\r\n");

@@ -58,7 +58,9 @@ std::vector<BareInstruction> examplesOf(const OpcodeFacts& row, std::array<int, 
     case Form::Ternary: return one(result, {f(1), f(2), f(3)});
     case Form::VectorLoad: return one(result, {x(1), spacing});
     case Form::VectorStore: return one({}, {x(1), v(2), spacing});
-    case Form::VectorSetting: return one({}, {row.opcode == Vsetvli ? x(1) : Reg{}}, VectorSetting{1, 0}.pack());
+    case Form::VectorSetting:
+      if (row.opcode == Vsetvli) return one(result, {x(1)}, VectorSetting{1, 0}.pack());
+      return one({}, {}, VectorSetting{1, 0}.pack());
     case Form::VectorBinary:
     case Form::VectorAccumulate:
     case Form::VectorMerge:

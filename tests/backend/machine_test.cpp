@@ -1,4 +1,4 @@
-// ISA strings, and the passes over machine code. scalar_test.cpp runs what the allocator spills.
+// The passes over machine code. scalar_test.cpp runs what the allocator spills.
 #include "backend/machine/builder.h"
 #include "backend/machine/passes.h"
 #include "tests/support/checks.h"
@@ -8,35 +8,6 @@ namespace {
 
 using namespace backend;
 using enum Opcode;
-
-TEST(Isa, GivesTheToolsTheirNames) {
-  for (const auto& [text, toolName, abi] :
-       std::vector<std::array<std::string, 3>>{{"rv32imac", "rv32imac_zicsr", "ilp32"},
-                                               {"RV64GC", "rv64imafdc_zicsr", "lp64d"},
-                                               {"rv32ec", "rv32ec_zicsr", "ilp32e"},
-                                               {"rv32i2p1_m2p0_f2p2_zicsr2p0", "rv32imf_zicsr", "ilp32f"},
-                                               {"rv32i_zmmul", "rv32i_zicsr_zmmul", "ilp32"},
-                                               {"rv64imb_xtheadba", "rv64im_zicsr_zba_zbb", "lp64"},
-                                               {"rv32imc_zve32x_zvl128b", "rv32imc_zicsr_zve32x", "ilp32"},
-                                               {"rv64imv", "rv64imfd_zicsr_zve64d", "lp64d"}}) {
-    EXPECT_EQ(Isa::parse(text).toolName(), toolName);
-    EXPECT_EQ(Isa::parse(text).abi(), abi) << text;
-  }
-}
-
-TEST(Isa, SaysWhatIsWrongWithAString) {
-  for (const auto& [text, words] :
-       std::vector<std::pair<std::string, std::string>>{{"", "rv32 or rv64"},
-                                                        {"rv128i", "rv32 or rv64"},
-                                                        {"rv32", "the base"},
-                                                        {"rv32mac", "the base"},
-                                                        {"rv32iy", "'y' is not an extension"},
-                                                        {"rv32i_z", "'z' is not the name"},
-                                                        {"rv64e", "the e base"},
-                                                        {"rv32ef", "the e base"}}) {
-    EXPECT_TRUE(failsWith(words, [march = text] { Isa::parse(march); })) << text;
-  }
-}
 
 TEST(MachineVerifier, HoldsInstructionsToTheIsa) {
   const auto expect = [](const MachineInstruction& instruction, std::string_view refusing, std::string_view words,

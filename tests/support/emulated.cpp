@@ -25,7 +25,7 @@ driver::Compilation compileFunction(const ir::Function& function, const Core& co
   sim::Manifest manifest{.name = "net",
                          .board = "qemu-virt",
                          .march = core.march,
-                         .mabi = isa.abi(),
+                         .mabi = std::string(isa.abi().name),
                          .precision = core.precision == Precision::Q16 ? "q16" : "f32",
                          .arenaBytes = program.arenaBytes,
                          .stackBytes = program.stackBytes,

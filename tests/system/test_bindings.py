@@ -50,7 +50,7 @@ def test_an_example_classifies_as_onnx_runtime_does(tmp_path, prefix, library, b
     command = [*build(tmp_path, prefix), FASHION / "model.onnx", "images.raw"]
     images = np.load(FASHION / "images.npy")[:3]
     images.tofile(tmp_path / "images.raw")
-    printed = np.loadtxt(run(*command, "--march", "rv32imafc", cwd=tmp_path).splitlines())
+    printed = np.loadtxt(run(*command, "--march", "rv32imafc", "--mabi", "ilp32", cwd=tmp_path).splitlines())
     scores = np.concatenate([product.reference(FASHION / "model.onnx", {"image": image[None]})[0] for image in images])
     np.testing.assert_array_equal(printed[:, 0], scores.argmax(axis=1))
     np.testing.assert_allclose(printed[:, 1], scores.max(axis=1), atol=1e-4)

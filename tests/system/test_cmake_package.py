@@ -76,7 +76,7 @@ def test_rebuilds_when_the_model_or_its_data_changes(tmp_path, prefix, generator
     write_project(
         source,
         "C",
-        "onnx2rv_add_model(my-model MODEL model.onnx MARCH rv32imac OPTIONS --const k=k.npy)",
+        "onnx2rv_add_model(my-model MODEL model.onnx MARCH rv32imafc MABI ilp32 OPTIONS --const k=k.npy)",
         "add_executable(main main.c)",
         "target_link_libraries(main PRIVATE my-model)",
     )

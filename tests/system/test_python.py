@@ -46,6 +46,7 @@ def test_reports_are_the_command_lines(tmp_path, capfd, caplog):
     caplog.set_level(logging.INFO, "onnx2rv")
     report = onnx2rv.compile(onnx.load(TWO_LAYER), tmp_path / "net", emit="lib", march="rv64gc", optimize="size")
     assert report == product.compile_report(TWO_LAYER, "--march", "rv64gc", "--optimize", "size")
+    assert onnx2rv.compile(TWO_LAYER, tmp_path / "soft.s", march="rv64gc", mabi="lp64")["mabi"] == "lp64"
     assert (tmp_path / "net/libnet.a").exists()
     assert "is open and becomes 1" in caplog.text
     own = product.report("inspect", TWO_LAYER, "--no-boards", "--shape", "input=2x16")

@@ -22,6 +22,7 @@ class RunFailed(Error):
 
     @property
     def status(self) -> int:
+        """-1 for an index or a length out of range, -2 for an invalid branch, -3 for a core whose VLEN is too small."""
         return int(self.report["status"])
 
 

@@ -4,6 +4,7 @@
 
 #include "link/harts.h"
 #include "link/protocol.h"
+#include "link/vlen.h"
 
 #define UART_DATA (*(volatile uint8_t*)0x10000000)
 #define FINISHER (*(volatile uint32_t*)0x100000)
@@ -95,8 +96,16 @@ void board_exit(int status) {
   }
 }
 
+static void print_on_uart(const char* text) {
+  while (*text != 0) UART_DATA = *text++;
+}
+
 void board_start(void) {
   static uint32_t room[LINK_MEMORY_BYTES / 4] __attribute__((aligned(LINK_GUARD_BYTES)));
+  if (core_is_narrow()) {
+    print_on_uart("error: " NARROW_CORE_PROBLEM "; give QEMU that vlen, or compile with the core's own in --march\n");
+    board_exit(1);
+  }
   console.input = open_console(OPEN_TO_READ);
   console.output = open_console(OPEN_TO_WRITE);
   console.open = 1;
@@ -110,8 +119,7 @@ void board_trap(uintptr_t cause, uintptr_t address, uintptr_t value) {
     board_send(&reply, sizeof reply);
   } else {
     /* Without semihosting the first call traps. */
-    for (const char* text = "This firmware takes its inputs from `onnx2rv run`.\n"; *text != 0; ++text)
-      UART_DATA = *text;
+    print_on_uart("This firmware takes its inputs from `onnx2rv run`.\n");
   }
   board_exit(1);
 }

@@ -1,5 +1,6 @@
 /* Runs the samples, and times them. */
 #include "link/harts.h"
+#include "link/vlen.h"
 #include "model.h"
 #include "program.h"
 
@@ -19,6 +20,14 @@ static void catch_illegal_instructions(void) {
   system_call(SYS_RT_SIGACTION, ILLEGAL_INSTRUCTION, (long)action, 0, MASK_BYTES, 0);
 }
 
+static void require_wide_core(void) {
+  if (!core_is_narrow()) return;
+  const int bits = (int)core_vlen();
+  if (bits == 0) fail(NARROW_CORE_PROBLEM ", and this core lacks V 1.0; compile with a --march without vectors");
+  fail(NARROW_CORE_PROBLEM ", and this core's have %d; compile with a --march that promises no more than zvl%db", bits,
+       bits);
+}
+
 static int infer(char* arena, int64_t sample, struct buffer* times) {
   const int64_t started = nanoseconds_now();
   const int status = harts_run(arena);
@@ -26,6 +35,9 @@ static int infer(char* arena, int64_t sample, struct buffer* times) {
   const int64_t taken = nanoseconds_now() - started;
   *(int64_t*)extend(times, sizeof taken) = taken;
   if (status >= 0) return status;
+  if (status == STATUS_NARROW_CORE)
+    fail("the model failed on sample %l with status %d: " NARROW_CORE_PROBLEM "; run it only on such cores", sample,
+         status);
   fail("the model failed on sample %l with status %d: %s; %s", sample, status,
        status == INVALID_BRANCH ? "it took a branch that is not valid for the compiled shapes"
                                 : "an index or a length was out of range",
@@ -58,6 +70,7 @@ static int wants_another_pass(int64_t passes, int64_t started) {
 int program_main(int count, char** arguments) {
   catch_illegal_instructions();
   parse_options(count, arguments);
+  require_wide_core();
   struct samples samples;
   read_samples(&samples);
   if (options.output_folder) make_writable_folder(options.output_folder);

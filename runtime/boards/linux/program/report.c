@@ -45,7 +45,7 @@ void print_help(void) {
          "  -h, --help, --version\n\n"
          "A file may stack several samples along its first axis. They run in turn, an input with one sample repeats,\n"
          "state carries over, and the outputs are joined along their first axis.\n"
-         "Exit status: 0 done; 1 a problem with the data; 2 wrong usage.\n",
+         "Exit status: 0 done; 1 a problem with the data or the machine; 2 wrong usage.\n",
          model.dim_count > 0 ? "  --dim NAME=N             A size that no file sets, as when timing on zeros\n" : "");
   print(&text);
 }
