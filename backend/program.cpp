@@ -45,7 +45,7 @@ class Planner {
         goal_(target.goal),
         crew_(crewFor(target.harts, target.goal)),
         fixed_(makeFixedFormat(module, function)),
-        floats_(makeFloatFormat(module)),
+        floats_(makeFloatFormat(module, target.goal)),
         format_(target.precision == Precision::Q16 ? *fixed_ : *floats_) {
     std::unordered_map<Value, MemoryDemand> demands;
     for (BasicBlock& block : function.blocks) {
@@ -62,8 +62,8 @@ class Planner {
   int64_t offsetOf(const Value& value) const { return plan_.offsets.at(value); }
 
   Slot slotOf(const Port& port, const Value& value) const {
-    const ElementType storage = format_.storageOf(value.type());
-    return {port, storage, offsetOf(value), value.count() * bytesOf(storage)};
+    const Region region = regionOf(value);
+    return {port, format_.storageOf(value.type()), region.offset, region.bytes};
   }
 
   Slot slotOfOutput(const Port& port, const Value& value) const {
@@ -84,6 +84,7 @@ class Planner {
       addCopyStep(schedule.reset, {zeros, input}, {{{"State", function_.inputs[state.input].name}}});
     }
     schedule.farConstants = module_.hasFarConstants();
+    for (const Value& input : function_.blocks[0].parameters) schedule.liveIn.push_back(regionOf(input));
     return schedule;
   }
 
@@ -127,6 +128,30 @@ class Planner {
     }
   }
 
+  Region regionOf(const Value& value) const {
+    return {value, offsetOf(value), value.count() * bytesOf(format_.storageOf(value.type()))};
+  }
+
+  /// The operands are taken from the calls themselves, so the verifier sees every pointer that a kernel gets.
+  Effects effectsOf(const Job& job, const Instruction& instruction) const {
+    Effects effects{.result = regionOf(instruction.result)};
+    if (job.demand.scratchBytes > 0)
+      effects.scratch = {{}, plan_.scratchOffsets.at(instruction.result), job.demand.scratchBytes};
+    const auto read = [&](const Value& value) {
+      if (!value || value.isConstant() || value == instruction.result) return;
+      Operand& operand = effects.operands.emplace_back(Operand{regionOf(value), contains(job.demand.inPlace, value)});
+      const auto overlap = std::ranges::find(job.demand.overlaps, value, &MemoryDemand::Overlap::operand);
+      if (overlap != job.demand.overlaps.end()) operand.lead = overlap->lead;
+    };
+    if (const auto* compute = std::get_if<Compute>(&instruction.operation)) read(compute->initial);
+    for (const HartCall& each : job.calls) {
+      for (const Argument& argument : each.call.arguments) {
+        if (const auto* value = std::get_if<Value>(&argument)) read(*value);
+      }
+    }
+    return effects;
+  }
+
   void addCalls(Step& step, const Job& job, const Instruction& instruction) const {
     const auto scratch = plan_.scratchOffsets.find(instruction.result);
     const auto locate = Overloaded{
@@ -153,7 +178,46 @@ class Planner {
   void addCopyStep(std::vector<Step>& steps, const Move& move, LayerFacts facts) {
     Step step{{}, std::move(facts)};
     addCopy(step, move);
-    if (!step.calls.empty()) steps.push_back(std::move(step));
+    if (step.calls.empty()) return;
+    step.effects.result = regionOf(move.to);
+    if (!move.from.isConstant()) step.effects.operands = {{regionOf(move.from)}};
+    steps.push_back(std::move(step));
+  }
+
+  /// Adds the copies of a terminator's moves, and notes what must be in the arena once they are made.
+  void finishStage(Stage& stage, BlockId id) {
+    const Terminator& terminator = function_.blocks[id].terminator;
+    for (const Move& move : movesOf(function_, terminator)) {
+      const size_t stepsBefore = stage.steps.size();
+      addCopyStep(stage.steps, move,
+                  {.origins = {{"Copy", "carried value"}}, .block = id, .step = plan_.steps[id].back()});
+      stage.liveOut.push_back(regionOf(stage.steps.size() > stepsBefore ? move.to : move.from));
+      stage.passed.push_back(regionOf(move.to));
+    }
+    if (const auto* branch = std::get_if<Branch>(&terminator)) {
+      stage.conditionOffset = offsetOf(branch->condition);
+      stage.liveOut.push_back(regionOf(branch->condition));
+    } else if (const auto* exit = std::get_if<ir::Return>(&terminator)) {
+      for (const Value& value : exit->values) stage.liveOut.push_back(regionOf(value));
+      // A size that the caller has chosen lasts into the next run.
+      for (size_t dim = 0; dim < function_.dims.size(); ++dim) {
+        if (!function_.dims[dim].next) stage.liveOut.push_back(regionOf(function_.valueOfDim(dim)));
+      }
+    }
+  }
+
+  std::vector<LayerFacts::Length> lengthsOf(const Instruction& instruction) const {
+    const auto* contraction = std::get_if<Contraction>(&instruction.operation);
+    if (contraction == nullptr) return {};
+    std::vector<LayerFacts::Length> lengths;
+    const auto add = [&](const Value& length, int64_t bound) {
+      if (length && !length.isConstant() && bound > 0) lengths.push_back({offsetOf(length), bound});
+    };
+    add(contraction->lengths.images, instruction.result.dim(0));
+    add(contraction->lengths.rows, instruction.result.dim(1));
+    add(contraction->lengths.terms, contraction->terms());
+    add(contraction->lengths.outputs, contraction->outputs());
+    return lengths;
   }
 
   Stage stageOf(BlockId id) {
@@ -163,20 +227,22 @@ class Planner {
                 .aborts = std::holds_alternative<Abort>(block.terminator)};
     for (const Instruction& instruction : block.instructions) {
       const auto* compute = std::get_if<Compute>(&instruction.operation);
-      const LayerFacts facts{instruction.origins, plan_.bytesInUse.at(instruction.result),
-                             multiplyAccumulates(instruction), id, plan_.steps[id][stage.steps.size()]};
+      const LayerFacts facts{instruction.origins,
+                             plan_.bytesInUse.at(instruction.result),
+                             multiplyAccumulates(instruction),
+                             id,
+                             plan_.steps[id][stage.steps.size()],
+                             lengthsOf(instruction)};
       Step& step = stage.steps.emplace_back(Step{{}, facts});
       const Job& job = jobs_.at(instruction.result);
       if (compute != nullptr && compute->initial) addCopy(step, {compute->initial, instruction.result});
+      ensure(step.calls.empty() || !job.divided, "other harts would not wait for the copy that an update starts with");
       for (ScheduledCall& copy : step.calls) copy.hart = job.calls.empty() ? 0 : job.calls[0].hart;
       addCalls(step, job, instruction);
+      step.effects = effectsOf(job, instruction);
       step.besidePrevious = job.demand.besidePrevious;
     }
-    for (const Move& move : movesOf(function_, block.terminator))
-      addCopyStep(stage.steps, move,
-                  {.origins = {{"Copy", "carried value"}}, .block = id, .step = plan_.steps[id].back()});
-    if (const auto* branch = std::get_if<Branch>(&block.terminator))
-      stage.conditionOffset = plan_.offsets.at(branch->condition);
+    finishStage(stage, id);
     return stage;
   }
 
@@ -213,10 +279,11 @@ Program generateProgram(Function function, const Target& target) {
   for (size_t index = 0; index < function.dims.size(); ++index)
     program.dims.push_back({function.dims[index], planner.offsetOf(function.valueOfDim(index))});
   const Schedule schedule = planner.schedule();
+  verifySchedule(schedule);
   for (const Stage& stage : schedule.stages) {
     for (const Step& step : stage.steps) program.layers.push_back(step.facts);
   }
-  for (const LayerFacts& layer : program.layers) program.multiplyAccumulates += layer.multiplyAccumulates;
+  program.multiplyAccumulates = multiplyAccumulates(function);
   program.buffers = planner.buffersDuring(program.layers);
   program.progressOffset = schedule.progressOffset;
   addEntryPoints(program, schedule);

@@ -43,13 +43,22 @@ struct DimSlot {
 
 /// What one call of `step` runs: an instruction of the IR, or a copy between blocks.
 struct LayerFacts {
+  /// A size that only the run knows, and the offset of its int32.
+  struct Length {
+    int64_t offset;
+    int64_t bound;
+  };
+
   std::vector<ir::Origin> origins;
   /// Of the arena, counting buffers that overlap in full.
   int64_t bytesInUse = 0;
+  /// Of one turn, at the bounds of its sizes.
   int64_t multiplyAccumulates = 0;
   ir::BlockId block = 0;
   /// In the memory plan.
   int64_t step = 0;
+  /// The multiply-accumulates are in proportion to each of these.
+  std::vector<Length> lengths{};
 };
 
 /// A part of the arena, and the layers during which it is in use.

@@ -29,25 +29,24 @@ void inheritDeclaredType(Entry& result, const std::vector<Entry>& inputs) {
 class Mark {
  public:
   explicit Mark(ir::Builder& builder)
-      : blocks_(builder.function().blocks),
+      : function_(builder.function()),
         block_(builder.currentBlock()),
-        blockCount_(blocks_.size()),
-        instructionCount_(blocks_[block_].instructions.size()) {}
+        blockCount_(function_.blocks.size()),
+        instructionCount_(function_.blocks[block_].instructions.size()) {}
 
   void addCostsTo(ImportedNode& node) const {
-    const auto add = [&](std::span<const ir::Instruction> instructions) {
-      for (const ir::Instruction& instruction : instructions)
-        node.multiplyAccumulates += multiplyAccumulates(instruction);
-    };
-    add(std::span(blocks_[block_].instructions).subspan(instructionCount_));
-    for (ir::BlockId block = blockCount_; block < blocks_.size(); ++block) {
-      add(blocks_[block].instructions);
-      for (const ir::BlockId next : successorsOf(blocks_[block].terminator)) node.loops = node.loops || next <= block;
+    node.multiplyAccumulates = multiplyAccumulates(function_, blockCount_);
+    for (const ir::Instruction& instruction :
+         std::span(function_.blocks[block_].instructions).subspan(instructionCount_))
+      node.multiplyAccumulates += multiplyAccumulates(instruction);
+    for (ir::BlockId block = blockCount_; block < function_.blocks.size(); ++block) {
+      for (const ir::BlockId next : successorsOf(function_.blocks[block].terminator))
+        node.loops = node.loops || next <= block;
     }
   }
 
  private:
-  const std::vector<ir::BasicBlock>& blocks_;
+  const ir::Function& function_;
   ir::BlockId block_;
   size_t blockCount_;
   size_t instructionCount_;
@@ -144,7 +143,7 @@ const ImportedNode& GraphImporter::import(const GraphNode& node) {
   try {
     importNode(node);
   } catch (const NeedsConstants& error) {
-    throw NeedsConstants(located(error), error.inputs());
+    throw error.reworded(located(error));
   } catch (const Unsupported& error) {
     throw Unsupported(located(error));
   } catch (const UserError& error) {

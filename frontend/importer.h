@@ -58,7 +58,7 @@ struct ImportedNode {
   std::string opType;
   /// Without those that the node leaves out.
   std::vector<ImportedTensor> outputs{};
-  /// Of its convolutions and matrix products. Both branches of an If count, and a loop's body counts once.
+  /// Of its convolutions and matrix products. Both branches of an If count, and so does each turn of a loop.
   int64_t multiplyAccumulates = 0;
   /// Whether it runs a loop, as Scan and LSTM do.
   bool loops = false;

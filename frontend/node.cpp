@@ -66,7 +66,7 @@ ir::Tensor Node::constant(size_t index) {
   for (const std::string& name : names) advice += fmt::format(" --const {}=FILE", printable(name));
   throw NeedsConstants(
       fmt::format("its input \"{}\" must be known at compile time; {}", printable(node_.inputs[index]), advice),
-      std::move(names));
+      node_.inputs[index], std::move(names));
 }
 
 int64_t Node::constantInteger(size_t index, std::optional<int64_t> otherwise) {

@@ -41,11 +41,14 @@ struct Results : std::vector<Entry> {
 /// A value that decides a shape is not known at compile time. Freezing these inputs of the model would make it so.
 class NeedsConstants : public UserError {
  public:
-  NeedsConstants(const std::string& message, std::vector<std::string> inputs)
-      : UserError(message), inputs_(std::move(inputs)) {}
+  NeedsConstants(const std::string& message, std::string value, std::vector<std::string> inputs)
+      : UserError(message), value_(std::move(value)), inputs_(std::move(inputs)) {}
+  const std::string& value() const { return value_; }
   const std::vector<std::string>& inputs() const { return inputs_; }
+  NeedsConstants reworded(const std::string& message) const { return {message, value_, inputs_}; }
 
  private:
+  std::string value_;
   std::vector<std::string> inputs_;
 };
 

@@ -26,7 +26,7 @@ Value Builder::addInput(const std::string& name, ElementType type, const Shape& 
 Extent Builder::addDim(const Dim& dim) {
   function_.dims.push_back(dim);
   const Value length = function_.blocks[0].parameters.emplace_back(Value::lengthWithin({dim.low, dim.high}));
-  lengths_[0].push_back(length);
+  lengths_[0][mergeLengths_(load(length, 0))] = length;
   return dim.low == dim.high ? Extent(dim.high) : Extent(dim.high, length);
 }
 
@@ -87,25 +87,23 @@ Value Builder::contract(Contraction contraction, const Shape& shape) {
 }
 
 Value Builder::addLength(const Expr& formula) {
+  const Expr merged = mergeLengths_(formula);
+  // The entry block and the current one have certainly run.
+  for (const BlockId block : {BlockId{0}, current_}) {
+    const auto known = lengths_[block].find(merged);
+    if (known == lengths_[block].end()) continue;
+    if (dimOf(known->second) || definitionOf(known->second) != nullptr) return known->second;
+  }
   const bool readsOnlyDims = std::ranges::all_of(nodesOf(formula), [&](const Expr& node) {
     return node.op() == Op::Load ? dimOf(node.source()).has_value() : node.op() != Op::Checked;
   });
   const BlockId block = readsOnlyDims ? 0 : current_;
   const Compute compute{{}, {makeNest({}, literal(ElementType::Int32, 0), formula, false)}};
-  return lengths_[block].emplace_back(append(Value::lengthWithin(formula.range()), compute, block));
-}
-
-std::vector<Value> Builder::knownLengths() const {
-  std::vector<Value> known;
-  // The entry block and the current one have certainly run.
-  for (const BlockId block : {BlockId{0}, current_}) {
-    const auto lengths = lengths_.find(block);
-    if (lengths == lengths_.end()) continue;
-    for (const Value& length : lengths->second) {
-      if (dimOf(length) || definitionOf(length) != nullptr) appendOnce(known, length);
-    }
-  }
-  return known;
+  Value length = append(Value::lengthWithin(formula.range()), compute, block);
+  if (length.isConstant()) return length;
+  lengths_[block][merged] = length;
+  lengths_[block][mergeLengths_(load(length, 0))] = length;
+  return length;
 }
 
 bool Builder::isKnownAtStart(const Value& value) const {

@@ -53,12 +53,9 @@ class Builder {
                const std::function<Assignment(const Indices& turn, const Value& current)>& assign);
   /// `shape` is the result's [images, rows, columns, outputs]. The contraction's lengths come from it and the input's.
   Value contract(Contraction contraction, const Shape& shape);
-  /// An int32 scalar with the formula's range. One that reads only dims is computed at the start, for all blocks to
-  /// use.
+  /// An int32 scalar with the formula's range; the same one as before if the current block may read one of an equal
+  /// formula. One that reads only dims is computed at the start, for all blocks to use.
   Value addLength(const Expr& formula);
-
-  /// The dims, and those that `addLength` has made and the current block may read.
-  std::vector<Value> knownLengths() const;
   /// Whether the entry block defines the value.
   bool isKnownAtStart(const Value& value) const;
   /// Nothing for a parameter or a constant.
@@ -85,7 +82,9 @@ class Builder {
   Origin origin_;
   Folder folder_;
   std::unordered_map<Value, Place> places_;
-  std::unordered_map<BlockId, std::vector<Value>> lengths_;
+  /// For each block, its lengths by their formulas, of which `mergeLengths_` makes equal ones the same node.
+  std::unordered_map<BlockId, std::unordered_map<Expr, Value>> lengths_;
+  Rewriter mergeLengths_ = commonSubexpressions();
 };
 
 /// result[i] = source[i], for a result with the same number of elements.

@@ -21,6 +21,10 @@ struct Expr::Node {
   /// Whether it has one possible value, and is kept only for the sake of an index check inside it.
   bool onlyChecks = false;
   bool hasLoads = false;
+  /// Whether it, or anything below it, may report a saturation. Its range then holds only for runs that report none.
+  bool maySaturate = false;
+  /// How many terms it has when its sums are multiplied out, each counted as often as it occurs.
+  int summands = 1;
   /// The variables that it depends on. Each is kept alive as a descendant.
   std::vector<const Node*> freeVariables{};
 };
@@ -30,7 +34,23 @@ namespace {
 using Node = Expr::Node;
 using enum ElementType;
 
+/// A sum of more terms counts as one. A few dozen additions that share their operands can have billions.
+constexpr int kMostSummands = 256;
+
+bool saturates(Op op) {
+  return op == Op::Saturate || op == Op::SaturatingAdd || op == Op::SaturatingSum || op == Op::Overflowed;
+}
+
+int summandsOf(const Node& node) {
+  if (node.op != Op::Add && node.op != Op::Subtract && node.op != Op::Negate && node.op != Op::Multiply) return 1;
+  int summands = 0;
+  for (const Expr& operand : node.operands) summands += isLongSum(operand) ? 1 : operand.node().summands;
+  return summands;
+}
+
 std::shared_ptr<const Node> finish(Node node) {
+  node.maySaturate = saturates(node.op) || std::ranges::any_of(node.operands, maySaturate);
+  node.summands = summandsOf(node);
   node.hasLoads = node.op == Op::Load || std::ranges::any_of(node.operands, hasLoads);
   for (const Expr& operand : node.operands) {
     for (const Node* free : operand.node().freeVariables) appendOnce(node.freeVariables, free);
@@ -63,10 +83,12 @@ void unifyTypes(std::span<Expr> operands) {
   }
 }
 
-/// Whether `a <= b` is known.
-bool neverAbove(const Expr& a, const Expr& b) {
-  if (isInteger(a.type())) return a.range().high <= b.range().low;
-  return a.isLiteral(-INFINITY) || b.isLiteral(INFINITY);
+/// Whether Min or Max of the two is always `winner`, and `loser` has nothing to report. A float may be a NaN, which
+/// beats everything.
+bool alwaysWins(Op op, const Expr& winner, const Expr& loser) {
+  if (isFloat(winner.type())) return loser.isLiteral(op == Op::Min ? INFINITY : -INFINITY);
+  if (maySaturate(loser)) return false;
+  return op == Op::Min ? winner.range().high <= loser.range().low : winner.range().low >= loser.range().high;
 }
 
 /// The operand that the operation would give back unchanged, if there is one.
@@ -94,8 +116,8 @@ std::optional<Expr> passThrough(Op op, ElementType type, const std::vector<Expr>
     case Op::Divide: return firstIf(b.isLiteral(1));
     case Op::Remainder: return firstIf(isInteger(type) && a.range().within({0, b.range().low - 1}));
     case Op::Abs: return firstIf(isInteger(type) && a.range().low >= 0);
-    case Op::Min: return neverAbove(b, a) ? b : firstIf(neverAbove(a, b));
-    case Op::Max: return neverAbove(a, b) ? b : firstIf(neverAbove(b, a));
+    case Op::Min:
+    case Op::Max: return alwaysWins(op, b, a) ? b : firstIf(alwaysWins(op, a, b));
     case Op::Select:
       if (a.isLiteral() || b == operands[2]) return operands[a.isLiteral(0) ? 2 : 1];
       return std::nullopt;
@@ -156,7 +178,7 @@ Expr make(Op op, ElementType type, std::vector<Expr> operands) {
     }
   }
   const Interval range = rangeOf(op, type, operands);
-  const bool reports = op == Op::Checked || op == Op::Saturate || op == Op::SaturatingAdd || op == Op::Overflowed;
+  const bool reports = saturates(op) || std::ranges::any_of(operands, maySaturate);
   const bool isKnown = isInteger(type) && range.low == range.high;
   const bool checks =
       op == Op::Checked || std::ranges::any_of(operands, [](const Expr& x) { return x.node().onlyChecks; });
@@ -182,6 +204,8 @@ const Value& Expr::source() const { return node_->source; }
 bool Expr::dependsOn(const Expr& variable) const { return contains(node_->freeVariables, variable.node_.get()); }
 bool Expr::isClosed() const { return node_->freeVariables.empty(); }
 bool hasLoads(const Expr& expr) { return expr.node().hasLoads; }
+bool maySaturate(const Expr& expr) { return expr.node().maySaturate; }
+bool isLongSum(const Expr& expr) { return expr.node().summands > kMostSummands; }
 
 Expr literal(ElementType type, Number value) { return Expr(literalNode(type, value, false)); }
 

@@ -61,6 +61,11 @@ class Expr {
 
 using Indices = std::vector<Expr>;
 
+/// Whether computing it may report a saturation. No simplification drops such a node.
+bool maySaturate(const Expr& expr);
+/// Whether it is a sum with too many terms to be multiplied out.
+bool isLongSum(const Expr& expr);
+
 /// `value`, converted to `type`.
 Expr literal(ElementType type, const Expr& value);
 Expr literal(ElementType type, Number value);

@@ -48,7 +48,7 @@ struct IntegerGrid {
 
 /// Makes a contraction one of integers: the sum is of (input - inputZero) * (weight - weightZero), and padding counts
 /// as inputZero. The result is that int32 sum, or with multipliers
-///   clamp(floor(sum * multiplier + offset + 1/2) + outputZero, low, high).
+///   clamp(round(sum * multiplier + offset) + outputZero, low, high), where ties round to even.
 struct Quantization {
   int64_t inputZero = 0;
   int64_t weightZero = 0;
@@ -131,6 +131,8 @@ struct Branch {
   Value condition;
   BlockId whenTrue;
   BlockId whenFalse;
+  /// Where it is the test of a loop: the most turns that the loop takes, or one where only the run knows.
+  int64_t turns = 1;
 };
 
 /// The function's outputs, followed by the run-time lengths that its ports and dims refer to.
@@ -217,6 +219,8 @@ class Substitution {
 std::string describe(const std::vector<Origin>& origins);
 /// At the bounds of its sizes.
 int64_t multiplyAccumulates(const Instruction& instruction);
+/// Of the blocks from `first` on, each as often as the loops among them run it. Both arms of a branch count.
+int64_t multiplyAccumulates(const Function& function, BlockId first = 0);
 /// That of `result`, with the contraction's run-time lengths.
 Shape resultShapeOf(const Contraction& contraction, const Value& result);
 

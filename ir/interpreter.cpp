@@ -185,7 +185,7 @@ Tensor run(const Contraction& operation, const Value& result, const Environment&
       const double steps = static_cast<double>(static_cast<int64_t>(sums[index])) * quantization.multipliers[output] +
                            quantization.offsets[output];
       return wrappedTo(type,
-                       std::llround(std::clamp(std::floor(steps + 0.5) + static_cast<double>(quantization.outputZero),
+                       std::llround(std::clamp(std::nearbyint(steps) + static_cast<double>(quantization.outputZero),
                                                operation.low, operation.high)));
     });
   }

@@ -9,7 +9,7 @@ namespace {
 bool mayWrap(const Expr& index) { return Interval::of(index.type()).within(index.range()); }
 
 void collect(const Expr& index, int64_t stride, Linear& sum) {
-  const Op op = mayWrap(index) ? Op::Variable : index.op();
+  const Op op = mayWrap(index) || isLongSum(index) ? Op::Variable : index.op();
   if (op == Op::Literal) {
     sum.offset += stride * index.number().integer;
   } else if (op == Op::Add || op == Op::Subtract) {

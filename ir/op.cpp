@@ -110,8 +110,8 @@ double evaluateFloat(Op op, ElementType type, std::span<const Number> operands) 
     case Op::Multiply: return a * b;
     case Op::Divide: return a / b;
     case Op::Remainder: return std::fmod(a, b);
-    case Op::Min: return std::fmin(a, b);
-    case Op::Max: return std::fmax(a, b);
+    case Op::Min: return std::isunordered(a, b) ? NAN : std::min(a, b);
+    case Op::Max: return std::isunordered(a, b) ? NAN : std::max(a, b);
     case Op::Pow: return std::pow(a, b);
     case Op::MultiplyAdd: return std::fma(a, b, operands[2].real);
     default: bug("not a float operation");

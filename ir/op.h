@@ -27,7 +27,7 @@ enum class Op : uint8_t {
   Multiply,
   Divide,
   Remainder,  // has the dividend's sign
-  Min,
+  Min,        // of floats, these two and their reductions keep a NaN
   Max,
   Less,  // these four give a bool
   LessEqual,

@@ -97,7 +97,8 @@ class NestPrinter {
     if (const auto name = names_.find(expr); name != names_.end()) return name->second;
     if (expr.isLiteral()) return textOf(expr.number(), expr.type());
     std::string full = spell(expr);
-    if (uses_[expr] < 2 || expr.op() == Op::Load) return full;
+    const bool isPlainLoad = expr.op() == Op::Load && Linear::of(expr.operand(0)).isAffine();
+    if (uses_[expr] < 2 || isPlainLoad) return full;
     names_[expr] = fmt::format("t{}", temporaries_++);
     shared_ += fmt::format("      where {} = {}\n", names_[expr], full);
     return names_[expr];

@@ -125,7 +125,7 @@ class Arithmetic {
   /// These three turn sums into outputs, in place and in this order. The sums of a `rescale` are of one channel.
   virtual void rescale(MachineBuilder& /*code*/, std::span<const Reg> /*sums*/, const Address& /*channel*/) {}
   virtual void addResidual(MachineBuilder& code, Reg sum, const Address& residual) = 0;
-  virtual void clamp(MachineBuilder& code, Reg sum) = 0;
+  virtual void clamp(MachineBuilder& code, std::span<const Reg> sums) = 0;
   /// Halves the lanes of a clamped vector, on its way to the size of an output.
   virtual Reg narrow(MachineBuilder& code, Reg sum) { return code.op(Opcode::Vnsrl, sum, 0); }
 

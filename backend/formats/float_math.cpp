@@ -77,13 +77,11 @@ Expr expandFloatFunction(const Expr& node) {
   if (node.type() == Float64 && node.op() == Op::Sigmoid) return 1 / (1 + exp(-node.operand(0)));
   if (node.type() != Float32 || node.operands().empty()) return node;
   const Expr& x = node.operand(0);
-  // The clamps above would swallow a NaN.
-  const auto keepingNan = [&](const Expr& result) { return select(notEqual(x, x), x, result); };
   switch (node.op()) {
-    case Op::Exp: return keepingNan(exponential(x));
-    case Op::Sigmoid: return keepingNan(1 / (1 + exponential(-x)));
-    case Op::Tanh: return keepingNan(hyperbolicTangent(x));
-    case Op::Erf: return keepingNan(errorFunction(x));
+    case Op::Exp: return exponential(x);
+    case Op::Sigmoid: return 1 / (1 + exponential(-x));
+    case Op::Tanh: return hyperbolicTangent(x);
+    case Op::Erf: return errorFunction(x);
     default: return node;
   }
 }

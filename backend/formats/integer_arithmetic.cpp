@@ -1,13 +1,14 @@
 // Products of bytes are summed exactly in 32 bits. The input's zero point is folded into each channel's start, and the
-// padding holds it. An output is (mulh(sum, multiplier) + addend) >> shift, where the addend holds the rounding half
-// and the output's zero point: that rounds once, so no bias builds up through a deep network.
+// padding holds it. requantization.h says how a sum becomes an output.
 #include "backend/formats/integer_arithmetic.h"
 
 #include <bit>
 #include <cmath>
 
 #include "backend/formats/multiply.h"
+#include "backend/formats/requantization.h"
 #include "ir/error.h"
+#include "ir/weights.h"
 
 namespace onnx2rv::backend {
 namespace {
@@ -34,9 +35,7 @@ class IntegerArithmetic final : public Arithmetic {
                            contraction.groups == contraction.outputs() &&
                            (reachesPadding(contraction.rows, 1) || reachesPadding(contraction.columns, 2));
     subtracted_ = skipsTaps || !weights_ || contraction.weights.dim(0) > 1 ? quantization_.inputZero : 0;
-    for (const double multiplier : quantization_.multipliers) {
-      if (multiplier >= 0.25) raised_ = true;
-    }
+    if (requantizes()) scaling_ = planRequantization(quantization_, largestSums());
   }
 
   Traits traits() const override {
@@ -50,9 +49,7 @@ class IntegerArithmetic final : public Arithmetic {
             .outputBytes = bytesOf(resultType_),
             .headerBytes = 0,
             .channelBytes = vectors ? 4 : 4 * fields(),
-            .temporaries = vectors      ? 0
-                           : multiplies ? 2
-                                        : 7,
+            .temporaries = vectors ? (scaling_.breaksTies ? 1 : 0) : (multiplies ? 2 : 7),
             .productCost = vectors      ? 1.0
                            : multiplies ? 2.0
                            : winograd_  ? 52.0
@@ -119,21 +116,32 @@ class IntegerArithmetic final : public Arithmetic {
     const auto forAll = [&](Opcode opcode, Reg parameter) {
       for (const Reg sum : sums) code.assign(sum, opcode, sum, parameter);
     };
-    if (raised_) forAll(Sll, code.load(Lw, channel + offsetOf(kRaise)));
+    if (scaling_.raises) forAll(Sll, code.load(Lw, channel + offsetOf(kRaise)));
     const Reg multiplier = code.load(Lw, channel + offsetOf(kMultiplier));
     for (const Reg sum : sums) code.move(sum, multiplyHigh(code, module_, sum, multiplier));
     forAll(Add, code.load(Lw, channel + offsetOf(kAddend)));
-    forAll(Sra, code.load(Lw, channel + offsetOf(kShift)));
+    const Reg shift = code.load(Lw, channel + offsetOf(kShift));
+    if (scaling_.breaksTies) {
+      for (const Reg sum : sums) {
+        const Reg odd = code.op(Sra, sum, shift);
+        code.assign(odd, Andi, odd, 1);
+        code.assign(sum, Add, sum, odd);
+      }
+    }
+    forAll(Sra, shift);
+    if (scaling_.breaksTies && quantization_.outputZero != 0) forAll(Add, code.constant(quantization_.outputZero));
   }
 
   void addResidual(MachineBuilder& /*code*/, Reg /*sum*/, const Address& /*residual*/) override {
     bug("a quantised contraction has no residual");
   }
 
-  void clamp(MachineBuilder& code, Reg sum) override {
+  void clamp(MachineBuilder& code, std::span<const Reg> sums) override {
     if (!requantizes() || narrowingClamps()) return;
-    code.raiseTo(sum, low_);
-    code.lowerTo(sum, high_);
+    for (const Reg sum : sums) {
+      code.raiseTo(sum, low_);
+      code.lowerTo(sum, high_);
+    }
   }
 
   Reg narrow(MachineBuilder& code, Reg sum) override { return code.op(narrowingClamps() ? Vnclip : Vnsrl, sum, 0); }
@@ -197,7 +205,7 @@ class IntegerArithmetic final : public Arithmetic {
            contraction_.high == INT8_MAX;
   }
 
-  int fields() const { return !requantizes() ? 1 : raised_ ? kFields : kRaise; }
+  int fields() const { return !requantizes() ? 1 : scaling_.raises ? kFields : kRaise; }
   /// A scalar finds a channel's fields together, and a vector one field of neighbouring channels.
   int64_t offsetOf(int field) const { return 4 * field * (width_ == Width::Vector ? contraction_.outputs() : 1); }
 
@@ -209,18 +217,28 @@ class IntegerArithmetic final : public Arithmetic {
       start -= folded * (weights_->integer(contraction_.weightIndex(0, output, term)) - quantization_.weightZero);
     }
     if (!requantizes()) return {word(start)};
-    // The bias goes into the sum as far as it is a whole number there, and the rest into the addend.
-    const double multiplier = quantization_.multipliers[output];
-    const double bias = multiplier > 0 ? std::round(quantization_.offsets[output] / multiplier) : 0;
-    const bool fits = std::abs(bias) * std::max(4 * multiplier, 1.0) < (multiplier < 0.25 ? 0x1p30 : 0x1p27);
-    const double rest = std::clamp(quantization_.offsets[output] - (fits ? bias * multiplier : 0), -0x1p26, 0x1p26);
-    const double addend = rest + static_cast<double>(quantization_.outputZero) + 0.5;
-    const int up = multiplier < 0.25 ? 0 : std::ilogb(multiplier) + 3;
-    const int shift =
-        std::min(multiplier > 0 ? up - 2 - std::ilogb(multiplier) : 31, 28 - std::ilogb(std::abs(addend) + 1));
-    return {word(start + (fits ? std::llround(bias) : 0)),
-            word(std::min(std::round(std::ldexp(multiplier, 32 + shift - up)), double{INT32_MAX})),
-            word(std::lround(std::ldexp(addend, shift))), shift, up};
+    const ChannelScaling& scaling = scaling_.channels[output];
+    return {word(start + scaling.bias), scaling.multiplier, scaling.addend, scaling.shift, scaling.raise};
+  }
+
+  /// For each output channel, the magnitude that no input can take its sum beyond.
+  std::vector<double> largestSums() const {
+    // An integer less its zero point is at most this large, even where it is held in two bytes.
+    constexpr double kWidestSpan = 255;
+    const auto spanOf = [&](const ir::Value& integers, int64_t zero) {
+      const ir::Interval range = ir::Interval::of(integers.type());
+      return std::min(static_cast<double>(ir::Interval{range.low - zero, range.high - zero}.magnitude()), kWidestSpan);
+    };
+    const double input = spanOf(contraction_.input, quantization_.inputZero);
+    if (!weights_) {
+      const double term = input * spanOf(contraction_.weights, quantization_.weightZero);
+      return std::vector(contraction_.outputs(), term * static_cast<double>(contraction_.terms()));
+    }
+    std::vector<double> sums(contraction_.outputs());
+    ir::OutputCursor output(contraction_);
+    for (int64_t index = 0, count = weights_->count(); index < count; ++index)
+      sums[output.next()] += input * static_cast<double>(std::abs(weights_->integer(index) - quantization_.weightZero));
+    return sums;
   }
 
   static Reg loadLess(MachineBuilder& code, ir::ElementType type, const Address& address, int64_t zero) {
@@ -238,8 +256,7 @@ class IntegerArithmetic final : public Arithmetic {
   std::optional<ir::Tensor> weights_;
   /// The input's zero point, where it is taken off each input and not folded.
   int64_t subtracted_ = 0;
-  /// Whether some sums must be shifted up first, because `mulh` divides by at least 2 and the shift by 2 again.
-  bool raised_ = false;
+  Requantization scaling_;
   bool winograd_ = false;
   Reg low_;
   Reg high_;

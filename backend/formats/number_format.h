@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "backend/formats/arithmetic.h"
+#include "backend/goal.h"
 
 namespace onnx2rv::backend {
 
@@ -29,7 +30,7 @@ class NumberFormat {
                                                     Width widest) = 0;
 };
 
-std::unique_ptr<NumberFormat> makeFloatFormat(Module& module);
+std::unique_ptr<NumberFormat> makeFloatFormat(Module& module, Goal goal);
 std::unique_ptr<NumberFormat> makeFixedFormat(Module& module, const ir::Function& function);
 
 }  // namespace onnx2rv::backend

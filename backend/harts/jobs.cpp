@@ -161,12 +161,15 @@ void placeSideBySide(BasicBlock& block, std::unordered_map<Value, Job>& jobs, Cr
   }
   while (!waiting.empty()) {
     const Wave wave = nextWave(waiting, unfinished, crew.harts);
-    for (int hart = 0; hart < std::ssize(wave); ++hart) {
-      const Value result = wave[hart]->instruction.result;
-      if (wave.size() > 1) moveToHart(jobs.at(result), wave, hart);
-      unfinished.erase(result);
-      block.instructions.push_back(std::move(wave[hart]->instruction));
-      waiting.erase(wave[hart]);
+    if (wave.size() > 1) {
+      for (int hart = 0; hart < std::ssize(wave); ++hart)
+        moveToHart(jobs.at(wave[hart]->instruction.result), wave, hart);
+    }
+    // A member leaves the list only now, because each move looks at the operands of all the others.
+    for (const auto& member : wave) {
+      unfinished.erase(member->instruction.result);
+      block.instructions.push_back(std::move(member->instruction));
+      waiting.erase(member);
     }
   }
 }

@@ -85,8 +85,7 @@ class HartWriter {
   void writeSteps(std::span<const Step> steps) {
     justMet_ = false;
     while (!steps.empty()) {
-      const auto end = std::find_if_not(steps.begin() + 1, steps.end(), std::mem_fn(&Step::besidePrevious));
-      const std::span wave(steps.begin(), end);
+      const std::span wave = firstWaveOf(steps);
       const bool together = std::ranges::any_of(wave, [](const Step& step) {
         return std::ranges::any_of(step.calls, [](const ScheduledCall& call) { return call.hart > 0; });
       });

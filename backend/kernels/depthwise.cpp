@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <set>
 
 #include "backend/kernels/layer.h"
 
@@ -23,8 +24,12 @@ struct Strip {
   int64_t width;
   /// A wide window comes in several parts, each with few enough weights to hold.
   std::vector<Products> parts;
+};
 
-  bool operator==(const Strip&) const = default;
+/// Neighbouring strips that are alike.
+struct StripRun {
+  Strip strip;
+  int64_t count;
 };
 
 /// The least number of a window's rows that lie inside the image, for any output row.
@@ -32,13 +37,25 @@ int64_t fewestRowsInside(const Layer& layer) {
   const ir::WindowAxis& rows = layer.operation.rows;
   int64_t fewest = rows.size;
   for (int64_t output = 0; output < layer.outputRows; ++output) {
-    int64_t inside = 0;
-    for (int64_t tap = 0; tap < rows.size; ++tap) {
-      inside += rows.position(output, tap) >= 0 && rows.position(output, tap) < layer.inputRows ? 1 : 0;
-    }
-    fewest = std::min(fewest, inside);
+    const auto tapsAbove = [&](int64_t row) {
+      return std::clamp<int64_t>(ceilDivide(row - rows.position(output, 0), rows.dilation), 0, rows.size);
+    };
+    fewest = std::min(fewest, tapsAbove(layer.inputRows) - tapsAbove(0));
   }
   return fewest;
+}
+
+/// The output columns at which a tap enters or leaves the image, and the end of the row.
+std::set<int64_t> tapEdgesOf(const Layer& layer) {
+  const ir::WindowAxis& columns = layer.operation.columns;
+  std::set<int64_t> edges{layer.outputColumns};
+  for (int64_t tap = 0; tap < columns.size; ++tap) {
+    for (const int64_t column : {int64_t{0}, layer.inputColumns}) {
+      const int64_t output = ceilDivide(column - columns.position(0, tap), columns.stride);
+      if (output > 0 && output < layer.outputColumns) edges.insert(output);
+    }
+  }
+  return edges;
 }
 
 class DepthwiseGenerator {
@@ -48,7 +65,9 @@ class DepthwiseGenerator {
         layer_(layer),
         traits_(layer.traits),
         rows_(layer.operation.rows),
-        columns_(layer.operation.columns) {
+        columns_(layer.operation.columns),
+        tapEdges_(tapEdgesOf(layer)),
+        fewestRowsInside_(fewestRowsInside(layer)) {
     // Wider strips reload the weights less often, but a strip's code grows with its products.
     constexpr int64_t kMostProducts = 80;
     double least = std::numeric_limits<double>::infinity();
@@ -139,18 +158,15 @@ class DepthwiseGenerator {
     const auto count = [](int64_t number) { return static_cast<double>(number); };
     const Prices prices = pricesFor(layer_.goal);
     double cost = count(shape.width * layer_.outputPixelBytes()) * prices.ramByte;
-    Strip previous{};
-    for (int64_t column = 0; column < layer_.outputColumns; column += shape.width) {
-      Strip strip = stripAt(column, shape);
+    for (const StripRun& run : runsOf(shape)) {
       const auto add = [&](int64_t channels, int64_t times) {
-        const auto [row, once] = costsOf(strip, channels);
-        cost += (row * count(rows_.size) + once) * count(layer_.images * layer_.outputRows * times);
-        const auto [rowCode, onceCode] = costsOf(strip, 1);
-        if (strip != previous) cost += (rowCode * (peelsFirstRow() ? 2 : 1) + onceCode) * prices.codeInstruction;
+        const auto [row, once] = costsOf(run.strip, channels);
+        cost += (row * count(rows_.size) + once) * count(layer_.images * layer_.outputRows * run.count * times);
+        const auto [rowCode, onceCode] = costsOf(run.strip, 1);
+        cost += (rowCode * (peelsFirstRow() ? 2 : 1) + onceCode) * prices.codeInstruction;
       };
       add(shape.channels, layer_.channels / shape.channels);
       if (const int64_t rest = layer_.channels % shape.channels) add(rest, 1);
-      previous = std::move(strip);
     }
     return cost;
   }
@@ -169,6 +185,16 @@ class DepthwiseGenerator {
       }
     }
     return strip;
+  }
+
+  /// The strips of a row. Between two edges they are alike, so a long row costs no more to plan than a short one.
+  std::vector<StripRun> runsOf(const Shape& shape) const {
+    std::vector<StripRun> runs;
+    for (int64_t column = 0; column < layer_.outputColumns; column += runs.back().count * shape.width) {
+      const int64_t alike = (*tapEdges_.upper_bound(column) - column) / shape.width;
+      runs.push_back({stripAt(column, shape), std::max<int64_t>(alike, 1)});
+    }
+    return runs;
   }
 
   /// `top` is the input row of the window's first tap. Leaves the output pointers at the next row.
@@ -199,12 +225,9 @@ class DepthwiseGenerator {
     pointers.input = code_.scaledSum(pointers.input, first, layer_.inputRowBytes());
     const Reg rowsBytes = code_.scaledSum(kZero, count, windowRowBytes());
 
-    for (int64_t column = 0; column < layer_.outputColumns;) {
-      const Strip strip = stripAt(column, shape_);
-      int64_t alike = 0;
-      for (; column < layer_.outputColumns && stripAt(column, shape_) == strip; column += strip.width) ++alike;
-      code_.sweep(pointers.input, strip.width * columns_.stride * layer_.inputPixelBytes(), alike,
-                  [&] { emitChannels(strip, rowsBytes, pointers); });
+    for (const StripRun& run : runsOf(shape_)) {
+      code_.sweep(pointers.input, run.strip.width * columns_.stride * layer_.inputPixelBytes(), run.count,
+                  [&] { emitChannels(run.strip, rowsBytes, pointers); });
     }
   }
 
@@ -246,7 +269,11 @@ class DepthwiseGenerator {
     for (Reg& sum : sums) sum = sum ? sum : code_.copy(start);
     if (rows_.size > 1) {
       const auto emitRest = [&] { code_.loop(rows_.size, emitNextRow); };
-      !peelsFirstRow() || fewestRowsInside(layer_) > 1 ? emitRest() : code_.when(more, emitRest);
+      if (peelsFirstRow() && fewestRowsInside_ == 1) {
+        code_.when(more, emitRest);
+      } else {
+        emitRest();
+      }
     }
     layer_.finishTile(code_, {sums}, pointers);
   }
@@ -275,16 +302,20 @@ class DepthwiseGenerator {
   const Arithmetic::Traits& traits_;
   const ir::WindowAxis& rows_;
   const ir::WindowAxis& columns_;
+  std::set<int64_t> tapEdges_;
+  int64_t fewestRowsInside_;
   Shape shape_{};
 };
 
 }  // namespace
 
 bool suitsDepthwise(const Layer& layer) {
+  // Each strip at a border has code of its own, which for a long padded filter would come to megabytes.
+  constexpr int64_t kMostProductsInCode = 8192;
   const ir::Contraction& operation = layer.operation;
   return operation.groups == layer.channels && layer.outputs == layer.channels &&
          !(layer.isPointwise() && layer.channels == 1) && operation.weights.isConstant() && layer.sets == 1 &&
-         fewestRowsInside(layer) > 0;
+         fewestRowsInside(layer) > 0 && std::ssize(tapEdgesOf(layer)) * operation.columns.size <= kMostProductsInCode;
 }
 
 LayerLayout emitDepthwise(MachineBuilder& code, const Layer& layer, const ContractionPointers& pointers) {

@@ -86,14 +86,15 @@ void Layer::finishTile(MachineBuilder& code, std::vector<std::vector<Reg>> sums,
   if (pointers.residual) {
     forEachSum(pointers.residual, [&](Reg sum, const Address& address) { arithmetic.addResidual(code, sum, address); });
   }
+  std::vector<Reg> all;
+  for (const std::vector<Reg>& column : sums) all.insert(all.end(), column.begin(), column.end());
+  arithmetic.clamp(code, all);
   if (usesVectors()) {
-    // Each step for all the sums, because every change of the element size costs an instruction.
-    forEachSum(pointers.output, [&](Reg sum, const Address&) { arithmetic.clamp(code, sum); });
+    // Each step is taken for all the sums, because every change of the element size costs an instruction.
     for (int bytes = traits.sumBytes; bytes > traits.outputBytes; bytes /= 2)
       forEachSum(pointers.output, [&](Reg& sum, const Address&) { sum = arithmetic.narrow(code, sum); });
   }
   forEachSum(pointers.output, [&](Reg sum, const Address& address) {
-    if (!usesVectors()) arithmetic.clamp(code, sum);
     code.store(storeOpcode(traits.bank, traits.outputBytes), sum, address);
   });
 }

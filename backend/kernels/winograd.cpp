@@ -289,18 +289,22 @@ class WinogradGenerator {
     const Reg parameters = code_.copy(channels.parameters);
     code_.sweep(sums, part.rows() * traits_.sumBytes, part.columns, [&] {
       const Four block = transformSums(sums, pointBytes(part), parameters);
-      const auto storeOutput = [&](int64_t row, int64_t column) {
-        const Reg sum = block[2 * row + column];
-        if (channels.residual)
-          arithmetic_.addResidual(code_, sum, {residuals[row], column * layer_.outputPixelBytes()});
-        arithmetic_.clamp(code_, sum);
-        code_.store(storeOpcode(traits_.bank, traits_.outputBytes), sum,
-                    {outputs[row], column * layer_.outputPixelBytes()});
+      const auto storeOutputs = [&](size_t first, size_t count) {
+        const auto addressIn = [&](const std::array<Reg, 2>& rows, size_t index) {
+          return Address{rows[index / 2], static_cast<int64_t>(index % 2) * layer_.outputPixelBytes()};
+        };
+        for (size_t index = first; channels.residual && index < first + count; ++index)
+          arithmetic_.addResidual(code_, block[index], addressIn(residuals, index));
+        arithmetic_.clamp(code_, std::span(block).subspan(first, count));
+        for (size_t index = first; index < first + count; ++index)
+          code_.store(storeOpcode(traits_.bank, traits_.outputBytes), block[index], addressIn(outputs, index));
       };
-      for (const int64_t row : {0, 1}) {
-        provided(row == 0 ? Reg{} : hasRow, [&] {
-          storeOutput(row, 0);
-          provided(hasColumn, [&] { storeOutput(row, 1); });
+      // Outputs that are sure to exist together are finished together.
+      const size_t together = hasColumn ? 1 : (hasRow ? 2 : 4);
+      for (size_t first = 0; first < block.size(); first += std::max<size_t>(together, 2)) {
+        provided(first == 0 ? Reg{} : hasRow, [&] {
+          storeOutputs(first, together);
+          if (hasColumn) code_.when({Bne, hasColumn}, [&] { storeOutputs(first + 1, 1); });
         });
       }
       code_.advance(parameters, traits_.channelBytes);

@@ -30,8 +30,6 @@ std::optional<Opcode> floatInstructionFor(Op op) {
     case Op::Subtract: return FsubS;
     case Op::Multiply: return FmulS;
     case Op::Divide: return FdivS;
-    case Op::Min: return FminS;
-    case Op::Max: return FmaxS;
     case Op::Sqrt: return FsqrtS;
     case Op::MultiplyAdd: return FmaddS;
     case Op::Negate: return FsgnjnS;
@@ -57,14 +55,21 @@ Scalar ScalarEmitter::applyFloat(Op op, std::span<const Scalar> operands) {
     case Op::Divide: return soft("div");
     case Op::Min:
     case Op::Max: {
-      // As the instructions do, a NaN gives way to the other operand.
-      const Scalar& a = operands[0];
-      const Scalar& b = operands[1];
-      const Scalar beaten = op == Op::Min ? compareFloats(Op::Less, b, a) : compareFloats(Op::Less, a, b);
-      return select({Bne, code_.op(Or, beaten.low, compareFloats(Op::NotEqual, a, a).low)}, b, a);
+      Scalar extreme = copy(operands[0]);
+      keepExtreme(op, extreme, operands[1]);
+      return extreme;
     }
     default: return call(Library::Libm, fmt::format("{}{}", nameOf(op), bytesOf(type) == 4 ? "f" : ""), type, operands);
   }
+}
+
+// RISC-V's fmin and fmax drop a NaN. The first comparison fails for one, as it does for a term that wins.
+void ScalarEmitter::keepExtreme(Op op, const Scalar& extreme, const Scalar& term) {
+  const Scalar stays =
+      op == Op::Min ? compareFloats(Op::LessEqual, extreme, term) : compareFloats(Op::LessEqual, term, extreme);
+  code_.when(!conditionOf(stays), [&] {
+    code_.when(conditionOf(compareFloats(Op::Equal, extreme, extreme)), [&] { move(extreme, term); });
+  });
 }
 
 Scalar ScalarEmitter::compareFloats(Op op, const Scalar& a, const Scalar& b) {

@@ -1,5 +1,7 @@
 #include "backend/scalar/legalize.h"
 
+#include <cmath>
+
 namespace onnx2rv::backend {
 namespace {
 
@@ -33,6 +35,15 @@ Expr clampedAndReported(const Expr& x, ElementType type) {
   return apply(Op::Overflowed, {cast(clamped, type), notEqual(clamped, x)});
 }
 
+/// One comparison keeps a NaN where only one operand can be one.
+Expr boundedByLiteral(const Expr& extreme) {
+  const size_t side = extreme.operand(0).isLiteral() ? 0 : 1;
+  const Expr& bound = extreme.operand(side);
+  const Expr& x = extreme.operand(1 - side);
+  if (!bound.isLiteral() || std::isnan(bound.number().real)) return extreme;
+  return select(extreme.op() == Op::Min ? bound < x : x < bound, bound, x);
+}
+
 class Legalizer {
  public:
   explicit Legalizer(const Isa& isa) : isa_(isa) {}
@@ -52,6 +63,8 @@ class Legalizer {
         // libgcc's 64-bit division gives no particular answer for a zero divisor.
         if (isFloat(x.type()) || bitsOf(x.type()) <= isa_.xlen()) return node;
         return select(equal(node.operand(1), 0), node.op() == Op::Divide ? Expr(-1) : x, node);
+      case Op::Min:
+      case Op::Max: return isFloat(x.type()) ? boundedByLiteral(node) : node;
       case Op::Abs: return isInteger(x.type()) ? select(x < 0, -x, x) : magnitude(x);
       case Op::Negate:
         return softFloat ? onBits(x, [&](const Expr& bits) { return bits ^ signBitOf(x.type()); }) : node;

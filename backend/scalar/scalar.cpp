@@ -57,7 +57,9 @@ Scalar ScalarEmitter::apply(Op op, ElementType type, const ir::Interval& range, 
 }
 
 void ScalarEmitter::accumulate(Op op, const Scalar& total, const Scalar& term) {
-  if ((op == Op::Min || op == Op::Max) && isInteger(total.type) && (total.high || !isa_.has("zbb"))) {
+  const bool isExtreme = op == Op::Min || op == Op::Max;
+  if (isExtreme && isFloat(total.type)) return keepExtreme(op, total, term);
+  if (isExtreme && (total.high || !isa_.has("zbb"))) {
     const Condition better = op == Op::Min ? compare(Op::Less, term, total) : compare(Op::Less, total, term);
     return code_.when(better, [&] { move(total, term); });
   }

@@ -69,6 +69,8 @@ class ScalarEmitter {
 
   // floats.cpp
   Scalar applyFloat(ir::Op op, std::span<const Scalar> operands);
+  /// Min or Max, in the registers of `extreme`.
+  void keepExtreme(ir::Op op, const Scalar& extreme, const Scalar& term);
   Scalar compareFloats(ir::Op op, const Scalar& a, const Scalar& b);
   Scalar convertFloat(const Scalar& value, ir::ElementType type);
   Scalar reinterpret(const Scalar& value, ir::ElementType type);

@@ -1,5 +1,7 @@
 #include "backend/vector/vector.h"
 
+#include <cmath>
+
 #include "ir/error.h"
 
 namespace onnx2rv::backend {
@@ -104,10 +106,20 @@ void VectorEmitter::fold(Op op, const Scalar& total, const Scalar& terms) {
                            : isUnsigned(type) ? pick(Vredsum, Vredminu, Vredmaxu)
                                               : pick(Vredsum, Vredmin, Vredmax);
   const Reg values = type == ElementType::Bool ? resize(terms, ElementType::UInt8).low : terms.low;
-  Reg folded = code_.reduce(reduction, spread(values, bytesOf(type)), total.low);
+  const Reg lanes = spread(values, bytesOf(type));
+  if (isFloat(type) && op != Op::Add) return foldExtreme(reduction, total, lanes);
+  Reg folded = code_.reduce(reduction, lanes, total.low);
   // An element comes out of a vector sign-extended.
   if (isUnsigned(type) && bytesOf(type) < 4) folded = code_.op(And, folded, code_.constant((1 << bitsOf(type)) - 1));
   code_.move(total.low, folded);
+}
+
+void VectorEmitter::foldExtreme(Opcode reduction, const Scalar& total, Reg lanes) {
+  // The instruction drops a NaN, whether that is in a lane or is the total so far.
+  code_.when({Bne, code_.op(FeqS, total.low, total.low)},
+             [&] { code_.move(total.low, code_.reduce(reduction, lanes, total.low)); });
+  code_.rarely({Bne, code_.op(Vcpop, code_.op(Vmfne, lanes, lanes))},
+               [&] { scalars_.move(total, scalars_.literal(total.type, {.real = NAN})); });
 }
 
 Scalar VectorEmitter::split(const Scalar& value) {
@@ -170,6 +182,16 @@ Scalar VectorEmitter::applyFloat(Op op, std::span<const Scalar> operands) {
     case Op::LessEqual: return ordered(Vmfle, Vmfge);
     case Op::Equal: return ordered(Vmfeq, Vmfeq);
     case Op::NotEqual: return ordered(Vmfne, Vmfne);
+    case Op::Min:
+    case Op::Max: {
+      // The instructions drop a NaN, so each operand's NaNs are put back.
+      Reg extreme = code_.op(op == Op::Min ? FminS : FmaxS, a, b);
+      for (const Reg operand : {a, b}) {
+        const Reg lanes = spread(operand, bytesOf(operands[0].type));
+        extreme = code_.merge(code_.op(Vmfne, lanes, lanes), lanes, extreme);
+      }
+      return {operands[0].type, extreme};
+    }
     default:
       return {operands[0].type, code_.op(floatInstructionFor(op).value(), a, op == Op::Sqrt ? Reg{} : b,
                                          op == Op::MultiplyAdd ? operands[2].low : Reg{})};

@@ -54,6 +54,7 @@ class VectorEmitter {
   Scalar select(Reg mask, const Scalar& then, const Scalar& otherwise);
   Scalar fromMemory(ir::ElementType type, const std::function<Reg(int64_t offset)>& read);
   Scalar applyFlags(ir::Op op, std::span<const Scalar> operands);
+  void foldExtreme(Opcode reduction, const Scalar& total, Reg lanes);
   Scalar applyFloat(ir::Op op, std::span<const Scalar> operands);
   Scalar convert(const Scalar& value, ir::ElementType type);
   /// Reports `status` if any lane of `mask` is set, and then runs `repair`.

@@ -86,7 +86,7 @@ Compilation compileModel(frontend::Model model, const std::filesystem::path& pat
     for (const std::string& text : compilation.notes) options.listener.note("{}", text);
     return compilation;
   } catch (const frontend::NeedsConstants& error) {
-    throw frontend::NeedsConstants(located(error), error.inputs());
+    throw error.reworded(located(error));
   } catch (const UserError& error) {
     throw UserError(located(error));
   }

@@ -12,7 +12,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Freezes the inputs that decide a shape, and only those, as the importer asks for them.
+/// Whether an input is a setting, such as Reshape's shape or Resize's scales. Any other is data, and with that frozen
+/// the host would compute what the RISC-V code is to be checked for.
+bool isSetting(const Feed& input, const frontend::NeedsConstants& needs, bool leavesData) {
+  constexpr int64_t kLongestList = 16;
+  if (input.data.dims().size() > 1) return false;
+  if (input.input == needs.value()) return true;
+  return leavesData && isInteger(input.data.type()) && input.data.count() <= kLongestList;
+}
+
+/// Freezes the settings that decide a shape, as the importer asks for them.
 Compilation compileForData(const frontend::Model& model, const fs::path& path, CompileOptions& options,
                            const std::vector<Feed>& inputs) {
   for (const Feed& feed : inputs) options.import.dataShapes[feed.input] = feed.data.dims();
@@ -21,9 +30,12 @@ Compilation compileForData(const frontend::Model& model, const fs::path& path, C
       return compileModel(model, path, options);
     } catch (const frontend::NeedsConstants& needs) {
       if (needs.inputs().empty()) throw;
+      const bool leavesData = std::ranges::any_of(inputs, [&](const Feed& feed) {
+        return !options.import.constants.contains(feed.input) && !contains(needs.inputs(), feed.input);
+      });
       for (const std::string& name : needs.inputs()) {
         const auto input = std::ranges::find(inputs, name, &Feed::input);
-        if (input == inputs.end()) throw;
+        if (input == inputs.end() || !isSetting(*input, needs, leavesData)) throw;
         options.import.constants.emplace(name, input->data);
         note("input \"{}\" decides a shape, and is frozen from {}", printable(name), input->source);
       }

@@ -145,7 +145,7 @@ std::vector<frontend::TypedTensor> readExpected(const DataSet& set, const fronte
 
 Tolerance toleranceFor(const frontend::TypedTensor& expected, const sim::TensorDescription& slot,
                        const sim::Manifest& manifest) {
-  return defaultTolerance(expected, slot.fixedPoint, manifest.precision == "int8" && manifest.macs > 0);
+  return toleranceOfParts(expected, slot.fixedPoint, manifest.precision == "int8" && manifest.macs > 0);
 }
 
 }  // namespace onnx2rv::driver

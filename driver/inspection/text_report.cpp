@@ -104,7 +104,10 @@ void printNodes(const Inspection& inspection) {
              inspection.multiplyAccumulates ? withCommas(*inspection.multiplyAccumulates) : "?", ""},
             Colour::Bold);
   table.print("  ");
-  if (loops) fmt::print("  The multiply-accumulates (MACs) in a loop are those of one turn.\n");
+  if (loops) {
+    fmt::print(
+        "  The multiply-accumulates (MACs) of a loop are those of its most turns, or of one if it has no limit.\n");
+  }
   if (counts[State::Folded] > 0)
     fmt::print("  Not shown: {} computed at compile time.\n", counted(counts[State::Folded], "node"));
   if (counts[State::Unused] > 0)

@@ -31,7 +31,7 @@ int64_t countSaturated(const NodeOutput& output, const ir::Tensor& expected, boo
 
 LayerError errorOf(const NodeOutput& output, const frontend::TypedTensor& expected, bool quantized) {
   const Comparison comparison =
-      compare(output.values.values, expected.values, defaultTolerance(expected, output.fixedPoint, false));
+      compare(output.values.values, expected.values, toleranceOfWhole(expected, output.fixedPoint, false));
   const int64_t saturated = countSaturated(output, expected.values, quantized);
   const bool fused = output.layer.empty();
   const bool drifts =
@@ -73,8 +73,15 @@ std::string adviceOnFixedPoint(const LayerError& at, std::span<const LayerError>
         "later layer up; or use --precision f32, or int8 with --calibrate.",
         at.peak);
   }
+  const auto isTooSmall = [](const LayerError& layer) { return layer.peak <= 0x1p-6 && layer.relativeError >= 1e-3; };
+  if (isTooSmall(at)) {
+    return fmt::format(
+        "Its values are at most {:.2g}, and Q16.16 has steps of 0.000015. Scale it up, and a later layer down; or use "
+        "--precision f32.",
+        at.peak);
+  }
   for (const LayerError& layer : earlier) {
-    if (layer.fused || layer.peak > 0x1p-6 || layer.relativeError < 1e-3) continue;
+    if (layer.fused || !isTooSmall(layer)) continue;
     return fmt::format(
         "Before it, the values of {} are at most {:.2g}, and Q16.16 has steps of 0.000015. Scale that layer up, and "
         "a later one down; or use --precision f32.",

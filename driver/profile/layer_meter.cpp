@@ -98,19 +98,21 @@ class LayerMeter final : public sim::Device {
   sim::RunReport step() override { return device_->step(); }
 
   sim::RunReport run() override {
-    // A run may overwrite its inputs, and moves its state on.
-    std::vector<Bytes> inputs;
-    inputs.reserve(program_.inputs.size());
-    for (const backend::Slot& slot : program_.inputs) inputs.push_back(read(slot.offset, slot.bytes));
+    // A run may overwrite its inputs, and moves its state on, with the sizes that the state has.
+    std::vector<std::pair<int64_t, Bytes>> before;
+    before.reserve(program_.inputs.size() + program_.dims.size());
+    for (const backend::Slot& slot : program_.inputs) before.emplace_back(slot.offset, read(slot.offset, slot.bytes));
+    for (const backend::DimSlot& slot : program_.dims) before.emplace_back(slot.offset, read(slot.offset, 4));
     sim::RunReport whole = device_->run();
     if (whole.status < 0) return whole;
-    for (size_t index = 0; index < inputs.size(); ++index) write(program_.inputs[index].offset, inputs[index]);
+    for (const auto& [offset, bytes] : before) write(offset, bytes);
 
     // Only now, so that an inference which a restart of the board cuts short does not count.
     const Readings latest = stepThrough(whole);
     for (size_t index = 0; index < latest.layers.size(); ++index) {
       readings_.layers[index].turns += latest.layers[index].turns;
       readings_.layers[index].cost += latest.layers[index].cost;
+      readings_.layers[index].multiplyAccumulates += latest.layers[index].multiplyAccumulates;
     }
     readings_.rest += latest.rest;
     ++readings_.inferences;
@@ -127,6 +129,7 @@ class LayerMeter final : public sim::Device {
     const bool startsWithLayer = !program_.layers.empty() && program_.layers[0].block == 0;
     int64_t steps = 1;
     for (size_t number = startsWithLayer ? 1 : 0;; number = nextNumber(), ++steps) {
+      if (number > 0) readings.layers[number - 1].multiplyAccumulates += productsOf(program_.layers[number - 1]);
       const sim::RunReport report = step();
       (number > 0 ? readings.layers[number - 1].cost : readings.rest) +=
           traced ? ledger.charge(report) : countersOf(report);
@@ -141,8 +144,18 @@ class LayerMeter final : public sim::Device {
     return readings;
   }
 
+  int64_t wordAt(int64_t offset) { return ir::Tensor(ir::ElementType::Int32, {}, read(offset, 4)).integer(0); }
+
+  /// Of the layer that runs next, whose sizes are in the arena by now.
+  double productsOf(const backend::LayerFacts& layer) {
+    auto products = static_cast<double>(layer.multiplyAccumulates);
+    for (const auto& [offset, bound] : layer.lengths)
+      products = products / static_cast<double>(bound) * static_cast<double>(wordAt(offset));
+    return products;
+  }
+
   size_t nextNumber() {
-    const int64_t number = ir::Tensor(ir::ElementType::Int32, {}, read(program_.progressOffset, 4)).integer(0);
+    const int64_t number = wordAt(program_.progressOffset);
     ensure(number >= 1 && number <= std::ssize(program_.layers), "the arena names a layer that does not exist");
     return number;
   }

@@ -14,6 +14,8 @@ struct Readings {
   struct Layer {
     int64_t turns = 0;
     Cost cost{};
+    /// At the sizes that ran.
+    double multiplyAccumulates = 0;
   };
 
   /// One for each layer of the program.

@@ -45,7 +45,7 @@ void addRows(Profile& profile, const std::vector<backend::LayerFacts>& layers, c
     const double turns = static_cast<double>(readings.layers[index].turns) / static_cast<double>(readings.inferences);
     row.cost += readings.layers[index].cost * perInference;
     row.turns = std::max(row.turns, turns);
-    row.multiplyAccumulates += turns * static_cast<double>(layers[index].multiplyAccumulates);
+    row.multiplyAccumulates += readings.layers[index].multiplyAccumulates * perInference;
     row.arenaBytes = std::max(row.arenaBytes, layers[index].bytesInUse);
   }
   if (readings.rest.time() > 0) profile.rows.push_back({.nodes = {}, .cost = readings.rest * perInference, .turns = 1});

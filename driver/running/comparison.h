@@ -4,18 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "frontend/data_type.h"
+#include "driver/running/tolerance.h"
 
 namespace onnx2rv::driver {
-
-/// An element passes if |actual - expected| <= absolute + relative * |expected|.
-struct Tolerance {
-  double absolute = 0;
-  double relative = 0;
-};
-
-/// What a correct build reaches; docs/verify.md gives the reasons.
-Tolerance defaultTolerance(const frontend::TypedTensor& expected, bool fixedPoint, bool quantized);
 
 struct Comparison {
   /// Why it fails; empty if it passes.

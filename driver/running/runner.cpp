@@ -146,8 +146,9 @@ RunResult Runner::run(const Samples& samples, int64_t mostSamples) {
   }
   if (saturatedSamples > 0) {
     result.warnings.push_back(
-        fmt::format("a Q16.16 value saturated at +-32768 in {} of {} samples, so the outputs may be wrong; "
-                    "`verify --layers` finds where; scale the model's inputs or weights down, or use --precision f32",
+        fmt::format("a Q16.16 value saturated at +-32768, or was too small to tell from an epsilon, in {} of {} "
+                    "samples, so the outputs may be wrong; `verify --layers` finds where; scale the model's inputs or "
+                    "weights, or use --precision f32",
                     saturatedSamples, result.samples));
   }
   if (const int restarts = session_.restarts() - earlierRestarts; restarts > 0) {

@@ -106,11 +106,6 @@ Expr passesSplit(const Forest& forest, const Expr& split, const Expr& x) {
     const Expr outcome = outcomeOf(test, x, threshold);
     passes = passes ? select(equal(ownTest, static_cast<int>(test)), outcome, passes) : outcome;
   }
-  // LightGBM sets zero apart with thresholds of +-1e-35, which fixed point would take for zero itself.
-  if (std::ranges::any_of(thresholds, [](double each) { return each != 0 && std::abs(each) < 0x1p-16; })) {
-    const auto zeroPasses = [](const Split& each) { return outcomeOf(each.test, 0.0, each.threshold); };
-    passes = select(equal(x, 0), fieldOf(forest, split, zeroPasses) > 0, passes);
-  }
   return passes | ((fieldOf(forest, split, &Split::missingPasses) > 0) & notEqual(x, x));
 }
 

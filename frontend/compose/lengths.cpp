@@ -39,8 +39,12 @@ struct Factors {
 
   /// A length is traced only as far as it is a product, since multiplying out a sum would hide it.
   void multiplyBy(const Expr& factor, Tracer& trace) {
+    // A product whose factors share their own factors can have billions of them.
+    constexpr size_t kMostLengths = 64;
     if (factor.isLiteral()) {
       number *= factor.number().integer;
+    } else if (lengths.size() >= kMostLengths) {
+      lengths.push_back(factor);
     } else if (factor.op() == Op::Multiply) {
       for (const Expr& operand : factor.operands()) multiplyBy(operand, trace);
     } else if (const Expr traced = trace(factor); traced.op() == Op::Multiply) {
@@ -79,9 +83,6 @@ Extent extentOf(Builder& builder, const Expr& length) {
   const Expr formula = trace(cast(length, ElementType::Int32));
   if (formula.isLiteral()) return formula.number().integer;
   const auto bound = static_cast<int64_t>(std::clamp<Wide>(formula.range().high, 0, length.range().high));
-  for (const Value& known : builder.knownLengths()) {
-    if (trace(load(known, 0)) == formula) return {bound, known};
-  }
   const Value stored = builder.addLength(formula);
   return stored.isConstant() ? Extent(stored.constant().integer(0)) : Extent(bound, stored);
 }

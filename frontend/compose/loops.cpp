@@ -25,14 +25,14 @@ Value Loop::carry(const Value& initial) {
   return next_.emplace_back(parameters().emplace_back(initial.type(), initial.shape()));
 }
 
-void Loop::enterWhile(const Value& condition) {
-  test_ = {condition, builder_.addBlock(), 0};
+void Loop::enterWhile(const Value& condition, int64_t turns) {
+  test_ = {condition, builder_.addBlock(), 0, turns};
   builder_.continueIn(test_.whenTrue);
 }
 
 void Loop::enterFor(const Extent& turns) {
-  enterWhile(
-      elementwise(builder_, counter(), [&](const Expr& taken) { return taken < cast(lengthOf(turns), taken.type()); }));
+  const auto isUnfinished = [&](const Expr& taken) { return taken < cast(lengthOf(turns), taken.type()); };
+  enterWhile(elementwise(builder_, counter(), isUnfinished), turns.bound());
 }
 
 void Loop::pass(const Value& carried, const Value& next) {

@@ -18,8 +18,8 @@ class Loop {
 
   /// A value that starts as `initial`, which comes from before the loop. After the loop it is the last one passed on.
   Value carry(const Value& initial);
-  /// `condition` is a bool scalar.
-  void enterWhile(const Value& condition);
+  /// `condition` is a bool scalar. `turns` is as in ir::Branch.
+  void enterWhile(const Value& condition, int64_t turns);
   void enterFor(const Extent& turns);
   /// Gives a carried value its contents for the next turn.
   void pass(const Value& carried, const Value& next);

@@ -34,7 +34,7 @@ Expr confinedToRange(const Expr& x, const NarrowFloat& format, bool saturate) {
   if (format.bias == kFloat32Bias) return x;
   const Expr clamped = clamp(x, -format.largest(), format.largest());
   if (format.specials == Specials::None) return select(equal(x, x), clamped, -0.0);
-  if (saturate) return select(equal(x, x), clamped, x);
+  if (saturate) return clamped;
   const Expr fits = abs(x) <= format.largest();
   return format.specials == Specials::Ieee ? infiniteUnless(fits, x) : nanUnless(fits, x);
 }

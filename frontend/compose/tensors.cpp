@@ -62,7 +62,12 @@ std::vector<Value> alignedAround(Builder& builder, std::vector<Value> parts, int
 /// Joins parts whose places depend on run-time lengths.
 Value appended(Builder& builder, const std::vector<Value>& parts, int64_t axis) {
   std::vector<Expr> starts{literal(ElementType::Int32, 0)};
-  for (const Value& part : parts) starts.push_back(starts.back() + lengthOf(part.shape()[axis]));
+  for (const Value& part : parts) {
+    // Now and then the sum so far is stored, since it would otherwise be as deep as the parts are many.
+    constexpr size_t kLongestSum = 32;
+    const Expr end = starts.back() + lengthOf(part.shape()[axis]);
+    starts.push_back(starts.size() % kLongestSum == 0 ? lengthOf(extentOf(builder, end)) : end);
+  }
   const Extent total = extentOf(builder, starts.back());
   const Extent& first = parts[0].extent(axis);
   const std::optional<size_t> dim = first.isFixed() ? std::nullopt : builder.dimOf(first.length());

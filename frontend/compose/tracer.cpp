@@ -6,6 +6,8 @@ namespace onnx2rv::frontend {
 namespace {
 
 constexpr int kDeepestTrace = 64;
+/// A length with a larger formula stands for itself. Each length of a chain would otherwise hold all the earlier ones.
+constexpr size_t kLargestFormula = 1024;
 
 /// What a nest without inner or run-time loops stores at an address, or nothing.
 Expr storedAt(const Nest& nest, int64_t address) {
@@ -53,7 +55,8 @@ Expr Tracer::origin(const Expr& element, int depth) {
   Expr found = element;
   const Instruction* definition = builder_.definitionOf(element.source());
   const Compute* compute = definition != nullptr ? std::get_if<Compute>(&definition->operation) : nullptr;
-  if (compute != nullptr && !compute->initial) {
+  const auto isSmall = [](const Nest& nest) { return nodesOf(nest.value).size() <= kLargestFormula; };
+  if (compute != nullptr && !compute->initial && std::ranges::all_of(compute->nests, isSmall)) {
     for (const Nest& nest : compute->nests) {
       if (const Expr stored = storedAt(nest, element.operand(0).number().integer)) found = (*this)(stored, depth + 1);
     }

@@ -162,10 +162,11 @@ class PairwiseCoupling {
     Loop sweeps(builder_);
     Value estimate = sweeps.carry(even);
     const Value unsettled = builder_.map({rows_}, [&](const Indices& at) { return isUnsettled(estimate, at[0]); });
-    sweeps.enterWhile(builder_.map({}, [&](const Indices&) {
+    const Value goesOn = builder_.map({}, [&](const Indices&) {
       const Expr any = reduceAlong(Op::Maximum, unsettled.shape(), {0}, {0}, unsettled);
       return any & (onlyElement(sweeps.counter()) < kMostSweeps);
-    }));
+    });
+    sweeps.enterWhile(goesOn, kMostSweeps);
     const auto step = [&](const Expr& turn, const std::vector<Value>& carried) {
       return std::vector{improved(carried[0], turn, unsettled)};
     };

@@ -69,6 +69,12 @@ class LoopImporter {
     return condition.isConstant() && condition.constant().integer(0) != 0;
   }
 
+  /// The most turns, or one where the model sets no limit or leaves it to the run.
+  int64_t countedTurns() {
+    const int64_t limit = node_.hasInput(0) && node_.input(0).isConstant() ? node_.constantInteger(0) : INT64_MAX;
+    return limit <= kLongestScan ? std::max<int64_t>(limit, 0) : 1;
+  }
+
   Results asBlocks() {
     const int64_t bound = scanCount_ > 0 ? std::max<int64_t>(node_.constantInteger(0, INT64_MAX), 0) : 0;
     require(bound <= kLongestScan,
@@ -81,10 +87,11 @@ class LoopImporter {
     Results results;
     for (const Entry& entry : initial_)
       inputs.push_back(results.emplace_back(loop.carry(tensorIn(entry)), entry.declaredType));
-    loop.enterWhile(builder_.map({}, [&](const Indices&) {
+    const Value goesOn = builder_.map({}, [&](const Indices&) {
       if (!node_.hasInput(0)) return onlyElement(going);
       return onlyElement(going) & (onlyElement(loop.counter()) < cast(onlyElement(node_.input(0)), ElementType::Int64));
-    }));
+    });
+    loop.enterWhile(goesOn, countedTurns());
 
     const std::vector<Entry> outputs = node_.importGraph(body_, inputs);
     const Value condition = conditionIn(outputs[0]);

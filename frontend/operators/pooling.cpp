@@ -1,4 +1,5 @@
 // Pools: reductions over a sliding window.
+#include "frontend/compose/rows.h"
 #include "frontend/compose/tables.h"
 #include "frontend/compose/transposed_window.h"
 #include "frontend/operators/families.h"
@@ -106,7 +107,7 @@ Results maxPool(Node& node) {
   const Dims strides = stridesOf(dims);
   return {peaks, pool.map([&](const Indices& at) {
             const Expr first = pool.reduceAt(Op::Minimum, at, [&](const Tap& tap) {
-              return select(tap.inside & equal(x(tap.indices), peaks(at)), flatten(tap.indices, dims), x.count() - 1);
+              return select(tap.inside & attains(x(tap.indices), peaks(at)), flatten(tap.indices, dims), x.count() - 1);
             });
             if (!columnMajor) return cast(first, ElementType::Int64);
             Expr position = 0;

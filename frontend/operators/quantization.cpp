@@ -7,6 +7,7 @@
 #include "frontend/compose/products.h"
 #include "frontend/operators/families.h"
 #include "frontend/unsupported.h"
+#include "ir/quantization/patterns.h"
 
 namespace onnx2rv::frontend {
 namespace {
@@ -62,10 +63,7 @@ Expr nearestStep(const Expr& steps, const Expr& zero, DataType type, bool satura
   require(!isFloat(heldTypeOf(type)) || isNarrow(type),
           "it quantises to {}, which is no quantised type; export the model again", nameOf(type));
   if (isFloat(heldTypeOf(type))) return roundedToType(steps + cast(zero, steps.type()), type, saturate);
-  const Interval range = rangeOf(type);
-  return cast(clamp(roundEven(steps) + cast(zero, steps.type()), static_cast<double>(range.low),
-                    static_cast<double>(range.high)),
-              heldTypeOf(type));
+  return nearestInteger(steps, zero, rangeOf(type), heldTypeOf(type));
 }
 
 Entry quantized(Builder& builder, const Value& x, const Grid& grid, DataType type, bool saturate = true) {

@@ -88,7 +88,9 @@ Results sequenceMap(Node& node) {
 Results splitToSequence(Node& node) {
   const Value x = node.input(0);
   const int64_t axis = normalizedAxis(node.integer("axis", 0), x.rank());
-  const bool dropsAxis = !node.flag("keepdims", true) && !node.hasInput(1);
+  const bool isListed = node.hasInput(1) && node.input(1).rank() > 0;
+  // ONNX ignores keepdims beside any `split`. ONNX Runtime heeds it beside a single 1, and PyTorch's unbind needs that.
+  const bool dropsAxis = !node.flag("keepdims", true) && !isListed && node.constantInteger(1, 1) == 1;
   const auto requireParts = [&](int64_t count) {
     constexpr int64_t kMostParts = 4096;
     require(count <= kMostParts, "it would make {} tensors, and the limit is {}; use a Scan instead", count,
@@ -97,7 +99,7 @@ Results splitToSequence(Node& node) {
     reserveTable(node.builder(), 1024 * count);
   };
   Dims lengths;
-  if (node.hasInput(1) && node.input(1).rank() > 0) {
+  if (isListed) {
     requireParts(node.input(1).count());
     lengths = node.constant(1).integers();
   } else {

@@ -21,6 +21,9 @@ std::optional<Contraction> computing(const Expr& expr, const Contraction& origin
     return contraction;
   }
   if (!other.isLiteral() || !std::isfinite(other.number().real)) return std::nullopt;
+  // A bound that takes every result out of a fixed-point range stays in a nest, which reports that.
+  constexpr double kLargestBound = 16384;
+  if ((expr.op() == Op::Max ? other.number().real : -other.number().real) > kLargestBound) return std::nullopt;
   for (double* bound : {&contraction->low, &contraction->high}) {
     *bound = expr.op() == Op::Min ? std::min(*bound, other.number().real) : std::max(*bound, other.number().real);
   }

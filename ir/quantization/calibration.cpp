@@ -8,6 +8,7 @@
 #include "ir/builder.h"
 #include "ir/error.h"
 #include "ir/interpreter.h"
+#include "ir/quantization/patterns.h"
 #include "ir/quantization/quantization.h"
 #include "ir/quantization/ranges.h"
 #include "ir/weights.h"
@@ -24,7 +25,8 @@ Compute mapped(Compute compute, Formula formula) {
   return compute;
 }
 
-Value roundedWeights(const Contraction& contraction) {
+/// Rounds the weights to int8 for each output, and the bias to whole units of that output's integer sum.
+void roundConstants(Contraction& contraction, double inputScale) {
   const Tensor weights = contraction.weights.constant();
   std::vector<double> steps(contraction.outputs(), 1e-30);
   OutputCursor cursor(contraction);
@@ -32,9 +34,17 @@ Value roundedWeights(const Contraction& contraction) {
     double& step = steps[cursor.next()];
     step = std::max(step, std::abs(weights.real(index)) / INT8_MAX);
   }
-  return mapWeights(contraction, weights.type(), [&](double weight, int64_t output) {
-    return Number{.real = std::nearbyint(weight / steps[output]) * steps[output]};
+  const auto nearestMultiple = [](double value, double step) {
+    return Number{.real = std::nearbyint(value / step) * step};
+  };
+  contraction.weights = mapWeights(contraction, weights.type(), [&](double weight, int64_t output) {
+    return nearestMultiple(weight, steps[output]);
   });
+  if (!contraction.bias) return;
+  const Tensor bias = contraction.bias.constant();
+  contraction.bias = Value(generateTensor(bias.type(), bias.dims(), [&](int64_t output) {
+    return nearestMultiple(bias.real(output), inputScale * steps[output]);
+  }));
 }
 
 /// The tensor from which a view or a max pool only picks elements, so that the two should share a grid.
@@ -175,7 +185,7 @@ class Calibrator {
           {integers,
            mapped(copy,
                   [&](const Expr& x) {
-                    return cast(clamp(roundEven(x / grid.scale) + grid.zero, INT8_MIN, INT8_MAX), ElementType::Int8);
+                    return nearestInteger(x / grid.scale, grid.zero, {INT8_MIN, INT8_MAX}, ElementType::Int8);
                   }),
            origins});
       block.instructions.push_back({rounded, dequantized(integers, grid, real.type()), origins});
@@ -193,7 +203,7 @@ class Calibrator {
         grids_.emplace(instruction.result, IntegerGrid(grids_[source]));
       if (isLayer(instruction)) {
         auto& contraction = std::get<Contraction>(instruction.operation);
-        contraction.weights = roundedWeights(contraction);
+        roundConstants(contraction, gridOf(contraction.input).scale);
       }
       const bool takesIntegers =
           isLayer(instruction) || ((observers_.contains(instruction.result) || probes_.contains(instruction.result)) &&

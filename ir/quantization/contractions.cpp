@@ -26,14 +26,21 @@ struct Factor {
   double reach = 0;
 };
 
-/// The coarsest step of which every value is a whole multiple.
+/// The coarsest step of which every value is a whole multiple. Each value may be off by a few roundings to float32 of
+/// its own size, and by no more, so a small weight is never taken for zero.
 std::optional<double> stepOf(const std::vector<double>& values) {
+  constexpr double kRoundings = 8 * 0x1p-24;
   double largest = 0;
-  for (const double value : values) largest = std::max(largest, std::abs(value));
+  for (const double value : values) {
+    if (!std::isfinite(value)) return std::nullopt;
+    largest = std::max(largest, std::abs(value));
+  }
   if (largest == 0) return 0;
-  for (int steps = 1; steps <= kMostSteps && std::isfinite(largest); ++steps) {
+  for (int steps = 1; steps <= kMostSteps; ++steps) {
     const double step = largest / steps;
-    const auto onGrid = [&](double value) { return std::abs(value / step - std::nearbyint(value / step)) < 2e-4; };
+    const auto onGrid = [&](double value) {
+      return std::abs(value - std::nearbyint(value / step) * step) <= kRoundings * std::abs(value);
+    };
     if (std::ranges::all_of(values, onGrid)) return step;
   }
   return std::nullopt;
@@ -178,8 +185,8 @@ class ContractionQuantizer {
     quantization.outputZero = quantizer.zero;
     for (size_t output = 0; output < units.size(); ++output) {
       const double multiplier = units[output] * quantizer.multiplier;
-      // The sum is shifted up for a multiplier of a quarter or more, and must still fit.
-      if (multiplier >= 0.25 && multiplier * reach >= 0x1p24) return false;
+      // The scaled sum must leave a word some bits for its fraction.
+      if (multiplier * reach >= 0x1p24) return false;
       quantization.multipliers.push_back(multiplier);
       quantization.offsets.push_back(
           original.bias ? original.bias.constant().real(static_cast<int64_t>(output)) * quantizer.multiplier : 0);

@@ -1,6 +1,7 @@
 #include "ir/quantization/patterns.h"
 
 #include <cmath>
+#include <unordered_map>
 
 #include "ir/linear.h"
 
@@ -28,75 +29,106 @@ std::optional<IntegerSum> scaled(std::optional<IntegerSum> sum, double factor) {
   return sum;
 }
 
+/// Each integer stays one term, however often it is added.
 std::optional<IntegerSum> added(std::optional<IntegerSum> a, const std::optional<IntegerSum>& b) {
   if (!a || !b) return std::nullopt;
-  a->terms.insert(a->terms.end(), b->terms.begin(), b->terms.end());
+  for (const IntegerSum::Term& term : b->terms) {
+    const auto same = std::ranges::find(a->terms, term.integer, &IntegerSum::Term::integer);
+    if (same == a->terms.end()) {
+      a->terms.push_back(term);
+    } else {
+      same->coefficient += term.coefficient;
+    }
+  }
   a->offset += b->offset;
   return a;
 }
 
-/// The real number as a positive coefficient times an integer that is zero where it is.
-std::optional<IntegerSum::Term> centred(const Expr& real) {
-  const std::optional<IntegerSum> sum = IntegerSum::of(real);
-  const std::optional<int64_t> zero = sum ? sum->zero() : std::nullopt;
-  if (!zero) return std::nullopt;
-  return IntegerSum::Term{sum->terms[0].integer - *zero, sum->terms[0].coefficient};
-}
+/// Looks at each node once, however many others share it.
+class SumFinder {
+ public:
+  std::optional<IntegerSum> sumOf(const Expr& real) {
+    if (!known_.contains(real)) known_.emplace(real, find(real));
+    return known_.at(real);
+  }
 
-/// For operations that commute with a positive factor.
-template <class Operation>
-std::optional<IntegerSum> onCentred(const Expr& real, Operation operation) {
-  const std::optional<IntegerSum::Term> term = centred(real);
-  return term ? single(operation(term->integer), term->coefficient) : std::nullopt;
-}
+ private:
+  /// The real number as a positive coefficient times an integer that is zero where it is.
+  std::optional<IntegerSum::Term> centred(const Expr& real) {
+    const std::optional<IntegerSum> sum = sumOf(real);
+    const std::optional<int64_t> zero = sum ? sum->zero() : std::nullopt;
+    if (!zero) return std::nullopt;
+    return IntegerSum::Term{sum->terms[0].integer - *zero, sum->terms[0].coefficient};
+  }
 
-std::optional<IntegerSum> reductionOf(const Expr& reduction) {
-  const Expr& variable = reduction.operand(1);
-  std::optional<IntegerSum> sum = IntegerSum::of(reduction.operand(0));
-  if (!sum || sum->terms.size() != 1 || sum->terms[0].coefficient <= 0 || !variable.operands().empty())
-    return std::nullopt;
-  Expr& integer = sum->terms[0].integer;
-  integer = apply(reduction.op(), {integer, variable});
-  if (reduction.op() == Op::Sum) sum->offset *= static_cast<double>(variable.turns());
-  return integer.range().magnitude() <= kLargestInteger ? sum : std::nullopt;
-}
+  /// For operations that commute with a positive factor.
+  template <class Operation>
+  std::optional<IntegerSum> onCentred(const Expr& real, Operation operation) {
+    const std::optional<IntegerSum::Term> term = centred(real);
+    return term ? single(operation(term->integer), term->coefficient) : std::nullopt;
+  }
+
+  std::optional<IntegerSum> productOf(const Expr& a, const Expr& b) {
+    if (a.isLiteral()) return scaled(sumOf(b), a.number().real);
+    if (b.isLiteral()) return scaled(sumOf(a), b.number().real);
+    const std::optional<IntegerSum::Term> other = centred(b);
+    if (!other) return std::nullopt;
+    return scaled(onCentred(a, [&](const Expr& integer) { return integer * other->integer; }), other->coefficient);
+  }
+
+  std::optional<IntegerSum> reductionOf(const Expr& reduction) {
+    const Expr& variable = reduction.operand(1);
+    std::optional<IntegerSum> sum = sumOf(reduction.operand(0));
+    if (!sum || sum->terms.size() != 1 || sum->terms[0].coefficient <= 0 || !variable.operands().empty())
+      return std::nullopt;
+    Expr& integer = sum->terms[0].integer;
+    integer = apply(reduction.op(), {integer, variable});
+    if (reduction.op() == Op::Sum) sum->offset *= static_cast<double>(variable.turns());
+    return integer.range().magnitude() <= kLargestInteger ? sum : std::nullopt;
+  }
+
+  std::optional<IntegerSum> find(const Expr& real) {
+    if (real.isLiteral()) return scaled(IntegerSum{{}, 1}, real.number().real);
+    const Expr& a = real.operand(0);
+    const Expr& b = real.operands().back();
+    switch (real.op()) {
+      case Op::Cast: return isInteger(a.type()) ? single(a, 1) : sumOf(a);
+      case Op::Negate: return scaled(sumOf(a), -1);
+      case Op::Add: return added(sumOf(a), sumOf(b));
+      case Op::Subtract: return added(sumOf(a), scaled(sumOf(b), -1));
+      case Op::Divide: return b.isLiteral() ? scaled(sumOf(a), 1 / b.number().real) : std::nullopt;
+      case Op::Multiply: return productOf(a, b);
+      case Op::Max:
+        return b.isLiteral(0) ? onCentred(a, [](const Expr& integer) { return max(integer, 0); }) : std::nullopt;
+      case Op::Select:
+        if (!b.isLiteral(0)) return std::nullopt;
+        return onCentred(real.operand(1), [&](const Expr& integer) { return select(a, integer, 0); });
+      case Op::Sum:
+      case Op::Minimum:
+      case Op::Maximum: return reductionOf(real);
+      default: return std::nullopt;
+    }
+  }
+
+  std::unordered_map<Expr, std::optional<IntegerSum>> known_;
+};
 
 }  // namespace
 
-std::optional<IntegerSum> IntegerSum::of(const Expr& real) {
-  if (real.isLiteral()) return scaled(IntegerSum{{}, 1}, real.number().real);
-  const Expr& a = real.operand(0);
-  const Expr& b = real.operands().back();
-  switch (real.op()) {
-    case Op::Cast: return isInteger(a.type()) ? single(a, 1) : of(a);
-    case Op::Negate: return scaled(of(a), -1);
-    case Op::Add: return added(of(a), of(b));
-    case Op::Subtract: return added(of(a), scaled(of(b), -1));
-    case Op::Divide: return b.isLiteral() ? scaled(of(a), 1 / b.number().real) : std::nullopt;
-    case Op::Multiply: {
-      if (a.isLiteral() || b.isLiteral())
-        return scaled(of(a.isLiteral() ? b : a), (a.isLiteral() ? a : b).number().real);
-      const std::optional<Term> other = centred(b);
-      if (!other) return std::nullopt;
-      return scaled(onCentred(a, [&](const Expr& integer) { return integer * other->integer; }), other->coefficient);
-    }
-    case Op::Max:
-      return b.isLiteral(0) ? onCentred(a, [](const Expr& integer) { return max(integer, 0); }) : std::nullopt;
-    case Op::Select:
-      if (!b.isLiteral(0)) return std::nullopt;
-      return onCentred(real.operand(1), [&](const Expr& integer) { return select(a, integer, 0); });
-    case Op::Sum:
-    case Op::Minimum:
-    case Op::Maximum: return reductionOf(real);
-    default: return std::nullopt;
-  }
-}
+std::optional<IntegerSum> IntegerSum::of(const Expr& real) { return SumFinder().sumOf(real); }
 
 std::optional<int64_t> IntegerSum::zero() const {
   if (terms.size() != 1 || !(terms[0].coefficient > 0)) return std::nullopt;
   const double steps = -offset / terms[0].coefficient;
-  const bool whole = std::abs(steps) < 1e7 && std::abs(steps - std::round(steps)) < 1e-6;
+  // Only the rounding of doubles is forgiven: a small offset, such as an epsilon, is no zero point.
+  const bool whole = std::abs(steps) < 1e7 && std::abs(steps - std::round(steps)) <= 1e-12 * std::abs(steps);
   return whole ? std::optional<int64_t>(std::llround(steps)) : std::nullopt;
+}
+
+Expr nearestInteger(const Expr& steps, const Expr& zero, const Interval& range, ElementType type) {
+  const Expr rounded = roundEven(steps) + cast(zero, steps.type());
+  const auto low = static_cast<double>(range.low);
+  return cast(min(select(low < rounded, rounded, low), static_cast<double>(range.high)), type);
 }
 
 std::optional<Quantizer> Quantizer::of(const Expr& integer) {
@@ -113,7 +145,11 @@ std::optional<Quantizer> Quantizer::of(const Expr& integer) {
     return value;
   };
   const double high = peel(Op::Min).value_or(INFINITY);
-  const double low = peel(Op::Max).value_or(-INFINITY);
+  const bool isRaised = rest.op() == Op::Select && rest.operand(2).isLiteral() && rest.operand(0).op() == Op::Less &&
+                        rest.operand(0).operand(0).isLiteral(rest.operand(2).number().real) &&
+                        rest.operand(0).operand(1) == rest.operand(1);
+  const double low = isRaised ? rest.operand(2).number().real : peel(Op::Max).value_or(-INFINITY);
+  if (isRaised) rest = Expr(rest.operand(1));
   const double zero = peel(Op::Add).value_or(0);
   const auto isWhole = [&](double value) {
     return std::abs(value) < 1e6 && value == std::round(value) &&

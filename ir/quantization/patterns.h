@@ -25,6 +25,9 @@ struct IntegerSum {
   std::optional<int64_t> zero() const;
 };
 
+/// What QuantizeLinear makes of a real number of steps. A NaN becomes the lowest integer, as in ONNX Runtime.
+Expr nearestInteger(const Expr& steps, const Expr& zero, const Interval& range, ElementType type);
+
 /// clamp(round(real * multiplier) + zero, low, high), as an integer of up to 16 bits.
 struct Quantizer {
   Expr real;

@@ -109,7 +109,8 @@ TEST(Isa, GivesRatifiedVectorsTheirWidth) {
            {"rv64imafdcv_zicbom_zicboz_zicntr_zicond_zicsr_zifencei_zihintpause_zihpm_zfh_zfhmin_zca_zcd_zba_zbb_zbc_"
             "zbs_zkt_zve32f_zve32x_zve64d_zve64f_zve64x_zvfh_zvfhmin_zvkt_sscofpmf_sstc_svinval_svnapot_svpbmt",
             16},
-           {"rv64imafdcv_zicbom_zicbop_zicboz_zihintpause_zfh_zba_zbb_zbc_zbs_svinval_svnapot_svpbmt_xtheadc_xtheadvdot",
+           {"rv64imafdcv_zicbom_zicbop_zicboz_zihintpause_zfh_zba_zbb_zbc_zbs_svinval_svnapot_svpbmt_xtheadc_"
+            "xtheadvdot",
             16}}) {
     EXPECT_EQ(Isa::parse(text).vectorBytes(), bytes) << text;
     EXPECT_TRUE(Isa::parse(text).notes().empty()) << text;

@@ -13,6 +13,8 @@ using enum ElementType;
 
 /// A value gives up fraction bits to stay in one register only while it keeps this many.
 constexpr int kFineFraction = 24;
+/// No ordinary number of this size or less can make up for a mask.
+constexpr int kOrdinaryBits = 24;
 
 Expr narrowedIfItFits(const Expr& bits) { return bits.range().fits(Int32) ? cast(bits, Int32) : bits; }
 
@@ -24,7 +26,8 @@ int bitLength(Wide magnitude) {
 
 /// Rounds to nearest, ties upwards.
 Expr shiftedDown(const Expr& bits, int amount) {
-  if (amount > bitLength(bits.range().magnitude()) || amount > 63) return literal(Int32, 0);
+  // The operation stays only if the bits have a saturation to report.
+  if (amount > bitLength(bits.range().magnitude()) || amount > 63) return cast(bits & 0, Int32);
   const Expr operand = amount > 30 ? wide(bits) : bits;
   const int64_t half = int64_t{1} << (amount - 1);
   const bool hasRoom = operand.range().high + half <= Interval::of(operand.type()).high;
@@ -52,7 +55,8 @@ Fixed compacted(Fixed x) {
 Fixed inWideRange(const Fixed& x) {
   if (!x.bits.isLiteral()) return x;
   const double value = std::ldexp(realOf(x.bits.number(), x.bits.type()), -x.fraction);
-  if (std::abs(value) >= kLeastMask) return {literal(Int32, clippedToHuge(value)), 0, true};
+  if (std::abs(value) >= kLeastMask)
+    return {literal(Int32, clippedToHuge(value)), 0, x.isMasked() ? x.mask : std::abs(value)};
   // An epsilon must keep a divisor from zero.
   const double least = std::ldexp(1, -kWideFraction);
   return value != 0 && std::abs(value) < least ? fromReal(std::copysign(least, value)) : x;
@@ -71,17 +75,22 @@ Fixed wideTimesNarrow(const Fixed& a, const Fixed& b) {
 
 /// Exporters make a mask as 0 or 1 times a huge constant. Nothing, unless the product is of that kind.
 std::optional<Fixed> maskTimes(const Fixed& constant, const Fixed& factor) {
-  if (!constant.bits.isLiteral() || !mayBeMask(constant) || factor.clipped) return std::nullopt;
-  const double value = std::ldexp(realOf(constant.bits.number(), constant.bits.type()), -constant.fraction);
-  if (!constant.clipped && clippedToHuge(value) == value) {
+  const double mask = maskOf(constant);
+  if (!constant.bits.isLiteral() || mask == 0 || factor.isMasked()) return std::nullopt;
+  if (mask <= 2 * kHuge) {
     // It fits, so the product is an ordinary one, and only marked.
-    Fixed product = Fixed{constant.bits, constant.fraction + 16} * factor;
-    return Fixed{rescaled({product.bits, product.fraction - 16}, kTensorFraction).bits, kTensorFraction, true};
+    const Fixed product = Fixed{constant.bits, constant.fraction + 16} * factor;
+    return Fixed{rescaled({product.bits, product.fraction - 16}, kTensorFraction).bits, kTensorFraction, mask};
   }
-  // Times the least number that a tensor can hold, it would still be out of range. A finer factor is no mask.
-  if (factor.fraction > kTensorFraction && !constant.clipped) return std::nullopt;
-  return Fixed{cast(clamp(factor.bits, -1, 1), Int32) * literal(Int32, std::copysign(kHuge, value)), 0, true};
+  // A finer factor is no mask, and an ordinary product may well fit.
+  if (factor.fraction > kTensorFraction && !constant.isMasked()) return std::nullopt;
+  const auto [bits, one] = aligned(factor, fromReal(1));
+  const Expr isSwitch = equal(bits.bits, 0) | equal(bits.bits, one.bits) | equal(bits.bits, -one.bits);
+  const Expr huge = literal(Int32, constant.bits.number().integer < 0 ? -kHuge : kHuge);
+  return reportingWhere(!isSwitch, {cast(clamp(factor.bits, -1, 1), Int32) * huge, 0, mask});
 }
+
+bool isOrdinary(const Fixed& x) { return bitLength(x.bits.range().magnitude()) - x.fraction <= kOrdinaryBits; }
 
 /// In 63 bits, which loses one unit of the most negative number.
 Expr magnitudeOf(const Fixed& x) { return abs(max(wide(x.bits), -INT64_MAX)); }
@@ -90,7 +99,7 @@ Expr magnitudeOf(const Fixed& x) { return abs(max(wide(x.bits), -INT64_MAX)); }
 
 Fixed fromReal(double value) {
   if (std::isnan(value)) fail("Q16.16 cannot hold the NaN that this needs; use --precision f32");
-  if (std::isinf(value)) return {literal(Int32, std::copysign(kHuge, value)), 0, true};
+  if (std::isinf(value)) return {literal(Int32, std::copysign(kHuge, value)), 0, INFINITY};
   if (value == 0) return {literal(Int32, 0), 0};
   const int fraction = 30 - std::ilogb(value);
   const int64_t mantissa = std::llround(std::ldexp(value, fraction));
@@ -104,10 +113,10 @@ Fixed fromInteger(const Expr& integer) {
 }
 
 Fixed rescaled(const Fixed& x, int fraction) {
-  if (fraction == x.fraction) return {narrowedIfItFits(x.bits), fraction, x.clipped};
+  if (fraction == x.fraction) return {narrowedIfItFits(x.bits), fraction, x.mask};
   const Expr bits =
       fraction > x.fraction ? shiftedUp(x.bits, fraction - x.fraction) : shiftedDown(x.bits, x.fraction - fraction);
-  return {narrowedIfItFits(bits), fraction, x.clipped};
+  return {narrowedIfItFits(bits), fraction, x.mask};
 }
 
 Expr toTensor(const Fixed& x) {
@@ -121,14 +130,21 @@ Expr toTensor(const Fixed& x) {
 }
 
 Expr toMaskedTensor(const Fixed& x) {
+  const auto steps = [](double value) { return static_cast<int64_t>(std::ldexp(value, kTensorFraction)); };
   const Expr bits = wide(rescaled(inWideRange(x), kTensorFraction).bits);
-  return saturate(select(bits < static_cast<int64_t>(std::ldexp(-kLeastMask / 2, kTensorFraction)), INT32_MIN, bits),
-                  Int32);
+  const double mask = maskOf(x);
+  // A mask swallows what a tensor has added to it. Any other huge number saturates as usual.
+  constexpr double kSwallowed = 0x1p16;
+  const double centre = -clippedToHuge(mask);
+  const Expr isMask = std::isnan(mask) ? bits < steps(-kLeastMask / 2)
+                                       : (bits > steps(centre - kSwallowed)) & (bits < steps(centre + kSwallowed));
+  return saturate(select(isMask, INT32_MIN, bits), Int32);
 }
 
-Fixed fromMaskedTensor(const Expr& bits) {
-  return {select(equal(bits, INT32_MIN), static_cast<int64_t>(std::ldexp(-kHuge, kTensorFraction)), wide(bits)),
-          kTensorFraction, true};
+Fixed fromMaskedTensor(const Expr& bits, double mask) {
+  const double size = std::isnan(mask) ? kHuge : clippedToHuge(mask);
+  return {select(equal(bits, INT32_MIN), static_cast<int64_t>(std::ldexp(-size, kTensorFraction)), wide(bits)),
+          kTensorFraction, mask};
 }
 
 Fixed settled(const Fixed& x) { return rescaled(inWideRange(x), std::clamp(x.fraction, 0, kTensorFraction)); }
@@ -145,17 +161,29 @@ std::pair<Fixed, Fixed> aligned(const Fixed& a, const Fixed& b) {
   Fixed second = rescaled(inWideRange(b), fraction);
   if (first.bits.type() != second.bits.type())
     std::tie(first.bits, second.bits) = std::pair(wide(first.bits), wide(second.bits));
-  first.clipped = second.clipped = first.clipped || second.clipped;
   return {first, second};
 }
 
-bool mayBeMask(const Fixed& x) { return inWideRange(x).clipped; }
+double maskOf(const Fixed& x) { return inWideRange(x).mask; }
 
-Fixed trusted(const Fixed& x) { return x.clipped ? Fixed{toTensor(x), kTensorFraction} : x; }
+double maskOfEither(const Fixed& a, const Fixed& b) {
+  const double first = maskOf(a);
+  const double second = maskOf(b);
+  if (first == second || (second == 0 && isOrdinary(b))) return first;
+  return first == 0 && isOrdinary(a) ? second : kMixedMasks;
+}
+
+Expr areHugeAlike(const Fixed& a, const Fixed& b) {
+  if (isOrdinary(a) || isOrdinary(b)) return literal(Bool, 0);
+  const int64_t ordinary = int64_t{1} << (kOrdinaryBits + a.fraction);
+  return (min(a.bits, b.bits) > ordinary) | (max(a.bits, b.bits) < -ordinary);
+}
+
+Fixed trusted(const Fixed& x) { return x.isMasked() ? Fixed{toTensor(x), kTensorFraction} : x; }
 
 Fixed operator-(const Fixed& x) {
   const Expr bits = x.bits.range().low > INT32_MIN ? x.bits : max(wide(x.bits), -INT64_MAX);
-  return {narrowedIfItFits(-bits), x.fraction, x.clipped};
+  return {narrowedIfItFits(-bits), x.fraction, x.mask};
 }
 
 Fixed operator+(const Fixed& a, const Fixed& b) {
@@ -163,14 +191,25 @@ Fixed operator+(const Fixed& a, const Fixed& b) {
   const Interval& x = first.bits.range();
   const Interval& y = second.bits.range();
   const ElementType type = Interval{x.low + y.low, x.high + y.high}.fits(Int32) ? Int32 : Int64;
-  return compacted(
-      {apply(Op::SaturatingAdd, {cast(first.bits, type), cast(second.bits, type)}), first.fraction, first.clipped});
+  // An exact sum stays exact, however large its terms are.
+  double mask = first.mask + second.mask;
+  if (first.isMasked() && second.isMasked()) {
+    mask = kMixedMasks;
+  } else if (first.isClipped() || second.isClipped()) {
+    mask = maskOfEither(first, second);
+  }
+  const Fixed sum =
+      compacted({apply(Op::SaturatingAdd, {cast(first.bits, type), cast(second.bits, type)}), first.fraction, mask});
+  // What is left when a stand-in cancels is right only if it has met its like.
+  if (first.mask == second.mask || (!first.isClipped() && !second.isClipped())) return sum;
+  const auto [term, negated] = aligned(first, -second);
+  return reportingWhere(areHugeAlike(term, negated), sum);
 }
 
 Fixed operator*(const Fixed& a, const Fixed& b) {
   if (const std::optional<Fixed> mask = maskTimes(a, b)) return *mask;
   if (const std::optional<Fixed> mask = maskTimes(b, a)) return *mask;
-  if (a.clipped || b.clipped) return trusted(a) * trusted(b);
+  if (a.isMasked() || b.isMasked()) return trusted(a) * trusted(b);
   if (a.bits.type() == Int32 && b.bits.type() == Int32) {
     return compacted({wide(a.bits) * wide(b.bits), a.fraction + b.fraction});
   }
@@ -196,7 +235,7 @@ Fixed scaledBy(const Expr& mantissa, const Expr& exponent) {
 }
 
 Fixed operator/(const Fixed& a, const Fixed& b) {
-  if (a.clipped || b.clipped) return trusted(a) / trusted(b);
+  if (a.isMasked() || b.isMasked()) return trusted(a) / trusted(b);
   const Expr size = magnitudeOf(a);
   const Expr zeros = apply(Op::LeadingZeros, {size | 1});
   const auto [top, exponent] = normalized(magnitudeOf(b));

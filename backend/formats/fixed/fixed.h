@@ -18,8 +18,10 @@ constexpr int kTensorFraction = 16;
 constexpr int kWideFraction = 32;
 /// Stands in for infinity and for anything beyond twice itself, and leaves room to add a few of them.
 constexpr double kHuge = 0x1p29;
-/// A constant of this size or more, such as -1e9, is taken for a mask.
+/// A constant of this size or more, such as -1e9, may be a mask.
 constexpr double kLeastMask = 0x1p28;
+/// The size of masks that are not all alike. It equals no size, itself included.
+constexpr double kMixedMasks = NAN;
 
 inline double clippedToHuge(double value) { return std::abs(value) > 2 * kHuge ? std::copysign(kHuge, value) : value; }
 
@@ -28,8 +30,12 @@ struct Fixed {
   /// An int32 or an int64.
   ir::Expr bits;
   int fraction;
-  /// Set where a mask may be part of it. If it is then huge, only its sign and its hugeness are right.
-  bool clipped = false;
+  /// The magnitude of the mask that may be part of it, or zero for none.
+  double mask = 0;
+
+  bool isMasked() const { return mask != 0; }
+  /// Whether, where it is huge, only its sign and its hugeness are right.
+  bool isClipped() const { return !(mask <= 2 * kHuge); }
 };
 
 /// With 31 significant bits, or fewer if they are enough.
@@ -38,10 +44,10 @@ Fixed fromInteger(const ir::Expr& integer);
 
 /// The int32 that a tensor holds: rounded to nearest, and saturated.
 ir::Expr toTensor(const Fixed& x);
-/// The same for a tensor that may hold a mask: what is hugely negative becomes the least int32 without a report, and
-/// comes back as hugely negative.
+/// The same for a tensor that may hold a mask: a negative one becomes the least int32 without a report, and comes back
+/// as that mask.
 ir::Expr toMaskedTensor(const Fixed& x);
-Fixed fromMaskedTensor(const ir::Expr& bits);
+Fixed fromMaskedTensor(const ir::Expr& bits, double mask);
 /// Rounded to at most a tensor's precision, so that a comparison or a floor does not hang on bits that are noise.
 Fixed settled(const Fixed& x);
 /// The nearest number with this many fraction bits, in 32 bits if its range allows.
@@ -50,8 +56,13 @@ Fixed rescaled(const Fixed& x, int fraction);
 ir::Expr clampedBits(const Fixed& x, double low, double high, int fraction);
 /// Both in one type and at one scale.
 std::pair<Fixed, Fixed> aligned(const Fixed& a, const Fixed& b);
-bool mayBeMask(const Fixed& x);
-/// A clipped value saturates here, with a report; any other passes. For operations that could shrink it again.
+/// As `Fixed::mask`, which a literal gets only when it is given another scale.
+double maskOf(const Fixed& x);
+/// The mask of a number that is one of the two.
+double maskOfEither(const Fixed& a, const Fixed& b);
+/// Whether both are far beyond any tensor's range, on the same side. They must be aligned.
+ir::Expr areHugeAlike(const Fixed& a, const Fixed& b);
+/// A masked value saturates here, with a report; any other passes. For operations that could shrink it again.
 Fixed trusted(const Fixed& x);
 
 Fixed operator-(const Fixed& x);
@@ -71,7 +82,7 @@ Fixed scaledBy(const ir::Expr& mantissa, const ir::Expr& exponent);
 
 inline ir::Expr wide(const ir::Expr& bits) { return cast(bits, ir::ElementType::Int64); }
 inline Fixed reportingWhere(const ir::Expr& condition, const Fixed& x) {
-  return {apply(ir::Op::Overflowed, {x.bits, condition}), x.fraction};
+  return {apply(ir::Op::Overflowed, {x.bits, condition}), x.fraction, x.mask};
 }
 
 }  // namespace onnx2rv::backend::fixed

@@ -161,9 +161,11 @@ class HeadroomArithmetic final : public Arithmetic {
     code.assign(sum, Add, sum, code.op(Sra, code.load(Lw, residual), near_.deficit));
   }
 
-  void clamp(MachineBuilder& code, Reg sum) override {
-    if (boundOf(contraction_.low) > INT32_MIN) code.raiseTo(sum, near_.low);
-    if (boundOf(contraction_.high) < INT32_MAX) code.lowerTo(sum, near_.high);
+  void clamp(MachineBuilder& code, std::span<const Reg> sums) override {
+    for (const Reg sum : sums) {
+      if (boundOf(contraction_.low) > INT32_MIN) code.raiseTo(sum, near_.low);
+      if (boundOf(contraction_.high) < INT32_MAX) code.lowerTo(sum, near_.high);
+    }
   }
 
   /// No transformed weight is larger than the sum of its filter's magnitudes, so it fits at the same scale.

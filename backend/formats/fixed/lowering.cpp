@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "backend/formats/fixed/comparisons.h"
 #include "ir/error.h"
 
 namespace onnx2rv::backend::fixed {
@@ -17,7 +18,7 @@ constexpr double kVanishingLogarithm = -32;
 Expr withSignOf(const Expr& sign, const Expr& magnitude) { return select(sign < 0, -magnitude, magnitude); }
 
 /// A logarithm that reports nothing at zero, for formulas that treat zero apart.
-Expr logOfSize(const Expr& x) { return log(max(abs(x), 1e-12)); }
+Expr logOfSize(const Expr& x) { return log(select(equal(x, 0), 1, abs(x))); }
 
 Expr power(const Expr& base, const Expr& exponent) {
   const Expr atZero = cast(equal(exponent, 0), base.type());
@@ -73,7 +74,7 @@ Expr wholeNumber(Op op, const Fixed& value) {
 
 }  // namespace
 
-Lowering::Lowering(const Function& function) {
+Lowering::Lowering(const Function& function) : epsilons_(function) {
   std::vector<Value> readOtherwise;
   for (const BasicBlock& block : function.blocks) {
     for (const Instruction& instruction : block.instructions) {
@@ -95,14 +96,18 @@ Lowering::Twin& Lowering::twinOf(const Value& value) {
     double largest = 0x1p-30;
     for (int64_t index = 0; index < value.count(); ++index) {
       if (std::isnan(reals.real(index))) fail("Q16.16 cannot hold a constant that is NaN; use --precision f32");
-      largest = std::max(largest, std::abs(reals.real(index)));
+      const double size = std::abs(reals.real(index));
+      largest = std::max(largest, size);
+      if (size >= kLeastMask) twin.mask = twin.mask == 0 || twin.mask == size ? size : kMixedMasks;
     }
     const bool fitsWord = largest < 0x1p15;
     twin.fraction = fitsWord ? 30 - std::ilogb(largest) : kWideFraction;
-    twin.clipped = largest >= kLeastMask;
     const ElementType type = fitsWord ? Int32 : Int64;
     twin.bits = Value(generateTensor(type, {reals.count()}, [&](int64_t index) {
-      return convert({.real = std::round(std::ldexp(clippedToHuge(reals.real(index)), twin.fraction))}, Float64, type);
+      const double units = std::ldexp(clippedToHuge(reals.real(index)), twin.fraction);
+      // An epsilon keeps its sign, as a literal does.
+      const double rounded = units == 0 ? 0 : std::copysign(std::max(std::round(std::abs(units)), 1.0), units);
+      return convert({.real = rounded}, Float64, type);
     }));
   }
   originals_.emplace(twin.bits, value);
@@ -117,8 +122,11 @@ Value Lowering::originalOf(const Value& stored) const {
 Expr Lowering::storedValue(const Expr& value, const Value& result) {
   if (isInteger(value.type())) return integer(value);
   const Fixed x = real(value);
-  if (!mayBeMask(x) || !readOnlyByNests_.contains(result)) return toTensor(x);
-  twinOf(result).clipped = true;
+  const double mask = maskOf(x);
+  if (mask == 0 || !readOnlyByNests_.contains(result)) return toTensor(x);
+  // Several nests may fill one tensor.
+  double& stored = twinOf(result).mask;
+  stored = stored == 0 || stored == mask ? mask : kMixedMasks;
   return toMaskedTensor(x);
 }
 
@@ -146,21 +154,51 @@ Expr Lowering::lowerInteger(const Expr& node) {
     for (const Expr& operand : node.operands()) operands.push_back(integer(operand));
     return withOperands(node, std::move(operands));
   }
-  const Fixed x = real(node.operand(0));
-  if (isComparison(node.op())) {
-    const auto [a, b] = aligned(settled(x), settled(real(node.operand(1))));
-    return apply(node.op(), {a.bits, b.bits});
-  }
+  if (isComparison(node.op())) return lowerComparison(node);
   if (node.op() == Op::BitCast) fail("Q16.16 has no float bits to reinterpret; use --precision f32");
-  return cast(node.type() == Bool ? settled(x).bits : wholeNumber(Op::Cast, trusted(x)), node.type());
+  if (node.type() == Bool) return integer(notEqual(node.operand(0), 0));
+  return cast(wholeNumber(Op::Cast, trusted(real(node.operand(0)))), node.type());
+}
+
+Expr Lowering::lowerComparison(const Expr& node) {
+  const Expr& a = node.operand(0);
+  const Expr& b = node.operand(1);
+  // This is how a model asks for a NaN, of which there are none. The operand may still have something to report.
+  if (a == b) return apply(node.op(), {real(a).bits & 0, real(a).bits & 0});
+  const Epsilon own = mayBeEpsilon(a) || mayBeEpsilon(b) ? Epsilon::Held : Epsilon::None;
+  return compare(node.op(), real(a), real(b), std::max({own, epsilons_.in(a), epsilons_.in(b)}));
 }
 
 Fixed Lowering::lowerReduction(const Expr& node) {
   const Expr variable = integer(node.operand(1));
-  const Fixed term = aligned(real(node.operand(0)), fromReal(0)).first;
-  if (node.op() != Op::Sum) return {apply(node.op(), {term.bits, variable}), term.fraction, term.clipped};
+  Fixed term = aligned(real(node.operand(0)), fromReal(0)).first;
+  if (node.op() != Op::Sum) return {apply(node.op(), {term.bits, variable}), term.fraction, term.mask};
+  // Stand-ins for different numbers could cancel.
+  if (std::isnan(term.mask)) term = trusted(term);
   const bool mayOverflow = term.bits.range().magnitude() * variable.turns() > INT64_MAX;
-  return {apply(mayOverflow ? Op::SaturatingSum : Op::Sum, {wide(term.bits), variable}), term.fraction, term.clipped};
+  return {apply(mayOverflow ? Op::SaturatingSum : Op::Sum, {wide(term.bits), variable}), term.fraction,
+          term.isClipped() ? kMixedMasks : term.mask};
+}
+
+Fixed Lowering::lowerExtreme(const Expr& node) {
+  const double sign = node.op() == Op::Min ? 1 : -1;
+  for (const size_t side : {0, 1}) {
+    // A huge bound that the other side cannot reach is no mask.
+    const Expr& bound = node.operand(side);
+    Fixed x = real(node.operand(1 - side));
+    const double reach = std::ldexp(static_cast<double>(x.bits.range().magnitude()), -x.fraction);
+    if (bound.isLiteral() && !x.isMasked() && sign * bound.number().real >= reach) return x;
+  }
+  const auto [a, b] = aligned(real(node.operand(0)), real(node.operand(1)));
+  return {apply(node.op(), {a.bits, b.bits}), a.fraction, maskOfEither(a, b)};
+}
+
+/// The logarithm of little more than an epsilon hangs on bits that were lost.
+Fixed Lowering::lowerLog(const Expr& argument) {
+  Fixed logarithm = functions_.log(real(argument));
+  if (epsilons_.in(argument) == Epsilon::None) return logarithm;
+  const auto [size, floor] = aligned(real(argument), fromReal(epsilons_.noiseFloorOf(argument)));
+  return reportingWhere(size.bits < floor.bits, logarithm);
 }
 
 Fixed Lowering::lowerReal(const Expr& node) {
@@ -168,17 +206,13 @@ Fixed Lowering::lowerReal(const Expr& node) {
   if (node.op() == Op::Load) {
     const Expr address = integer(node.operand(0));
     const Twin& twin = twinOf(node.source());
-    if (twin.clipped && !twin.bits.isConstant()) return fromMaskedTensor(load(twin.bits, address));
-    return {load(twin.bits, address), twin.fraction, twin.clipped};
+    if (twin.mask != 0 && !twin.bits.isConstant()) return fromMaskedTensor(load(twin.bits, address), twin.mask);
+    return {load(twin.bits, address), twin.fraction, twin.mask};
   }
   if (const std::optional<Expr> formula = composed(node)) return real(*formula);
   if (isReduction(node.op())) return lowerReduction(node);
 
   const auto operand = [&](size_t index) { return real(node.operand(index)); };
-  const auto onAligned = [&](size_t first, const auto& combine) {
-    const auto [a, b] = aligned(operand(first), operand(first + 1));
-    return Fixed{combine(a.bits, b.bits), a.fraction, a.clipped};
-  };
   const auto turnsOf = [&] { return operand(0) * fromReal(0.5 / std::numbers::pi); };
   switch (node.op()) {
     case Op::Cast: return isFloat(node.operand(0).type()) ? operand(0) : fromInteger(integer(node.operand(0)));
@@ -193,21 +227,18 @@ Fixed Lowering::lowerReal(const Expr& node) {
       const bool hasReciprocal = divisor.isLiteral() && !divisor.isLiteral(0);
       return hasReciprocal ? operand(0) * fromReal(1 / divisor.number().real) : operand(0) / operand(1);
     }
-    case Op::Remainder: return trusted(onAligned(0, [](const Expr& a, const Expr& b) { return a % b; }));
-    case Op::Min:
-    case Op::Max: {
-      Fixed result = onAligned(0, [&](const Expr& a, const Expr& b) { return apply(node.op(), {a, b}); });
-      // A huge bound that merely clamps leaves what it clamps as it was.
-      const auto mayWinAsMask = [&](const Expr& x) {
-        return x.isLiteral() ? mayBeMask(real(x)) && (x.number().real < 0) == (node.op() == Op::Min) : real(x).clipped;
-      };
-      result.clipped = std::ranges::any_of(node.operands(), mayWinAsMask);
-      return result;
+    case Op::Remainder: {
+      const auto [a, b] = aligned(trusted(operand(0)), trusted(operand(1)));
+      return {a.bits % b.bits, a.fraction};
     }
-    case Op::Select:
-      return onAligned(1, [&](const Expr& a, const Expr& b) { return select(integer(node.operand(0)), a, b); });
+    case Op::Min:
+    case Op::Max: return lowerExtreme(node);
+    case Op::Select: {
+      const auto [a, b] = aligned(operand(1), operand(2));
+      return {select(integer(node.operand(0)), a.bits, b.bits), a.fraction, maskOfEither(a, b)};
+    }
     case Op::Floor:
-    case Op::Round: return {wholeNumber(node.op(), operand(0)), 0, operand(0).clipped};
+    case Op::Round: return {wholeNumber(node.op(), operand(0)), 0, operand(0).mask};
     case Op::Binade: {
       const Fixed size = trusted(real(abs(node.operand(0))));
       const auto [top, exponent] = normalized(max(wide(size.bits), 0));
@@ -219,7 +250,7 @@ Fixed Lowering::lowerReal(const Expr& node) {
     }
     case Op::Sqrt: return functions_.sqrt(operand(0));
     case Op::Exp: return functions_.exp(operand(0));
-    case Op::Log: return functions_.log(operand(0));
+    case Op::Log: return lowerLog(node.operand(0));
     case Op::Tanh: return functions_.tanh(operand(0));
     case Op::Erf: return functions_.erf(operand(0));
     case Op::Sin: return functions_.sine(turnsOf());

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "backend/formats/fixed/epsilons.h"
 #include "backend/formats/fixed/functions.h"
 #include "ir/function.h"
 
@@ -24,18 +25,23 @@ class Lowering {
   struct Twin {
     ir::Value bits;
     int fraction;
-    bool clipped = false;
+    /// See Fixed::mask.
+    double mask = 0;
   };
 
   Twin& twinOf(const ir::Value& value);
   ir::Expr storedValue(const ir::Expr& value, const ir::Value& result);
   ir::Expr integer(const ir::Expr& node);
   ir::Expr lowerInteger(const ir::Expr& node);
+  ir::Expr lowerComparison(const ir::Expr& node);
   Fixed real(const ir::Expr& node);
   Fixed lowerReal(const ir::Expr& node);
   Fixed lowerReduction(const ir::Expr& node);
+  Fixed lowerExtreme(const ir::Expr& node);
+  Fixed lowerLog(const ir::Expr& argument);
 
   Functions functions_;
+  Epsilons epsilons_;
   /// Only these can hold a mask: a contraction or a user would take it for -32768.
   std::unordered_set<ir::Value> readOnlyByNests_;
   std::unordered_map<ir::Value, Twin> twins_;

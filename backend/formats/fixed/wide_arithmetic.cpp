@@ -74,15 +74,17 @@ class WideArithmetic final : public Arithmetic {
   }
 
   /// A bound that the model does not set is the end of Q16.16's range, and passing it is a saturation.
-  void clamp(MachineBuilder& code, Reg sum) override {
-    const auto saturateAt = [&](Reg bound) {
-      code.move(sum, bound);
-      code.report(ir::Status::Saturated);
-    };
-    if (boundOf(contraction_.low) > INT32_MIN) code.raiseTo(sum, low_);
-    if (boundOf(contraction_.low) == INT32_MIN) code.rarely({Blt, sum, low_}, [&] { saturateAt(low_); });
-    if (boundOf(contraction_.high) < INT32_MAX) code.lowerTo(sum, high_);
-    if (boundOf(contraction_.high) == INT32_MAX) code.rarely({Blt, high_, sum}, [&] { saturateAt(high_); });
+  void clamp(MachineBuilder& code, std::span<const Reg> sums) override {
+    for (const Reg sum : sums) {
+      const auto saturateAt = [&](Reg bound) {
+        code.move(sum, bound);
+        code.report(ir::Status::Saturated);
+      };
+      if (boundOf(contraction_.low) > INT32_MIN) code.raiseTo(sum, low_);
+      if (boundOf(contraction_.low) == INT32_MIN) code.rarely({Blt, sum, low_}, [&] { saturateAt(low_); });
+      if (boundOf(contraction_.high) < INT32_MAX) code.lowerTo(sum, high_);
+      if (boundOf(contraction_.high) == INT32_MAX) code.rarely({Blt, high_, sum}, [&] { saturateAt(high_); });
+    }
   }
 
   Reg loadInput(MachineBuilder& code, const Address& address) override { return code.load(Lw, address); }

@@ -57,8 +57,9 @@ static void run_pass(const struct samples* samples, char* arena, struct results*
   if (!is_first || saturated == 0) return;
   results->status = 1;
   warn(
-      "a Q16.16 value saturated at +-32768 in %l of %l samples, so the outputs may be wrong; `onnx2rv verify "
-      "--layers` finds where; scale the model's inputs or weights down, or compile with --precision f32",
+      "a Q16.16 value saturated at +-32768, or was too small to tell from an epsilon, in %l of %l samples, so the "
+      "outputs may be wrong; `onnx2rv verify --layers` finds where; scale the model's inputs or weights, or compile "
+      "with --precision f32",
       saturated, samples->count);
 }
 
