@@ -92,6 +92,20 @@ def leaf(graph: Graph, x: str) -> str:
     return graph.add("Relu", graph.add("MatMul", x, graph.weight(8, 8)))
 
 
+def shared_sum(graph: Graph, x: str) -> str:
+    return graph.add("Mul", graph.add("Add", x, x), graph.constant(np.asarray(0.5, np.float32)))
+
+
+def shrink_and_append(graph: Graph, x: str) -> str:
+    """Each length is a formula of the one before."""
+    shorter = graph.add("Slice", x, graph.integers([1]), graph.integers([1000]))
+    return graph.add("Concat", graph.add("Neg", shorter), graph.weight(1, 8), axis=0)
+
+
+def side_by_side(graph: Graph, parts: list[str]) -> list[str]:
+    return [graph.add("Concat", *parts, axis=0)]
+
+
 class Kind(NamedTuple):
     block: Callable[[Graph, str], str]
     shape: tuple[int, ...] = (4, 8)
@@ -99,6 +113,12 @@ class Kind(NamedTuple):
     chained: bool = True
     # From the results of all the blocks to the graph's outputs.
     outputs: Callable[[Graph, list[str]], list[str]] = lambda _, results: results[-1:]
+    # Whether each run chooses the length of the first axis.
+    ranged: bool = False
+
+    @property
+    def options(self) -> list[str]:
+        return ["--dim", "n=2..8"] if self.ranged else []
 
 
 KINDS = {
@@ -106,10 +126,13 @@ KINDS = {
     "dense residual layers": Kind(dense),
     "residual convolutions": Kind(convolutions, (1, 4, 8, 8)),
     "transformer blocks": Kind(transformer),
-    "one wide Concat": Kind(leaf, chained=False, outputs=lambda graph, parts: [graph.add("Concat", *parts, axis=0)]),
+    "one wide Concat": Kind(leaf, chained=False, outputs=side_by_side),
     "one wide Sum": Kind(leaf, chained=False, outputs=lambda graph, parts: [graph.add("Sum", *parts)]),
     "many outputs": Kind(leaf, chained=False, outputs=lambda _, results: results),
     "many Ifs, each an output": Kind(branches, outputs=lambda _, results: results),
+    "sums that share their terms": Kind(shared_sum),
+    "ranged Concats": Kind(shrink_and_append, ranged=True),
+    "one wide ranged Concat": Kind(leaf, chained=False, outputs=side_by_side, ranged=True),
 }
 
 
@@ -118,7 +141,9 @@ def model_of(kind: Kind, nodes: int) -> onnx.ModelProto:
     while graph.count < nodes:
         results.append(kind.block(graph, results[-1] if kind.chained else "x"))
     outputs = [onnx.ValueInfoProto(name=name) for name in kind.outputs(graph, results[1:])]
-    x = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, kind.shape)
+    x = helper.make_tensor_value_info(
+        "x", onnx.TensorProto.FLOAT, ["n", *kind.shape[1:]] if kind.ranged else kind.shape
+    )
     body = helper.make_graph(graph.nodes, "scaling", [x], outputs, graph.weights)
     return helper.make_model(body, ir_version=9, opset_imports=[helper.make_opsetid("", 20)])
 
@@ -146,7 +171,10 @@ class Row(NamedTuple):
 def measure_scaling(options: Sequence[str] = (), kinds: Iterable[str] = KINDS) -> list[Row]:
     rows = []
     for name in kinds:
-        small, large = (seconds_to_compile(model_of(KINDS[name], nodes), options) for nodes in (SMALL, LARGE))
+        kind = KINDS[name]
+        small, large = (
+            seconds_to_compile(model_of(kind, nodes), [*options, *kind.options]) for nodes in (SMALL, LARGE)
+        )
         rows.append(Row(name, small, large, large / small))
     return rows
 

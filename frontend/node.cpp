@@ -61,7 +61,8 @@ ir::Tensor Node::constant(size_t index) {
     return value.constant().reshaped(value.dims());
   }
   std::vector<std::string> names = inputsBehind(builder().function(), value);
-  std::string advice = names.empty() ? "it changes from one turn of a loop to the next, which is not supported"
+  std::string advice = names.empty() ? "it changes from one turn of a loop to the next, or with a size that has a "
+                                       "range; give such a size one value with --dim"
                                      : "freeze what it comes from with";
   for (const std::string& name : names) advice += fmt::format(" --const {}=FILE", printable(name));
   throw NeedsConstants(

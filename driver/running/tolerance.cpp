@@ -64,11 +64,12 @@ void findParts(std::span<const Slab> slabs, std::span<double> scales) {
     const std::span runScales = scales.subspan(first - slabs.begin(), run.size());
     const Slab part = unionOf(run);
     const bool isAtAnEnd = first == slabs.begin() || std::ssize(run) == slabs.end() - first;
+    const bool isDense = std::ranges::all_of(run, [](const Slab& slab) { return slab.nonzero > 0; });
     if (part.nonzero > 0 && std::pow(4 * part.peak / whole.peak, part.nonzero) < kLeastChance) {
       findParts(run, runScales);
-    } else if (part.nonzero > 0 && part.mayBeScores() && isAtAnEnd) {
+    } else if (isAtAnEnd && isDense && part.mayBeScores() && whole.peak > kQuietFactor) {
       // One score after a box is too little evidence for its own peak, but no score is above 1.
-      std::ranges::fill(runScales, std::min(whole.peak, 1.0));
+      std::ranges::fill(runScales, 1);
     }
     first = std::find_if_not(first + std::ssize(run), slabs.end(), isLoud);
   }

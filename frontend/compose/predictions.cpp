@@ -19,7 +19,9 @@ Expr probit(const Expr& probability) {
 
 /// A score of zero means that nothing voted for the class, which then gets no share.
 Expr softmaxOfNonZero(const Value& scores, const Indices& indices) {
-  const auto counts = [&](const Indices& at) { return abs(scores(at)) > 1e-7; };
+  // Scaling both sides is exact. It keeps Q16.16 from doubting each zero, which here is a class without votes.
+  constexpr double kScale = 0x1p24;
+  const auto counts = [&](const Indices& at) { return abs(scores(at)) * kScale > 1e-7 * kScale; };
   const Expr peak = reduceAlong(Op::Maximum, scores.shape(), {1}, indices,
                                 [&](const Indices& at) { return select(counts(at), scores(at), -INFINITY); });
   const auto weight = [&](const Indices& at) { return select(counts(at), exp(min(scores(at) - peak, 0)), 0); };

@@ -7,7 +7,7 @@ namespace {
 
 constexpr int kDeepestTrace = 64;
 /// A length with a larger formula stands for itself. Each length of a chain would otherwise hold all the earlier ones.
-constexpr size_t kLargestFormula = 1024;
+constexpr size_t kLargestFormula = 256;
 
 /// What a nest without inner or run-time loops stores at an address, or nothing.
 Expr storedAt(const Nest& nest, int64_t address) {
@@ -18,7 +18,9 @@ Expr storedAt(const Nest& nest, int64_t address) {
   Dims turns;
   for (const Expr& axis : nest.axes) turns.push_back(axis.turns());
   const Dims strides = stridesOf(turns);
-  for (int64_t turn = 0; turn < elementCount(turns); ++turn) {
+  for (int64_t tried = 0, count = elementCount(turns); tried < count; ++tried) {
+    // Most nests store in order, so the search begins at the address itself.
+    const int64_t turn = (address + tried) % count;
     Rewriter bind;
     for (size_t axis = 0; axis < turns.size(); ++axis) {
       bind.replace(nest.axes[axis], literal(ElementType::Int32, turn / strides[axis] % turns[axis]));

@@ -121,7 +121,9 @@ class Summation {
   std::pair<int64_t, int64_t> cheapestPair() const {
     std::pair<int64_t, int64_t> best{0, 1};
     double least = INFINITY;
-    for (int64_t second = 1; second < std::ssize(operands_); ++second) {
+    // Looking at all the pairs, for every product, would take cubic time.
+    constexpr int64_t kMostCandidates = 16;
+    for (int64_t second = 1; second < std::min(std::ssize(operands_), kMostCandidates); ++second) {
       for (int64_t first = 0; first < second; ++first) {
         const Labels both = labelsBesides(joined(operands_[first].labels, operands_[second].labels), {});
         double products = 1;

@@ -156,7 +156,7 @@ TEST(Isa, HoldsOnlyUsedExtensionsAgainstACore) {
                                                {"rv32imf_zca", "rv32imc", ""},
                                                {"rv32imc", "rv32imc_zvl256b", ""},
                                                {"rv32imf_zca", "rv32imfc", "the extension c"},
-                                               {"rv32im", "rv32im_zcb", "the extension zca"},
+                                               {"rv32imf", "rv32imf_zcb", "the extension zca"},
                                                {"rv32i_zmmul", "rv32im", "the extension m"},
                                                {"rv64gc", "rva22u64", "the extension zba"},
                                                {"rv64gcv", "rv64gcv_zvl256b", "the extension zvl256b"},

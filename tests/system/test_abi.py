@@ -72,7 +72,8 @@ def run_in_c(folder, march, abi):
     (folder / "main.c").write_text(CALLER)
     libgcc = gcc(f"-march={PLAIN[abi]}", f"-mabi={abi}", "-print-libgcc-file-name").stdout.strip()
     flags = [f"-march={march}", f"-mabi={abi}", "-O2", "-mno-relax", "-ffreestanding", "-nostdlib"]
-    linked = gcc(*flags, "main.c", "libnet.a", libgcc, cwd=folder)
+    # The default linker script puts all of so small a program in one segment.
+    linked = gcc(*flags, "-Wl,--no-warn-rwx-segments", "main.c", "libnet.a", libgcc, cwd=folder)
     assert (linked.returncode, linked.stderr) == (0, "")
     command = [f"qemu-riscv{march[2:4]}", folder / "a.out"]
     output = subprocess.run(command, input=FEEDS["x"].tobytes(), capture_output=True, check=True).stdout

@@ -181,3 +181,22 @@ def test_masks_work_in_q16_without_a_warning(huge, masking):
 def test_a_mask_that_reaches_an_output_is_a_saturation():
     model = model_of("(float[2] x) => (float[2] y) { y = Add(x, m) }", m=np.float32([0, -np.inf]))
     assert product.run(model, {"x": floats(2)}).report["status"] == 1
+
+
+@pytest.mark.parametrize(("split", "keepdims"), [(1, 0), (1, 1), (2, 1), ([1, 1, 2], 0)])
+def test_split_to_sequence_drops_the_axis_as_unbind_needs(split, keepdims):
+    graph = f"""(float[3, 4] x) => (y) {{
+        parts = SplitToSequence<axis = 1, keepdims = {keepdims}>(x, split) y = SequenceAt(parts, one) }}"""
+    assert_matches_reference(model_of(graph, split=np.int64(split), one=np.int64(1)), {"x": floats(3, 4)})
+
+
+@pytest.mark.parametrize(("outer", "turns"), [("five", 5 * 3), ("given", 3), ("endless", 3)])
+def test_a_loops_products_count_for_every_turn_that_is_known(tmp_path, outer, turns):
+    graph = f"""(float[2, 4] x, int64 given) => (y) {{
+        y = Loop({outer}, , x) <body = outer (int64 i, bool c, float[2, 4] a) => (bool going, float[2, 4] b) {{
+            going = Identity(c)
+            b = Loop(three, , a) <body = inner (int64 j, bool d, float[2, 4] e) => (bool on, float[2, 4] f) {{
+                on = Identity(d) f = MatMul(e, w) }}> }}> }}"""
+    counts = {"three": np.int64(3), "five": np.int64(5), "endless": np.int64(2**63 - 1)}
+    model = saved(model_of(graph, w=floats(4, 4), **counts), tmp_path)
+    assert product.compile_report(model)["macs"] == product.report("inspect", model)["macs"] == turns * 2 * 4 * 4

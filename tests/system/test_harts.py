@@ -244,3 +244,12 @@ def test_the_second_core_of_the_pico_2(tmp_path):
 def test_harts_that_do_not_exist_are_refused(tmp_path, options, words, status):
     result = product.call("compile", FASHION / "model.onnx", "-o", tmp_path / "m.elf", *options)
     assert_refused(result, *words, status=status)
+
+
+@pytest.mark.parametrize("harts", [2, 3, 4])
+def test_layers_side_by_side_leave_their_common_operand_alone(harts):
+    """Each of them could work in place, were it the only reader."""
+    graph = """(float[60] x) => (a, b, c, d) {
+        t = CumSum(x, axis) a = Neg(t) b = Abs(t) c = Mul(t, t) d = Relu(t) }"""
+    model = model_of(graph, axis=np.int64(0))
+    assert_matches_reference(model, {"x": floats(60)}, "--harts", harts)

@@ -39,3 +39,23 @@ def test_repeated_blocks_share_their_code(tmp_path, name, nodes, march):
 
     # A Q16.16 kernel holds the scale of its weights, of which there are few.
     assert routines(12) - routines(3) <= (2 if march == "rv32imac" else 0)
+
+
+@pytest.mark.parametrize("name", ["ranged Concats", "one wide ranged Concat", "sums that share their terms"])
+def test_graphs_whose_expressions_would_be_huge_as_trees(name):
+    model, feeds = graph_of(name, 300)
+    assert_matches_reference(model, feeds, *scaling.KINDS[name].options, marches=["rv64gc"])
+
+
+def test_an_einsum_of_many_factors():
+    feeds = {"x": 1 + floats(2, 3, scale=0.01)}
+    node = f'Einsum<equation = "{",".join(["ab"] * 60)}->ab">({", ".join(["x"] * 60)})'
+    assert_matches_reference(nodes_model([node], feeds), feeds, marches=["rv64gc"])
+
+
+@pytest.mark.parametrize("pads", [[0, 0], [128, 127], [3, 0]])
+def test_a_long_filter_over_a_long_signal(pads):
+    feeds = {"x": floats(1, 2, 44000)}
+    model = nodes_model([f"Conv<group = 2, pads = {pads}>(x, w)"], feeds, w=floats(2, 1, 256, scale=0.1))
+    assert_matches_reference(model, feeds, marches=["rv32imafc"])
+    assert product.compile_report(model, "--march", "rv32imafc")["code_bytes"] < 100_000

@@ -257,3 +257,21 @@ def test_real_models_add_up(name):
     report = product.report("profile", product.CORPUS / name)
     assert total(report, "instructions") == pytest.approx(report["instructions"], rel=1e-4)
     assert report["layers"][-1]["share"] < 1e-3
+
+
+def test_growing_state_is_profiled_at_the_sizes_that_ran(tmp_path):
+    graph = """(float[1, 4] x, float[n, 4] past) => (y, present) {
+        present = Concat<axis = 0>(past, x) p = MatMul(present, w) y = ReduceSum(p, first) }"""
+    model = saved(model_of(graph, w=floats(4, 6), first=[0]), tmp_path)
+    np.save(tmp_path / "x.npy", floats(3, 4))
+    arguments = [model, "--input", f"x={tmp_path}/x.npy", "--state", "present=past", "--dim", "n=0..15"]
+    report = product.report("profile", *arguments)
+    # The three runs see one, two and three rows.
+    assert report["macs"] == 2 * 4 * 6
+    assert_adds_up(report, product.report("run", *arguments))
+
+
+def test_products_follow_a_length_that_the_input_chooses(tmp_path):
+    model = saved(model_of("(float[n, 8] x) => (y) { t = Transpose(x) y = MatMul(x, t) }"), tmp_path)
+    np.save(tmp_path / "x.npy", floats(5, 8))
+    assert product.report("profile", model, "--input", tmp_path / "x.npy", "--dim", "n=1..40")["macs"] == 5 * 8 * 5

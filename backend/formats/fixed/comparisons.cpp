@@ -39,6 +39,13 @@ Expr compareSettled(Op op, const Fixed& a, const Fixed& b) {
   return x.isClipped() || y.isClipped() ? compareClipped(op, x, y) : apply(op, {x.bits, y.bits});
 }
 
+/// With no more fraction bits than a wide number has, but zero only if it was.
+Fixed keepingSign(const Fixed& x) {
+  if (x.fraction <= kWideFraction) return x;
+  const Expr bits = wide(rescaled(x, kWideFraction).bits);
+  return {select(equal(bits, 0), wide(clamp(x.bits, -1, 1)), bits), kWideFraction};
+}
+
 }  // namespace
 
 Expr compare(Op op, const Fixed& a, const Fixed& b, Epsilon epsilon) {
@@ -49,7 +56,7 @@ Expr compare(Op op, const Fixed& a, const Fixed& b, Epsilon epsilon) {
   const auto [x, y] = aligned(settled(a), settled(b));
   const int64_t small = std::max<int64_t>(std::llround(std::ldexp(kLeastResolved, x.fraction)), 1);
   const Expr close = equal(x.bits, y.bits) & (x.bits > -small) & (x.bits < small);
-  const auto [fineA, fineB] = aligned(a, b);
+  const auto [fineA, fineB] = aligned(keepingSign(a), keepingSign(b));
   const Expr doubt = epsilon == Epsilon::Stored ? close : close & (abs(fineA.bits - fineB.bits) > 1);
   return select(close, apply(op, {reportingWhere(doubt, fineA).bits, fineB.bits}), outcome);
 }

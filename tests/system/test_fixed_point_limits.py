@@ -1,0 +1,87 @@
+"""At the ends of Q16.16, huge constants and epsilons give the reference's answer or status 1."""
+
+import numpy as np
+import product
+import pytest
+from helpers import floats, model_of
+
+MARCHES = ["rv32imac", "rv64gcv"]
+SMALL = np.float32([0, 1e-7, 5e-6, -3e-6, 2e-5, 0.5, -2, 100])
+ORDINARY = np.float32([0.01, -0.25, 0.5, 3, -7, 100, 2000, -30000])
+LARGE = np.int64([0, 5, 2**29, 600_000_000, 1_699_999_000, 1_700_001_000, 4_000_000_000, -2_000_000_000])
+SWITCHES = np.float32([0, 1, 1, 0, 0, 1, 0, 0])
+
+
+def outcome(body, x, march, **constants):
+    """The status, and the error as a share of the peak."""
+    kind = "int64" if x.dtype == np.int64 else "float"
+    weights = {name: np.float32(value) for name, value in constants.items()}
+    model = model_of(f"({kind}[{len(x)}] x) => (y) {{ {body} }}", **weights)
+    result = product.run(model, {"x": x}, "--march", march, "--precision", "q16")
+    return result.report["status"], product.error_over_peak(result.outputs[0], product.reference(model, {"x": x})[0])
+
+
+AS_FLOAT = "f = Cast<to = 1>(x)"
+RIGHT = {
+    "a threshold of 1.7e9": (f"{AS_FLOAT} y = Greater(f, c)", LARGE, {"c": 1.7e9}),
+    "a threshold on the left": (f"{AS_FLOAT} y = Less(c, f)", LARGE, {"c": -1.5e9}),
+    "a threshold that fits": (f"{AS_FLOAT} y = LessOrEqual(f, c)", LARGE, {"c": 5.5e8}),
+    "an infinite threshold": (f"{AS_FLOAT} y = Less(f, c)", LARGE, {"c": np.inf}),
+    "a bound that nothing reaches": (f"{AS_FLOAT} m = Min(f, c) y = Greater(m, d)", LARGE, {"c": 3e38, "d": 1e9}),
+    "a clip to the largest float": ("y = Clip(x, c, d)", ORDINARY, {"c": -3e38, "d": 3e38}),
+    "a mask of -1e9": ("m = Mul(x, c) s = Add(m, w) y = Softmax(s)", SWITCHES, {"c": -1e9, "w": floats(8)}),
+    "a mask of -3e38": ("m = Mul(x, c) s = Add(m, w) y = Softmax(s)", SWITCHES, {"c": -3e38, "w": floats(8)}),
+    "two masks": (
+        "m = Mul(x, c) s = Add(m, w) y = Softmax(s)",
+        SWITCHES,
+        {"c": -1e9, "w": [1, 2, -np.inf, -np.inf, 0, 0, 3, 1]},
+    ),
+    "finding a mask again": ("s = Add(x, w) y = IsInf(s)", ORDINARY, {"w": [0, -np.inf] * 4}),
+    "a mask below a huge threshold": ("s = Add(x, w) y = Less(s, c)", ORDINARY, {"w": [0, -np.inf] * 4, "c": -1e30}),
+    "an epsilon far below the data": ("a = Abs(x) y = Less(a, c)", ORDINARY, {"c": 1e-6}),
+    "an epsilon that asks for zero": ("a = Abs(x) y = Less(a, c)", SWITCHES, {"c": 1e-30}),
+    "epsilons among thresholds": ("y = Less(x, w)", SWITCHES, {"w": [1e-35, 0.5, 2, -1e-35, 0, 1e-35, 3, 1e-35]}),
+    "a logarithm far above its epsilon": ("a = Abs(x) s = Add(a, c) y = Log(s)", ORDINARY, {"c": 1e-10}),
+}
+RIGHT_OR_REPORTED = {
+    "a certain saturation": ("y = Div(x, w)", np.full(8, 20000, np.float32), {"w": [4e4, 4e8] * 4}),
+    "a saturation behind a clamp": (
+        "s = Add(x, c) m = Min(s, d) y = Div(m, w)",
+        ORDINARY,
+        {"c": 1e9, "d": 2e9, "w": 1e8},
+    ),
+    "a huge offset": (f"{AS_FLOAT} s = Sub(f, c) y = Sign(s)", LARGE, {"c": 1.7e9}),
+    "huge constants that cancel": ("s = Add(x, c) t = Sub(s, d) y = Tanh(t)", ORDINARY, {"c": 2e9, "d": 3e9}),
+    "huge thresholds in a tensor": (f"{AS_FLOAT} y = Greater(f, w)", LARGE, {"w": [1.7e9, 2e9] * 4}),
+    "a huge bound": (f"{AS_FLOAT} m = Min(f, c) y = Greater(m, d)", LARGE, {"c": 2e9, "d": 1e9}),
+    "a huge factor": ("p = Mul(x, c) y = Less(p, d)", ORDINARY, {"c": 1e10, "d": 2e10}),
+    "zero below an epsilon": ("a = Abs(x) y = Less(a, c)", SMALL, {"c": 1e-6}),
+    "an epsilon that is added": ("s = Add(x, c) y = Greater(s, d)", SWITCHES, {"c": 1e-8, "d": 0}),
+    "an epsilon as a truth value": ("s = Add(x, c) y = Cast<to = 9>(s)", SWITCHES, {"c": 1e-8}),
+    "an epsilon that a tensor lost": (
+        "s = Add(x, c) a = Greater(s, d) b = Less(d, s) y = And(a, b)",
+        SWITCHES,
+        {"c": 1e-8, "d": 0},
+    ),
+    "the logarithm of 1e-20": ("s = Add(x, c) y = Log(s)", SWITCHES, {"c": 1e-20}),
+    "the logarithm of a floor": ("s = Max(x, c) y = Log(s)", SMALL, {"c": 1e-6}),
+    "the logarithm of a bias": ("p = MatMul(x, w) s = Add(p, c) y = Log(s)", SWITCHES, {"w": np.eye(8), "c": 1e-5}),
+    "a power of an epsilon": ("s = Add(x, c) y = Pow(s, d)", SWITCHES, {"c": 1e-20, "d": 0.05}),
+}
+
+
+@pytest.mark.parametrize("march", MARCHES)
+@pytest.mark.parametrize("name", RIGHT)
+def test_it_is_right_without_a_warning(name, march):
+    body, x, constants = RIGHT[name]
+    status, error = outcome(body, x, march, **constants)
+    assert status == 0
+    assert error < 1e-3
+
+
+@pytest.mark.parametrize("march", MARCHES)
+@pytest.mark.parametrize("name", RIGHT_OR_REPORTED)
+def test_it_is_right_or_says_that_it_may_not_be(name, march):
+    body, x, constants = RIGHT_OR_REPORTED[name]
+    status, error = outcome(body, x, march, **constants)
+    assert status == 1 or error < 1e-3
