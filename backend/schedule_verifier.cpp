@@ -30,7 +30,7 @@ struct Holding {
   int64_t end;
   size_t value;
 
-  auto operator<=>(const Holding&) const = default;
+  auto operator<=>(const Holding&) const = default;  // NOLINT(modernize-use-nullptr): it compares with a literal 0
 };
 
 /// Its holdings are apart, and sorted by their offsets.

@@ -99,7 +99,7 @@ int doctorCommand(const std::string& toolPrefix, bool json) {
       jobs.back().update(details);
       if (!json)
         fmt::print("{}    {} {}\n", painted("ready", Colour::Green), job,
-                   painted("(" + uses + remark + ")", Colour::Faint));
+                   painted(fmt::format("({}{})", uses, remark), Colour::Faint));
     } catch (const UserError& error) {
       jobs.push_back({{"job", job}, {"ready", false}, {"missing", error.what()}});
       if (!json)
