@@ -75,6 +75,13 @@ Value Builder::update(const Value& initial, const Shape& turns,
 
 Value Builder::contract(Contraction contraction, const Shape& shape) {
   const ElementType type = contraction.input.type();
+  if (shape[1].isFixed() && !contraction.input.extent(1).isFixed()) {
+    // A stride can make every length give the same rows. No kernel may see the garbage past those that they read.
+    Shape read = contraction.input.shape();
+    read[1] = std::clamp<int64_t>(contraction.rows.position(shape[1].bound() - 1, contraction.rows.size - 1) + 1, 0,
+                                  read[1].bound());
+    contraction.input = map(read, contraction.input);
+  }
   const auto lengthIn = [](const Extent& extent) { return extent.isFixed() ? Value() : extent.length(); };
   contraction.lengths = {lengthIn(shape[0]), lengthIn(shape[1]), lengthIn(contraction.input.extent(3)),
                          lengthIn(shape[3])};

@@ -32,8 +32,10 @@ def problem_of_output(graph, mode, output, actual, expected):
     misplaced = np.count_nonzero(np.isnan(actual) == numbers)
     if misplaced:
         return f"has lost or gained a NaN in {misplaced} of {expected.size} elements"
-    error = np.abs(actual[numbers] - expected[numbers]).max(initial=0)
-    peak = np.abs(expected[numbers]).max(initial=0)
+    # Equal infinities have no difference, and must not set the limit.
+    differing = numbers & (actual != expected)
+    error = np.abs(actual[differing] - expected[differing]).max(initial=0)
+    peak = np.abs(expected[np.isfinite(expected)]).max(initial=0)
     limit = allowed_error(graph, mode, output, peak)
     if error > limit:
         return f"is off by {error:.3g}, with a peak of {peak:.3g} and a limit of {limit:.3g}"

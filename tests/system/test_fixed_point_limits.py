@@ -85,3 +85,21 @@ def test_it_is_right_or_says_that_it_may_not_be(name, march):
     body, x, constants = RIGHT_OR_REPORTED[name]
     status, error = outcome(body, x, march, **constants)
     assert status == 1 or error < 1e-3
+
+
+@pytest.mark.parametrize("march", ["rv32imac", "rv64imac", "rv64gcv"])
+@pytest.mark.parametrize("large", [64, 4096])
+def test_small_weights_survive_beside_large_ones(march, large):
+    """A linear model on raw features has such weights."""
+    x = np.float32([2**-12, 900, -1200, 300, 2000, -50, 700, 1500])
+    weights = floats(8, 5, scale=2e-4)
+    weights[0] = large
+    assert outcome("y = MatMul(x, w)", x, march, w=weights) == (0, pytest.approx(0, abs=1e-4))
+
+
+def test_what_lies_past_a_length_costs_no_precision():
+    """The stride gives one row of outputs whatever the length, so the kernel's own shape is fixed."""
+    model = model_of("(float[1, 7, n, 3] x) => (y) { y = Conv<strides = [3, 1]>(x, w) }", w=floats(7, 7, 1, 3))
+    feeds = {"x": floats(1, 7, 1, 3)}
+    (actual,) = product.run(model, feeds, "--dim", "n=1..3").outputs
+    assert product.error_over_peak(actual, product.reference(model, feeds)[0]) < 2e-5

@@ -19,6 +19,10 @@ std::unique_ptr<Arithmetic> makeWideArithmetic(const ir::Contraction& contractio
 /// magnitude. Refuses weights that Q16.16 cannot use.
 int weightFraction(const ir::Contraction& contraction, int most);
 
+/// Whether a few large elements of a constant would, at one scale for all, leave many of the others too few bits. A
+/// linear model has such weights where its features are of very different sizes.
+bool spansManyScales(const ir::Tensor& reals);
+
 /// Each output's bias, or zeros; and the most fraction bits with which all of them stay under 2^bits.
 std::vector<double> biasesOf(const ir::Contraction& contraction);
 int biasFraction(const std::vector<double>& biases, int bits);

@@ -59,6 +59,8 @@ class FixedFormat final : public NumberFormat {
   std::unique_ptr<Arithmetic> arithmeticFor(const ir::Contraction& contraction, const ir::Value& result,
                                             Width widest) override {
     if (!isFloat(result.type())) return nullptr;
+    // Plain loops are slower, but keep 32 fraction bits of every weight and product.
+    if (contraction.weights.isConstant() && fixed::spansManyScales(contraction.weights.constant())) return nullptr;
     const Isa& isa = module_.isa();
     if (widest == Width::Scalar && isa.xlen() == 64 && isa.canMultiply() && contraction.weights.isConstant())
       return fixed::makeWideArithmetic(contraction);

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "backend/formats/fixed/comparisons.h"
+#include "backend/formats/fixed/contractions.h"
 #include "ir/error.h"
 
 namespace onnx2rv::backend::fixed {
@@ -100,7 +101,7 @@ Lowering::Twin& Lowering::twinOf(const Value& value) {
       largest = std::max(largest, size);
       if (size >= kLeastMask) twin.mask = twin.mask == 0 || twin.mask == size ? size : kMixedMasks;
     }
-    const bool fitsWord = largest < 0x1p15;
+    const bool fitsWord = largest < 0x1p15 && !spansManyScales(reals);
     twin.fraction = fitsWord ? 30 - std::ilogb(largest) : kWideFraction;
     const ElementType type = fitsWord ? Int32 : Int64;
     twin.bits = Value(generateTensor(type, {reals.count()}, [&](int64_t index) {

@@ -26,6 +26,23 @@ int weightFraction(const ir::Contraction& contraction, int most) {
   return std::min(most, std::ilogb((0x1p31 - static_cast<double>(terms) / 2 - 1) / largest));
 }
 
+bool spansManyScales(const ir::Tensor& reals) {
+  // Below the first, one scale errs by a millionth of the inputs at most. Below the second lie dead channels' weights.
+  constexpr double kLeastLarge = 8;
+  constexpr double kNegligible = 0x1p-24;
+  constexpr double kWidestRatio = 0x1p12;
+  double largest = 0;
+  for (int64_t index = 0; index < reals.count(); ++index) largest = std::max(largest, std::abs(reals.real(index)));
+  if (largest < kLeastLarge) return false;
+  int64_t small = 0;
+  int64_t large = 0;
+  for (int64_t index = 0; index < reals.count(); ++index) {
+    const double size = std::abs(reals.real(index));
+    if (size >= kNegligible) ++(size * kWidestRatio < largest ? small : large);
+  }
+  return 4 * small >= large;
+}
+
 std::vector<double> biasesOf(const ir::Contraction& contraction) {
   return contraction.bias ? contraction.bias.constant().reals() : std::vector<double>(contraction.outputs());
 }

@@ -14,7 +14,12 @@ def integer_unary(b):
 def integer_binary(b):
     x = b.operand("iu")
     op = b.pick(["Add", "Sub", "Mul", "Mul", "Min", "Max", "BitwiseAnd", "BitwiseXor", "BitwiseOr"])
-    b.add(op, *b.shuffled([x, b.partner(x)]))
+    other = b.partner(x)
+    result = b.add(op, *b.shuffled([x, other]))
+    if op in ("Min", "Max"):
+        # ONNX Runtime 1.26 gives Max(4294967295, 58) = 58 in int64, so NumPy must agree with it.
+        extreme = np.minimum if op == "Min" else np.maximum
+        need(np.array_equal(result.values, extreme(x.values, other.values)))
 
 
 def shift(b):
