@@ -13,6 +13,9 @@ int64_t stackBoundOf(Library library, const std::string& symbol) {
   if (library == Library::Libgcc) return 160;
   // These reduce a huge argument in long arrays.
   const bool trigonometric = symbol.starts_with("sin") || symbol.starts_with("cos") || symbol.starts_with("tan");
+  // Newer releases of picolibc multiply and add doubles exactly in software, which takes a large frame.
+  const bool takesDoubles = !symbol.ends_with('f') || symbol == "erf";
+  if (takesDoubles) return trigonometric ? 1792 : 1280;
   return trigonometric ? 1536 : 640;
 }
 

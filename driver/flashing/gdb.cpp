@@ -92,7 +92,7 @@ class GdbFlasher final : public Flasher {
       require(holds, "{}. GDB said:\n{}{}", problem, ending.output, ending.errors);
     };
     check(
-        said("Start address"),
+        said("Loading section"),
         fmt::format("the firmware could not be loaded through {}; check that a GDB server for this board listens there",
                     endpoint_));
     for (const sim::ElfSection& section : sim::readLoadedSections(image)) {
@@ -102,7 +102,8 @@ class GdbFlasher final : public Flasher {
                         "board, and can write its flash",
                         section.name, endpoint_));
     }
-    check(ending.succeeded, "the firmware is loaded, but GDB could not start it; reset the board");
+    check(said("Start address") && ending.succeeded,
+          "the firmware is loaded, but GDB could not start it; reset the board");
   }
 
  private:

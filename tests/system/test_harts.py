@@ -237,7 +237,7 @@ def test_the_second_core_of_the_pico_2(tmp_path):
     [
         (["--harts", 3, "--board", "pico2"], ["--harts 3", "pico2 has only 2"], 1),
         (["--harts", 2, "--board", "esp32c3"], ["esp32c3 has only 1"], 1),
-        (["--harts", 0], ["--harts", "1 to 64"], 2),
+        (["--harts", 0], ["--harts", "0 not in range", "64"], 2),
         (["--harts", "two"], ["--harts"], 2),
     ],
 )

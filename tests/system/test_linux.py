@@ -172,7 +172,8 @@ def test_the_data_chooses_the_sizes(tmp_path):
     assert_refused(program("x.npy", "s.npy", x=floats(1, 4, 3)), "length is 5, but elsewhere it is 4")
 
 
-def test_a_core_without_vectors_is_named_as_the_cause(tmp_path):
+def test_a_core_without_vectors_is_named_as_the_cause(tmp_path, monkeypatch):
+    monkeypatch.setenv("QEMU_CPU", "rv64,v=false")
     program = Program(tmp_path, nodes_model(["Relu(x)"], {"x": floats(64)}), "--march", "rv64gcv")
     assert_refused(program("--repeat", "1"), "lacks an instruction of rv64")
 

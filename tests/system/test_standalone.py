@@ -77,8 +77,11 @@ def image_of(linker, described, archive):
 def description_of(archive):
     """The index, the symbols, the flags, the attributes, and the sections but for empty ones and tables."""
     header = [line for line in tool("readelf", "-hA", archive).splitlines() if "Flags" in line or "Tag_" in line]
+    # Newer assemblers spell out the two halves of A, which lengthens the attributes and says nothing more.
+    header = [line.replace("_zaamo1p0_zalrsc1p0", "") for line in header]
     rows = [line.split() for line in tool("objdump", "-hw", archive).splitlines() if "2**" in line]
     sections = [row[1:3] + row[6:] for row in rows if int(row[2], 16) > 0 or row[1].startswith(".note")]
+    sections = [row[:1] + row[2:] if row[0] == ".riscv.attributes" else row for row in sections]
     return sorted(tool("nm", "-sS", archive).splitlines()), header, sections
 
 
