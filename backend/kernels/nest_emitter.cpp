@@ -262,13 +262,16 @@ class NestEmitter {
   void reduceInOrder(const Statement& statement, const Scalar& total) {
     const Expr& reduction = statement.expr;
     const Op combiner = combinerOf(reduction.op());
-    emitLoop(reduction.operand(1), statement.body, 0, [&] {
-      for (int lane = 0; lane < lanes_; ++lane) {
-        const Scalar term = operandOf(reduction.operand(0), lane);
-        strip_&& total.low.isVector() ? strip_->vectors.accumulate(combiner, total, term)
-                                      : scalars_.accumulate(combiner, total, term);
-      }
-    });
+    const auto forEachTerm = [&](const ScalarEmitter::TermSink& take) {
+      emitLoop(reduction.operand(1), statement.body, 0, [&] {
+        for (int lane = 0; lane < lanes_; ++lane) take(operandOf(reduction.operand(0), lane));
+      });
+    };
+    if (total.low.isVector()) {
+      forEachTerm([&](const Scalar& term) { strip_.value().vectors.accumulate(combiner, total, term); });
+    } else {
+      scalars_.reduce(combiner, total, forEachTerm);
+    }
   }
 
   /// Whole strips gather in a vector, which is folded once. A shorter strip is folded at once, as its tail is junk.

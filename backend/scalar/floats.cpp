@@ -72,6 +72,19 @@ void ScalarEmitter::keepExtreme(Op op, const Scalar& extreme, const Scalar& term
   });
 }
 
+void ScalarEmitter::reduce(Op op, const Scalar& total, const std::function<void(const TermSink&)>& emitLoop) {
+  if ((op != Op::Min && op != Op::Max) || !inFloatRegister(total.type))
+    return emitLoop([&](const Scalar& term) { accumulate(op, total, term); });
+  // A sum of squares is a NaN exactly if a term is, so the loop needs no branch that depends on the data.
+  const int bytes = bytesOf(total.type);
+  const Reg squares = code_.op(atWidth(FcvtSW, bytes), kZero);
+  emitLoop([&](const Scalar& term) {
+    code_.assign(total.low, atWidth(op == Op::Min ? FminS : FmaxS, bytes), total.low, term.low);
+    code_.assign(squares, atWidth(FmaddS, bytes), term.low, term.low, squares);
+  });
+  code_.rarely({Beq, code_.op(atWidth(FeqS, bytes), squares, squares)}, [&] { code_.move(total.low, squares); });
+}
+
 Scalar ScalarEmitter::compareFloats(Op op, const Scalar& a, const Scalar& b) {
   if (op == Op::NotEqual) return flagOf(!conditionOf(compareFloats(Op::Equal, a, b)));
   if (inFloatRegister(a.type)) {

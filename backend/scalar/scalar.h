@@ -1,6 +1,7 @@
 // The IR's scalar operations in machine instructions, for every element type on every ISA.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 
@@ -28,6 +29,8 @@ std::optional<Opcode> floatInstructionFor(ir::Op op);
 
 class ScalarEmitter {
  public:
+  using TermSink = std::function<void(const Scalar&)>;
+
   ScalarEmitter(MachineBuilder& code, Module& module) : code_(code), module_(module), isa_(module.isa()) {}
 
   Scalar literal(ir::ElementType type, ir::Number value);
@@ -41,6 +44,8 @@ class ScalarEmitter {
   Scalar apply(ir::Op op, ir::ElementType type, const ir::Interval& range, std::span<const Scalar> operands);
   /// total = total `op` term
   void accumulate(ir::Op op, const Scalar& total, const Scalar& term);
+  /// Combines into `total` each term that `emitLoop` passes to its argument.
+  void reduce(ir::Op op, const Scalar& total, const std::function<void(const TermSink&)>& emitLoop);
 
  private:
   bool inFloatRegister(ir::ElementType type) const { return isFloat(type) && bytesOf(type) <= isa_.floatBytes(); }
