@@ -1,16 +1,16 @@
 // hot_blocks ELF: runs a firmware on zeros, and lists the edges that it took, with what the pipeline model charges.
-#include "driver/running/cycle_estimate.h"
-#include "driver/running/target.h"
+#include "sim/connection.h"
+#include "sim/cycle_estimate.h"
 
 int main(int argc, char** argv) try {
   using namespace onnx2rv;
   require(argc == 2, "usage: hot_blocks ELF");
-  const sim::Manifest manifest = sim::readManifest(argv[1]);
-  const driver::Target target = driver::openTarget(argv[1], manifest, {});
-  target.device->write(0, Bytes(manifest.arenaBytes));
-  target.device->reset();
-  const sim::Trace trace = target.device->run().harts.at(0);
-  const std::vector<int64_t> cycles = driver::estimateEdgeCycles(trace, driver::isaOf(manifest));
+  const backend::Manifest manifest = backend::readManifest(argv[1]);
+  const sim::Connection connection = sim::openConnection(argv[1], manifest, {});
+  connection.device->write(0, Bytes(manifest.arenaBytes));
+  connection.device->reset();
+  const sim::Trace trace = connection.device->run().harts.at(0);
+  const std::vector<int64_t> cycles = sim::estimateEdgeCycles(trace, targetOf(manifest));
   fmt::print("from\tto\tbytes\tcount\tcycles\n");
   for (size_t index = 0; index < cycles.size(); ++index) {
     const auto& [from, to, count] = trace.edges[index];

@@ -6,11 +6,3 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 -gline-tables-only -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS")
 # C++ only: the one C file is a plugin for QEMU, which has no sanitizer's run-time library.
 string(APPEND CMAKE_CXX_FLAGS " -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all")
-
-# Precompiles the standard headers, on which an instrumented build would otherwise spend much of its time.
-function(precompile_standard_headers)
-  foreach(target ${ARGN})
-    target_precompile_headers(${target} PRIVATE <algorithm> <cmath> <filesystem> <functional> <map> <memory> <numeric>
-      <optional> <set> <span> <string> <unordered_map> <unordered_set> <variant> <vector> <fmt/format.h>)
-  endforeach()
-endfunction()

@@ -1,9 +1,14 @@
-add_layer(driver USES frontend backend sim)
-target_link_libraries(driver PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
-target_compile_definitions(driver PRIVATE ONNX2RV_VERSION="${PROJECT_VERSION}")
+# The library that the command line and the C API both call.
+add_component(driver USES data sim EXCEPT cli)
+optimize_lightly(driver)
+target_link_libraries(driver PRIVATE CLI11::CLI11)
+target_compile_definitions(driver PUBLIC ONNX2RV_VERSION="${PROJECT_VERSION}")
 
-file(GLOB_RECURSE runtime_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/*)
-embed_files(driver runtimeFiles ${PROJECT_SOURCE_DIR}/runtime ${runtime_files})
-
-add_executable(onnx2rv main.cpp)
+file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(onnx2rv ${sources})
+compile_by_folder(onnx2rv ${sources})
+optimize_lightly(onnx2rv)
+# The precompiled headers serve only code that is compiled as they were.
+target_compile_options(onnx2rv PRIVATE -fPIC)
+target_precompile_headers(onnx2rv REUSE_FROM precompiled)
 target_link_libraries(onnx2rv PRIVATE driver)

@@ -2,12 +2,12 @@
 
 #include <cmath>
 
-#include "driver/running/reference.h"
-#include "driver/terminal.h"
 #include "ir/arguments.h"
-#include "ir/error.h"
-#include "ir/passes/passes.h"
-#include "ir/quantization/quantization.h"
+#include "ir/quantization/calibration.h"
+#include "support/algorithms.h"
+#include "support/error.h"
+#include "support/os/terminal.h"
+#include "support/text.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -23,7 +23,7 @@ bool comesFrom(const ir::Instruction& instruction, const std::string& node) {
 }
 
 /// A run takes a first axis past its range for a mistake, but here it is the usual way to give many samples.
-ir::Tensor inBatches(const Feed& feed, const ir::Function& function) {
+ir::Tensor inBatches(const data::Feed& feed, const ir::Function& function) {
   const auto port = std::ranges::find(function.inputs, feed.input, &ir::Port::name);
   ir::Dims dims = feed.data.dims();
   if (port == function.inputs.end() || dims.empty() || dims.size() != port->lengths.size() || !port->lengths[0])
@@ -36,8 +36,9 @@ ir::Tensor inBatches(const Feed& feed, const ir::Function& function) {
   return feed.data.reshaped(dims);
 }
 
-std::vector<std::vector<ir::Tensor>> calibrationSamples(const frontend::ImportedModel& model, std::vector<Feed> feeds) {
-  for (Feed& feed : feeds) {
+std::vector<std::vector<ir::Tensor>> calibrationSamples(const frontend::ImportedModel& model,
+                                                        std::vector<data::Feed> feeds) {
+  for (data::Feed& feed : feeds) {
     feed.data = inBatches(feed, model.function);
     require(feed.data.count() > 0, "{} is empty; calibration needs some typical inputs, a hundred or so", feed.source);
     for (int64_t index = 0; index < feed.data.count(); ++index) {
@@ -45,7 +46,7 @@ std::vector<std::vector<ir::Tensor>> calibrationSamples(const frontend::Imported
               std::isnan(feed.data.real(index)) ? "NaN" : "an infinity", index);
     }
   }
-  const Samples samples = samplesFor(model, feeds, "--calibrate");
+  const data::Samples samples = samplesFor(model, feeds, "--calibrate");
   std::vector<std::vector<ir::Tensor>> all(samples.count());
   for (int64_t sample = 0; sample < samples.count(); ++sample)
     all[sample] = argumentsFor(model.function, samples.at(sample));
@@ -54,18 +55,32 @@ std::vector<std::vector<ir::Tensor>> calibrationSamples(const frontend::Imported
 
 }  // namespace
 
-ir::Function quantizeModel(const frontend::ImportedModel& model, const CompileOptions& options) {
+data::Samples samplesFor(const frontend::ImportedModel& model, const std::vector<data::Feed>& feeds,
+                         std::string_view option) {
+  std::vector<data::WantedInput> inputs;
+  for (const ir::Port& port : model.function.inputs) {
+    inputs.push_back({port.name, port.dims, model.inputTypes[inputs.size()], false});
+    for (const std::optional<size_t>& dim : port.lengths)
+      inputs.back().dims.push_back(dim ? std::optional(model.function.dims[*dim]) : std::nullopt);
+  }
+  for (const ir::StateLink& state : model.function.states) inputs[state.input].isState = true;
+  return {inputs, feeds, option};
+}
+
+bool needsCalibration(const ir::Function& function, const CompileOptions& options) {
+  if (!options.calibration.empty()) return true;
   const auto isFloatLayer = [](const ir::Instruction& instruction) {
     return std::holds_alternative<ir::Contraction>(instruction.operation) && isFloat(instruction.result.type());
   };
-  if (options.calibration.empty()) {
-    const bool takesIntegers = std::ranges::none_of(model.function.inputs, ir::isFloat, &ir::Port::type) &&
-                               !anyInstruction(model.function, isFloatLayer);
-    require(hasQuantizedLayers(model.function) || takesIntegers,
-            "this is a float model, so int8 needs data to choose its scales: add --calibrate FILE, with a hundred or "
-            "so typical inputs stacked in a .npy file");
-    return model.function;
-  }
+  const bool takesIntegers =
+      std::ranges::none_of(function.inputs, ir::isFloat, &ir::Port::type) && !anyInstruction(function, isFloatLayer);
+  require(hasQuantizedLayers(function) || takesIntegers,
+          "this is a float model, so int8 needs data to choose its scales: add --calibrate FILE, with a hundred or "
+          "so typical inputs stacked in a .npy file");
+  return false;
+}
+
+ir::Function calibrateModel(const frontend::ImportedModel& model, const CompileOptions& options) {
   for (const std::string& node : options.keep) {
     require(anyInstruction(model.function,
                            [&](const ir::Instruction& instruction) { return comesFrom(instruction, node); }),
@@ -77,7 +92,7 @@ ir::Function quantizeModel(const frontend::ImportedModel& model, const CompileOp
   ir::Calibration calibration{calibrationSamples(model, options.calibration), keeps, options.import.probes};
   ProgressBar progress("calibrating", std::ssize(calibration.samples), options.listener);
   calibration.afterSample = [&] { progress.advance(); };
-  return optimize(ir::calibrate(model.function, calibration));
+  return ir::calibrate(model.function, calibration);
 }
 
 bool hasQuantizedLayers(const ir::Function& function) {

@@ -3,12 +3,14 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <set>
 
 #include "frontend/compose/each_size.h"
-#include "frontend/limits.h"
-#include "frontend/node_order.h"
-#include "frontend/unsupported.h"
+#include "frontend/graph/limits.h"
+#include "frontend/graph/node_order.h"
+#include "frontend/graph/unsupported.h"
+#include "support/text.h"
 
 namespace onnx2rv::frontend {
 namespace {
@@ -25,7 +27,7 @@ void inheritDeclaredType(Entry& result, const std::vector<Entry>& inputs) {
   if (alike != inputs.end()) result.declaredType = alike->declaredType;
 }
 
-/// Where the builder stood before a node. What lies past it afterwards is the node's own.
+/// A mark remembers where the builder stood before a node. What lies past it afterwards is the node's own.
 class Mark {
  public:
   explicit Mark(ir::Builder& builder)
@@ -113,12 +115,12 @@ std::vector<Entry> GraphImporter::run(const Graph& graph, const std::vector<Entr
   session_.nodeImportsLeft -= std::max<int64_t>(std::ssize(graph.nodes), 1);
   if (session_.nodeImportsLeft < 0)
     throw Unsupported(
-        "writing out its loops takes more than the limit of nodes; keep shapes the same from turn to turn");
+        "unrolling its loops takes more than the limit of nodes; keep shapes the same from one iteration to the next");
   require(inputs.size() == graph.inputs.size(), "its subgraph takes {} inputs, but there are {}", graph.inputs.size(),
           inputs.size());
   for (size_t index = 0; index < inputs.size(); ++index) entries_[graph.inputs[index].name] = inputs[index];
   for (const NamedTensor& weight : graph.initializers) {
-    if (weight.values) entries_[weight.name] = Entry(ir::Value(*weight.values), weight.type);
+    if (weight.values) entries_[weight.name] = Entry(ir::Value(*weight.values, {weight.type}), weight.type);
     if (!weight.values) unusableWeights_[weight.name] = &weight;
   }
   const std::vector<const GraphNode*> needed = neededNodes(graph, outputs);
@@ -134,22 +136,14 @@ std::vector<Entry> GraphImporter::run(const Graph& graph, const std::vector<Entr
 }
 
 const ImportedNode& GraphImporter::import(const GraphNode& node) {
-  const auto located = [&](const std::exception& error) {
-    // The innermost node is enough to find the place.
-    const std::string_view message = error.what();
-    if (message.starts_with("node ")) return std::string(message);
-    return fmt::format("node \"{}\" ({}): {}", printable(node.name), qualifiedNameOf(node), message);
-  };
+  const auto place = [&] { return fmt::format("node \"{}\" ({})", printable(node.name), qualifiedNameOf(node)); };
   try {
     importNode(node);
-  } catch (const NeedsConstants& error) {
-    throw error.reworded(located(error));
-  } catch (const Unsupported& error) {
-    throw Unsupported(located(error));
-  } catch (const UserError& error) {
-    throw UserError(located(error));
+  } catch (UserError& error) {
+    error.blameNode(place());
+    throw;
   } catch (const InternalError& error) {
-    throw InternalError(located(error));
+    throw error.during(place());
   }
   return nodes_.back();
 }

@@ -4,9 +4,10 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "frontend/compose/node.h"
 #include "frontend/importer.h"
-#include "frontend/node.h"
-#include "frontend/registry.h"
+#include "frontend/operators/registry.h"
+#include "support/algorithms.h"
 
 namespace onnx2rv::frontend {
 
@@ -37,7 +38,7 @@ struct ImportSession {
 ImportSession startSession(const Model& model, const ImportOptions& options);
 Entry importInput(const ValueInfo& input, const ir::Shape& shape, const ImportOptions& options, ir::Builder& builder);
 
-/// At any depth, among those that `outputs` depend on.
+/// Finds the unsupported nodes at any depth, among those that `outputs` depend on.
 std::vector<const GraphNode*> unsupportedNodes(const ImportSession& session, const std::vector<std::string>& outputs);
 /// Fails with every unsupported operator that `outputs` depend on, and the nodes that use it.
 void requireSupportedOperators(const ImportSession& session, const std::vector<std::string>& outputs);
@@ -52,7 +53,7 @@ class GraphImporter final : private Surroundings {
 
   /// What `run` has imported.
   const std::vector<ImportedNode>& nodes() const { return nodes_; }
-  /// Nothing for a name that `run` has not met.
+  /// Returns nothing for a name that `run` has not met.
   Entry find(const std::string& name) const;
 
   // The steps of `run`, for a Supervisor.
@@ -65,6 +66,9 @@ class GraphImporter final : private Surroundings {
 
  private:
   ir::Builder& builder() override { return session_.builder; }
+  Results importAs(const std::string& opType, Node& node) override {
+    return session_.registry.find("", opType)->import(node);
+  }
   void note(const std::string& text) override { appendOnce(session_.notes, text); }
 
   void importNode(const GraphNode& node);
@@ -76,7 +80,7 @@ class GraphImporter final : private Surroundings {
   Opsets opsets_;
   /// The graph around a subgraph. A function's body sees nothing outside itself.
   const GraphImporter* outer_ = nullptr;
-  /// Inside a function: the attributes of the call.
+  /// Inside a function, these are the attributes of the call.
   std::vector<Attribute> callAttributes_;
   int depth_ = 0;
   std::vector<ImportedNode> nodes_;

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "frontend/files/tensor_file.h"
+#include "frontend/graph/limits.h"
+#include "frontend/graph/node_order.h"
 #include "frontend/graph_importer.h"
 #include "frontend/input_shapes.h"
-#include "frontend/limits.h"
-#include "frontend/node_order.h"
 #include "frontend/states.h"
+#include "support/text.h"
 
 namespace onnx2rv::frontend {
 namespace {
@@ -37,7 +37,7 @@ ImportSession startSession(const Model& model, const ImportOptions& options) {
   const ImportAllowance allowance = allowanceFor(model, frozenBytes, options.shareOfAllowance);
   ImportSession session{model};
   session.nodeImportsLeft = allowance.nodeImports;
-  session.builder.folder() = ir::Folder(allowance.folding);
+  session.builder.constantFolder() = ir::ConstantFolder(allowance.folding);
   if (const auto opset = model.opsets.find(""); opset != model.opsets.end() && opset->second > kNewestOpset) {
     session.notes.push_back(fmt::format("the model has opset {}; its operators are read as opset {} defines them",
                                         opset->second, kNewestOpset));

@@ -5,12 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "frontend/model.h"
+#include "frontend/graph/model.h"
 #include "ir/function.h"
 
 namespace onnx2rv::frontend {
 
-/// Both included.
+/// Both ends are included.
 struct SizeRange {
   int64_t low;
   int64_t high;
@@ -33,7 +33,7 @@ struct ImportOptions {
   std::vector<std::string> outputs{};
   /// (output, input)
   std::vector<std::pair<std::string, std::string>> states{};
-  /// Scales the work that folding constants and writing out loops may take.
+  /// Scales the work that folding constants and unrolling loops may take.
   double shareOfAllowance = 1;
   /// Tensors of the top-level graph, each to be copied to one more output of the same name, after the real ones and
   /// in this order. One that is a constant, a sequence or absent is left out.
@@ -56,9 +56,10 @@ struct ImportedTensor {
 struct ImportedNode {
   std::string name;
   std::string opType;
-  /// Without those that the node leaves out.
+  /// The outputs, without those that the node leaves out.
   std::vector<ImportedTensor> outputs{};
-  /// Of its convolutions and matrix products. Both branches of an If count, and so does each turn of a loop.
+  /// The products of the node's convolutions and matrix products. Both branches of an If count, and so does each
+  /// iteration of a loop.
   int64_t multiplyAccumulates = 0;
   /// Whether it runs a loop, as Scan and LSTM do.
   bool loops = false;
@@ -66,12 +67,12 @@ struct ImportedNode {
 
 struct ImportedModel {
   ir::Function function;
-  /// As the model has them; the function's ports have the types that hold them.
+  /// These are the model's own types, and the function's ports have the types that hold them.
   std::vector<DataType> inputTypes;
   std::vector<DataType> outputTypes;
   /// What the user should know, such as a dimension that was chosen for them.
   std::vector<std::string> notes;
-  /// For each output, the sequence that it is an item of; empty for a plain tensor.
+  /// Each output has the name of the sequence that it is an item of, which is empty for a plain tensor.
   std::vector<std::string> outputSequences{};
   /// The top-level nodes that the outputs depend on, in the order of import.
   std::vector<ImportedNode> nodes{};

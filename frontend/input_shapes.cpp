@@ -5,8 +5,10 @@
 
 #include <cctype>
 
-#include "ir/error.h"
-#include "ir/suggestion.h"
+#include "support/algorithms.h"
+#include "support/error.h"
+#include "support/suggestion.h"
+#include "support/text.h"
 
 namespace onnx2rv::frontend {
 namespace {

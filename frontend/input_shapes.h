@@ -16,7 +16,7 @@ void nameBatchDimensions(Graph& graph, const ImportOptions& options);
 std::vector<ValueInfo> bindKnownDimensions(const Graph& graph, const ImportOptions& options,
                                            std::vector<std::string>& notes);
 
-/// One shape for each of the graph's inputs.
+/// Returns a shape for each of the graph's inputs.
 std::vector<ir::Dims> bindInputShapes(const Graph& graph, const ImportOptions& options,
                                       std::vector<std::string>& notes);
 

@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "frontend/compose/lengths.h"
+#include "support/text.h"
 
 namespace onnx2rv::frontend {
 namespace {
@@ -19,7 +22,7 @@ class StateLayout {
  public:
   explicit StateLayout(Builder& builder) : builder_(builder) {}
 
-  /// Nothing, if the output can never be the input.
+  /// Returns nothing if the output can never be the input.
   Value asInput(Value output, const Value& input) {
     if (output.type() != input.type() || output.rank() != input.rank()) return {};
     for (int64_t axis = 0; axis < input.rank(); ++axis) {

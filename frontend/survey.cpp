@@ -6,10 +6,12 @@
 #include <cctype>
 #include <set>
 
+#include "frontend/graph/node_order.h"
+#include "frontend/graph/unsupported.h"
 #include "frontend/graph_importer.h"
 #include "frontend/input_shapes.h"
-#include "frontend/node_order.h"
-#include "frontend/unsupported.h"
+#include "support/algorithms.h"
+#include "support/text.h"
 
 namespace onnx2rv::frontend {
 namespace {
@@ -41,7 +43,7 @@ std::string problemAt(const GraphNode& node, std::string_view message) {
 class Trial final : public Supervisor {
  public:
   struct Failure {
-    /// Null for a fault of the graph as a whole.
+    /// The node is null for a fault of the graph as a whole.
     const GraphNode* node;
     std::string message;
     /// Whether it would fail whatever the shapes. Otherwise a branch may put it off until a run takes it.

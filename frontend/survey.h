@@ -1,6 +1,7 @@
 // An import that goes on past what it cannot compile, to tell everything that is known of a model and in its way.
 #pragma once
 
+#include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -8,7 +9,7 @@
 
 namespace onnx2rv::frontend {
 
-/// In a survey's bounds: an extent that depends on a dimension that is not bound.
+/// In a survey's bounds, this marks an extent that depends on a dimension that is not bound.
 constexpr int64_t kOpenExtent = -1;
 
 /// One reason why the model cannot be compiled.
@@ -17,7 +18,7 @@ struct Blocker {
 
   Kind kind;
   std::string problem;
-  /// Empty where the problem says it all.
+  /// The advice is empty where the problem says it all.
   std::string advice{};
   /// The innermost node at fault, if any is.
   const GraphNode* node = nullptr;
@@ -26,12 +27,12 @@ struct Blocker {
 };
 
 struct SurveyedNode {
-  /// Those whose shapes are known.
+  /// The outputs whose shapes are known.
   std::vector<ImportedTensor> outputs{};
-  /// Nothing unless the node was imported, and the count depends on no open dimension.
+  /// This is empty unless the node was imported, and the count depends on no open dimension.
   std::optional<int64_t> multiplyAccumulates{};
   bool loops = false;
-  /// False where the shape of something that it reads is unknown, so that it may still hide a blocker.
+  /// This is false where the shape of something that the node reads is unknown, so that it may still hide a blocker.
   bool checked = false;
 
   /// Whether it is computed at compile time, and costs nothing in a run.
@@ -40,12 +41,13 @@ struct SurveyedNode {
 
 /// It points into the model.
 struct Survey {
-  /// With the dimensions that the options bind.
+  /// The inputs have the dimensions that the options bind.
   std::vector<ValueInfo> inputs{};
   std::vector<std::string> outputNames{};
-  /// At any depth. A node that no output needs, or that lies in a branch that is never taken, is absent.
+  /// This holds the nodes at any depth. A node that no output needs, or that lies in a branch that is never taken, is
+  /// absent.
   std::unordered_map<const GraphNode*, SurveyedNode> nodes{};
-  /// Empty exactly if the import succeeds.
+  /// There are no blockers exactly if the import succeeds.
   std::vector<Blocker> blockers{};
   /// The blockers' nodes, and those that hold or call them.
   std::unordered_set<const GraphNode*> blocked{};

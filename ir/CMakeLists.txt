@@ -1,1 +1,1 @@
-add_layer(ir)
+add_component(ir USES support)

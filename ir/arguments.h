@@ -8,7 +8,7 @@
 
 namespace onnx2rv::ir {
 
-/// Where element `index` of a tensor of `dims` lies, when its strides are those of `bounds`.
+/// Returns where element `index` of a tensor of `dims` lies, when its strides are those of `bounds`.
 int64_t positionIn(const Dims& bounds, const Dims& dims, int64_t index);
 /// How many elements lie from the first to the last of such a tensor, with the gaps.
 int64_t spanIn(const Dims& bounds, const Dims& dims);

@@ -1,7 +1,8 @@
 #include "ir/builder.h"
 
-#include "ir/error.h"
 #include "ir/linear.h"
+#include "support/algorithms.h"
+#include "support/error.h"
 
 namespace onnx2rv::ir {
 namespace {
@@ -61,16 +62,16 @@ Value Builder::assemble(const Shape& shape, const std::vector<Piece>& pieces) {
   return append(Value(*type, shape), std::move(compute), current_);
 }
 
-Value Builder::update(const Value& initial, const Shape& turns,
+Value Builder::update(const Value& initial, const Shape& tripCounts,
                       const std::function<Assignment(const Indices&, const Value&)>& assign) {
-  if (contains(boundsOf(turns), 0) || initial.count() == 0) return initial;
+  if (contains(boundsOf(tripCounts), 0) || initial.count() == 0) return initial;
   const Value result(initial.type(), initial.shape());
-  const Indices turn = variablesFor(turns);
-  auto [indices, value] = assign(turn, result);
+  const Indices iteration = variablesFor(tripCounts);
+  auto [indices, value] = assign(iteration, result);
   // Asking for the element yields its checked address.
   const Expr address = result(indices).operand(0);
   value = value.isLiteral() ? literal(result.type(), value) : value;
-  return append(result, Compute{initial, {makeNest(turn, address, value, true)}}, current_);
+  return append(result, Compute{initial, {makeNest(iteration, address, value, true)}}, current_);
 }
 
 Value Builder::contract(Contraction contraction, const Shape& shape) {
@@ -88,7 +89,7 @@ Value Builder::contract(Contraction contraction, const Shape& shape) {
   for (Value* operand : {&contraction.input, &contraction.weights})
     *operand = operand->reshaped(shapeOf(operand->bounds()));
   const Dims bounds = boundsOf(shape);
-  if (elementCount(bounds) == 0 || contraction.terms() == 0 || contraction.input.count() == 0)
+  if (elementCount(bounds) == 0 || contraction.reductionSize() == 0 || contraction.input.count() == 0)
     return map(shape, [&](const Indices&) { return literal(type, 0); });
   return append(Value(type, shapeOf(bounds)), std::move(contraction), current_).reshaped(shape);
 }
@@ -128,6 +129,21 @@ const Instruction* Builder::definitionOf(const Value& value) const {
   return instruction.result == value ? &instruction : nullptr;
 }
 
+Value Builder::sourceOfView(Value value) const {
+  while (const Instruction* definition = definitionOf(value)) {
+    const auto* compute = std::get_if<Compute>(&definition->operation);
+    if (compute == nullptr || compute->initial || compute->nests.size() != 1) break;
+    const Expr& element = compute->nests[0].value;
+    if (element.op() != Op::Load) break;
+    value = element.source();
+  }
+  return value;
+}
+
+void Builder::stateEncoding(const Value& integers, const Encoding& encoding) {
+  statedEncodings_.emplace(sourceOfView(integers), encoding);
+}
+
 BlockId Builder::addBlock(std::vector<Value> parameters) {
   function_.blocks.push_back({std::move(parameters), {}, Abort{}});
   return function_.blocks.size() - 1;
@@ -151,12 +167,23 @@ Function Builder::finish(const std::vector<std::pair<std::string, Value>>& outpu
     }
   }
   terminate(std::move(exit));
-  return std::move(function_);
+  if (statedEncodings_.empty()) return std::move(function_);
+
+  const auto statedFor = [&](const Value& value) {
+    if (isFloat(value.type())) return Encoding::plain(value.type());
+    const auto stated = statedEncodings_.find(sourceOfView(value));
+    return stated != statedEncodings_.end() ? stated->second : Encoding::plain(value.type());
+  };
+  for (size_t index = 0; index < function_.inputs.size(); ++index)
+    function_.inputs[index].encoding = statedFor(function_.blocks[0].parameters[index]);
+  for (size_t index = 0; index < outputs.size(); ++index)
+    function_.outputs[index].encoding = statedFor(outputs[index].second);
+  return withEncodings(function_, statedFor);
 }
 
 Value Builder::append(const Value& result, std::variant<Compute, Contraction> operation, BlockId block) {
   Instruction instruction{result, std::move(operation), {origin_}};
-  if (std::optional<Value> constant = folder_.fold(instruction)) return *constant;
+  if (std::optional<Value> constant = constantFolder_.fold(instruction)) return *constant;
   std::vector<Instruction>& instructions = function_.blocks[block].instructions;
   places_.emplace(result, Place{block, instructions.size()});
   instructions.push_back(std::move(instruction));

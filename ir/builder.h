@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "ir/folder.h"
+#include "ir/constant_folder.h"
 #include "ir/function.h"
 
 namespace onnx2rv::ir {
@@ -12,7 +12,7 @@ namespace onnx2rv::ir {
 /// The element of a result, as a function of its indices.
 using Formula = std::function<Expr(const Indices&)>;
 
-/// One turn of an update: the indices of the element that it changes, and that element's new value.
+/// One iteration of an update: the indices of the element that it changes, and that element's new value.
 struct Assignment {
   Indices indices;
   Expr value;
@@ -30,7 +30,7 @@ class Builder {
   Builder() { function_.blocks.emplace_back(); }
 
   Function& function() { return function_; }
-  Folder& folder() { return folder_; }
+  ConstantFolder& constantFolder() { return constantFolder_; }
   /// The node that the following instructions are credited to.
   void setOrigin(Origin origin) { origin_ = std::move(origin); }
 
@@ -47,10 +47,10 @@ class Builder {
   Value map(const Shape& shape, const Formula& formula);
   /// A result made of pieces, which together cover all of it that will be read.
   Value assemble(const Shape& shape, const std::vector<Piece>& pieces);
-  /// `initial` after one assignment for every index of `turns`, in row-major order. `current` reads what the earlier
-  /// turns have left.
-  Value update(const Value& initial, const Shape& turns,
-               const std::function<Assignment(const Indices& turn, const Value& current)>& assign);
+  /// `initial` after one assignment for every index of `tripCounts`, in row-major order. `current` reads what the
+  /// earlier iterations have left.
+  Value update(const Value& initial, const Shape& tripCounts,
+               const std::function<Assignment(const Indices& iteration, const Value& current)>& assign);
   /// `shape` is the result's [images, rows, columns, outputs]. The contraction's lengths come from it and the input's.
   Value contract(Contraction contraction, const Shape& shape);
   /// An int32 scalar with the formula's range; the same one as before if the current block may read one of an equal
@@ -58,8 +58,11 @@ class Builder {
   Value addLength(const Expr& formula);
   /// Whether the entry block defines the value.
   bool isKnownAtStart(const Value& value) const;
-  /// Nothing for a parameter or a constant.
+  /// Returns null for a parameter or a constant.
   const Instruction* definitionOf(const Value& value) const;
+
+  /// Notes what the model says a tensor of quantised integers stands for. It holds for views of the tensor too.
+  void stateEncoding(const Value& integers, const Encoding& encoding);
 
   BlockId addBlock(std::vector<Value> parameters = {});
   BlockId currentBlock() const { return current_; }
@@ -77,21 +80,26 @@ class Builder {
 
   Value append(const Value& result, std::variant<Compute, Contraction> operation, BlockId block);
 
+  /// Returns the tensor whose elements `value` only rearranges or picks from, which may be `value` itself.
+  Value sourceOfView(Value value) const;
+
   Function function_;
+  /// These are listed by the tensors that are no views.
+  std::unordered_map<Value, Encoding> statedEncodings_;
   BlockId current_ = 0;
   Origin origin_;
-  Folder folder_;
+  ConstantFolder constantFolder_;
   std::unordered_map<Value, Place> places_;
-  /// For each block, its lengths by their formulas, of which `mergeLengths_` makes equal ones the same node.
+  /// Each block has its lengths here by their formulas, of which `mergeLengths_` makes equal ones the same node.
   std::unordered_map<BlockId, std::unordered_map<Expr, Value>> lengths_;
   Rewriter mergeLengths_ = commonSubexpressions();
 };
 
 /// result[i] = source[i], for a result with the same number of elements.
 Compute copyOf(const Value& source);
-/// The same for only the elements inside a shape, whose bounds hold as many as `source`.
+/// Copies only the elements inside a shape, whose bounds hold as many as `source`.
 Compute copyWithin(const Shape& shape, const Value& source);
-/// The same for only the elements that an instruction with such a result stores, where that can be told.
+/// Copies only the elements that an instruction with such a result stores, where that can be told.
 Compute copyWhereStored(const Instruction& instruction, const Value& source);
 
 }  // namespace onnx2rv::ir

@@ -1,8 +1,10 @@
 #include "ir/bulk.h"
 
+#include <algorithm>
 #include <array>
 
 #include "ir/linear.h"
+#include "support/os/memory.h"
 
 namespace onnx2rv::ir {
 namespace {
@@ -14,7 +16,7 @@ size_t laneAxisOf(const std::vector<Expr>& axes) {
   constexpr int64_t kEnoughLanes = 32;
   size_t best = 0;
   for (size_t axis = 0; axis < axes.size(); ++axis) {
-    if (axes[axis].turns() >= std::min(axes[best].turns(), kEnoughLanes)) best = axis;
+    if (axes[axis].tripCount() >= std::min(axes[best].tripCount(), kEnoughLanes)) best = axis;
   }
   return best;
 }
@@ -25,7 +27,7 @@ class BulkRunner {
   BulkRunner(const Nest& nest, ElementType type, Bytes& elements, Status& status)
       : axes_(nest.axes),
         laneAxis_(laneAxisOf(axes_)),
-        turn_(axes_.size()),
+        iteration_(axes_.size()),
         type_(type),
         elements_(elements),
         status_(status) {
@@ -35,12 +37,12 @@ class BulkRunner {
 
   /// The strips are the outermost loop, so that a transpose stays within the cache lines of a few hundred rows.
   void run() {
-    const int64_t length = axes_[laneAxis_].turns();
-    for (int64_t& first = turn_[laneAxis_]; first < length; first += kBulkLanes) {
+    const int64_t length = axes_[laneAxis_].tripCount();
+    for (int64_t& first = iteration_[laneAxis_]; first < length; first += kBulkLanes) {
       const int64_t lanes = std::min(kBulkLanes, length - first);
       do {
         runStrip(lanes);
-      } while (nextTurn());
+      } while (nextIteration());
     }
   }
 
@@ -56,7 +58,7 @@ class BulkRunner {
     Expr expr;
     bool variesByLane;
     std::vector<size_t> operands{};
-    /// Of a Load.
+    /// The bytes that a Load reads.
     const std::byte* source = nullptr;
     Access access{};
     std::vector<Number> lanes = std::vector<Number>(kBulkLanes);
@@ -94,11 +96,11 @@ class BulkRunner {
   }
 
   /// Counts through the other axes. False once they are back at their start.
-  bool nextTurn() {
+  bool nextIteration() {
     for (size_t axis = axes_.size(); axis-- > 0;) {
       if (axis == laneAxis_) continue;
-      if (++turn_[axis] < axes_[axis].turns()) return true;
-      turn_[axis] = 0;
+      if (++iteration_[axis] < axes_[axis].tripCount()) return true;
+      iteration_[axis] = 0;
     }
     return false;
   }
@@ -121,7 +123,7 @@ class BulkRunner {
 
   void locate(const Access& access, int64_t lanes) {
     int64_t first = access.offset;
-    for (size_t axis = 0; axis < axes_.size(); ++axis) first += turn_[axis] * access.axisStrides[axis];
+    for (size_t axis = 0; axis < axes_.size(); ++axis) first += iteration_[axis] * access.axisStrides[axis];
     const int64_t step = access.axisStrides[laneAxis_];
     for (int64_t lane = 0; lane < lanes; ++lane) addresses_[lane] = first + lane * step;
     for (const auto& [column, stride] : access.columnStrides) {
@@ -133,7 +135,7 @@ class BulkRunner {
     const Expr& expr = column.expr;
     if (expr.op() == Op::Load) return loadColumn(column, lanes);
     if (expr.op() == Op::Variable) {
-      for (int64_t lane = 0, first = turn_.at(positionOf(expr)); lane < lanes; ++lane)
+      for (int64_t lane = 0, first = iteration_.at(positionOf(expr)); lane < lanes; ++lane)
         column.lanes[lane].integer = first + lane;
       return;
     }
@@ -191,8 +193,8 @@ class BulkRunner {
 
   const std::vector<Expr>& axes_;
   size_t laneAxis_;
-  /// Of each axis, in the strip's first lane.
-  Dims turn_;
+  /// The index of each axis, in the strip's first lane.
+  Dims iteration_;
   ElementType type_;
   Bytes& elements_;
   Status& status_;
@@ -206,7 +208,7 @@ class BulkRunner {
 }  // namespace
 
 bool suitsBulk(const Compute& compute) {
-  const auto isFixed = [](const Expr& axis) { return axis.operands().empty() && axis.turns() > 0; };
+  const auto isFixed = [](const Expr& axis) { return axis.operands().empty() && axis.tripCount() > 0; };
   const auto reduces = [](const Expr& node) { return isReduction(node.op()); };
   return std::ranges::all_of(compute.nests, [&](const Nest& nest) {
     return !nest.ordered && !nest.axes.empty() && std::ranges::all_of(nest.axes, isFixed) &&

@@ -7,7 +7,7 @@ namespace onnx2rv::ir {
 
 /// Whether its nests are unordered, of fixed extents and free of reductions: views, casts and elementwise arithmetic.
 bool suitsBulk(const Compute& compute);
-/// Of such a Compute, which reads only constants.
+/// Evaluates such a Compute, which must read only constants.
 Tensor evaluateInBulk(const Compute& compute, const Value& result, Status& status);
 
 }  // namespace onnx2rv::ir

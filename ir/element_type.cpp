@@ -13,7 +13,7 @@ struct TypeFacts {
   Kind kind;
 };
 
-// In the order of ElementType.
+// The rows are in the order of ElementType.
 constexpr auto kTypes = std::to_array<TypeFacts>({
     {"bool", 1, Kind::Unsigned},
     {"int8", 1, Kind::Signed},

@@ -3,9 +3,10 @@
 #include <cmath>
 #include <optional>
 
-#include "ir/error.h"
 #include "ir/linear.h"
 #include "ir/loads.h"
+#include "support/algorithms.h"
+#include "support/error.h"
 
 namespace onnx2rv::ir {
 
@@ -202,6 +203,12 @@ const Interval& Expr::range() const { return node_->range; }
 Number Expr::number() const { return node_->number; }
 const Value& Expr::source() const { return node_->source; }
 bool Expr::dependsOn(const Expr& variable) const { return contains(node_->freeVariables, variable.node_.get()); }
+bool Expr::dependsOnlyOn(std::span<const Expr> variables) const {
+  return std::ranges::all_of(node_->freeVariables, [&](const Node* free) {
+    return std::ranges::any_of(variables, [&](const Expr& variable) { return variable.node_.get() == free; });
+  });
+}
+
 bool Expr::isClosed() const { return node_->freeVariables.empty(); }
 bool hasLoads(const Expr& expr) { return expr.node().hasLoads; }
 bool maySaturate(const Expr& expr) { return expr.node().maySaturate; }
@@ -214,10 +221,10 @@ Expr literal(ElementType type, const Expr& value) {
   return literal(type, convert(value.number(), isFloat(value.type()) ? Float64 : value.type(), type));
 }
 
-Expr variable(int64_t bound, const Expr& turns) {
-  ensure(bound > 0, "a variable needs a turn to take");
+Expr variable(int64_t bound, const Expr& tripCount) {
+  ensure(bound > 0, "a variable needs an iteration to take");
   Node node{.op = Op::Variable, .range = {0, bound - 1}};
-  const Expr clamped = clamp(settled(turns, Int32), 0, bound);
+  const Expr clamped = clamp(settled(tripCount, Int32), 0, bound);
   if (!clamped.isLiteral(static_cast<double>(bound))) node.operands = {clamped};
   return Expr(finish(std::move(node)));
 }
@@ -265,18 +272,14 @@ Expr apply(Op op, std::vector<Expr> operands) {
     unifyTypes(std::span(operands).subspan(op == Op::Select ? 1 : 0));
   }
   const ElementType operandType = operands[op == Op::Select ? 1 : 0].type();
-  const bool needsIntegers = op >= Op::And && op <= Op::Overflowed;
-  const bool needsFloats = op >= Op::MultiplyAdd && !isReduction(op);
-  if (isFloat(operandType) ? needsIntegers : needsFloats) {
-    fail("{} is not defined for {} values", nameOf(op), nameOf(operandType));
-  }
+  if (!isDefinedFor(op, operandType)) fail("{} is not defined for {} values", nameOf(op), nameOf(operandType));
   return make(op, isComparison(op) ? Bool : op == Op::LeadingZeros ? Int32 : operandType, std::move(operands));
 }
 
 Expr withOperands(const Expr& expr, std::vector<Expr> operands) {
   if (operands == expr.operands()) return expr;
   if (expr.op() == Op::Load) return load(expr.source(), operands[0]);
-  if (expr.op() == Op::Variable) return variable(expr.turns(), operands[0]);
+  if (expr.op() == Op::Variable) return variable(expr.tripCount(), operands[0]);
   return make(expr.op(), expr.type(), std::move(operands));
 }
 

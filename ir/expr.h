@@ -41,15 +41,16 @@ class Expr {
 
   bool isLiteral() const { return op() == Op::Literal; }
   bool isLiteral(double value) const { return isLiteral() && realOf(number(), type()) == value; }
-  /// Of a Literal.
+  /// Returns the number of a Literal.
   Number number() const;
-  /// Of a Load.
+  /// Returns the tensor that a Load reads.
   const Value& source() const;
-  /// Of a Variable: the most turns that its loop takes.
-  int64_t turns() const { return static_cast<int64_t>(range().high) + 1; }
+  /// Returns the most iterations that a Variable's loop takes.
+  int64_t tripCount() const { return static_cast<int64_t>(range().high) + 1; }
 
-  /// Whether the value can change from one turn of `variable` to the next.
+  /// Whether the value can change from one iteration of `variable` to the next.
   bool dependsOn(const Expr& variable) const;
+  bool dependsOnlyOn(std::span<const Expr> variables) const;
   /// Whether it depends on no variable at all.
   bool isClosed() const;
 
@@ -72,9 +73,9 @@ Expr literal(ElementType type, Number value);
 
 /// A new loop index. Variables are told apart by identity.
 Expr variable(const Extent& extent);
-/// The same, for a loop of `turns` turns, which is clamped to 0..bound.
-Expr variable(int64_t bound, const Expr& turns);
-/// One index for each axis; a plain 0 where the extent is 1.
+/// Returns the variable of a loop whose `tripCount` is known only at run time, and is clamped to 0..bound.
+Expr variable(int64_t bound, const Expr& tripCount);
+/// Returns an index for each axis, which is a plain 0 where the extent is 1.
 Indices variablesFor(const Shape& shape);
 /// An extent as an int32 expression.
 Expr lengthOf(const Extent& extent);
@@ -84,9 +85,9 @@ Expr load(const Value& source, const Expr& address);
 /// An index of any integer type as int32, checked against 0 <= index < limit unless its range proves it.
 Expr checkedIndex(const Expr& index, const Expr& limit);
 
-/// Any operation whose type follows from its operands.
+/// Builds any operation whose type follows from its operands.
 Expr apply(Op op, std::vector<Expr> operands);
-/// The same node over other operands.
+/// Returns the same node over other operands.
 Expr withOperands(const Expr& expr, std::vector<Expr> operands);
 
 Expr cast(const Expr& x, ElementType type);

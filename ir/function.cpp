@@ -2,8 +2,10 @@
 
 #include <unordered_set>
 
-#include "ir/error.h"
 #include "ir/loads.h"
+#include "support/algorithms.h"
+#include "support/error.h"
+#include "support/text.h"
 
 namespace onnx2rv::ir {
 namespace {
@@ -110,6 +112,27 @@ Terminator Substitution::operator()(Terminator terminator) const {
   return terminator;
 }
 
+Function withEncodings(Function function, const std::function<Encoding(const Value&)>& encodingFor) {
+  Substitution substitute;
+  const auto encode = [&](Value& value) {
+    Encoding encoding = encodingFor(value);
+    if (encoding == value.encoding()) return;
+    const Value encoded(value.type(), value.shape(), std::move(encoding));
+    substitute.add(value, encoded);
+    value = encoded;
+  };
+  for (BasicBlock& block : function.blocks) {
+    std::ranges::for_each(block.parameters, encode);
+    for (Instruction& instruction : block.instructions) {
+      // An ordered nest reads its own result, so the result is replaced first.
+      encode(instruction.result);
+      instruction = substitute(std::move(instruction));
+    }
+    block.terminator = substitute(std::move(block.terminator));
+  }
+  return function;
+}
+
 std::string describe(const std::vector<Origin>& origins) {
   std::string text;
   for (const Origin& origin : origins) {
@@ -120,7 +143,7 @@ std::string describe(const std::vector<Origin>& origins) {
 
 int64_t multiplyAccumulates(const Instruction& instruction) {
   const auto* contraction = std::get_if<Contraction>(&instruction.operation);
-  return contraction != nullptr ? instruction.result.count() * contraction->terms() : 0;
+  return contraction != nullptr ? instruction.result.count() * contraction->reductionSize() : 0;
 }
 
 int64_t multiplyAccumulates(const Function& function, BlockId first) {
@@ -135,12 +158,18 @@ int64_t multiplyAccumulates(const Function& function, BlockId first) {
     if (jump != nullptr && jump->target >= first && jump->target < id) {
       const auto* test = std::get_if<Branch>(&function.blocks[jump->target].terminator);
       for (BlockId inside = jump->target + 1; test != nullptr && inside <= id; ++inside)
-        runs[inside - first] = std::min(runs[inside - first] * static_cast<double>(test->turns), kLargestCount);
+        runs[inside - first] = std::min(runs[inside - first] * static_cast<double>(test->tripCount), kLargestCount);
     }
     for (const Instruction& instruction : block.instructions)
       total += runs[id - first] * static_cast<double>(multiplyAccumulates(instruction));
   }
   return static_cast<int64_t>(std::min(total, kLargestCount));
+}
+
+bool isPointwise(const Contraction& contraction, const Value& result) {
+  const auto staysPut = [](const WindowAxis& axis) { return axis.size == 1 && axis.stride == 1 && axis.padding == 0; };
+  return staysPut(contraction.rows) && staysPut(contraction.columns) && contraction.input.dim(1) == result.dim(1) &&
+         contraction.input.dim(2) == result.dim(2);
 }
 
 Shape resultShapeOf(const Contraction& contraction, const Value& result) {

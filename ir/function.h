@@ -40,19 +40,13 @@ struct WindowAxis {
   bool operator==(const WindowAxis&) const = default;
 };
 
-/// real = (integer - zero) * scale
-struct IntegerGrid {
-  double scale;
-  int64_t zero;
-};
-
 /// Makes a contraction one of integers: the sum is of (input - inputZero) * (weight - weightZero), and padding counts
 /// as inputZero. The result is that int32 sum, or with multipliers
 ///   clamp(round(sum * multiplier + offset) + outputZero, low, high), where ties round to even.
 struct Quantization {
   int64_t inputZero = 0;
   int64_t weightZero = 0;
-  /// Both for each output channel.
+  /// Both lists have an entry for each output channel.
   std::vector<double> multipliers{};
   std::vector<double> offsets{};
   int64_t outputZero = 0;
@@ -61,14 +55,14 @@ struct Quantization {
 /// The sizes of a contraction that only the run knows. Each is an int32 scalar, or nothing where the bound holds.
 struct ContractionLengths {
   Value images{};
-  /// Of the result. The window then has no padding along them.
+  /// The rows of the result. The window then has no padding along them.
   Value rows{};
   /// These two only in a matrix product of two computed matrices.
-  Value terms{};
+  Value reductionSize{};
   Value outputs{};
 
-  std::vector<Value*> all() { return {&images, &rows, &terms, &outputs}; }
-  bool any() const { return images || rows || terms || outputs; }
+  std::vector<Value*> all() { return {&images, &rows, &reductionSize, &outputs}; }
+  bool any() const { return images || rows || reductionSize || outputs; }
 };
 
 /// result = clamp(sum of input * weights + bias + residual, low, high).
@@ -86,20 +80,21 @@ struct Contraction {
 
   /// A constant with one element for each output channel, or nothing.
   Value bias{};
-  /// In the result's shape, or nothing.
+  /// The residual, if there is one, has the result's shape.
   Value residual{};
   double low = -std::numeric_limits<double>::infinity();
   double high = std::numeric_limits<double>::infinity();
 
-  /// With it there is no bias and no residual.
+  /// A quantised contraction has no bias and no residual.
   std::optional<Quantization> quantization{};
   /// The shapes of the operands and of the result are the bounds of these.
   ContractionLengths lengths{};
 
   int64_t outputs() const { return weights.dim(outputsLast ? 2 : 1); }
-  int64_t terms() const { return weights.dim(outputsLast ? 1 : 2); }
+  int64_t reductionSize() const { return weights.dim(outputsLast ? 1 : 2); }
   int64_t weightIndex(int64_t set, int64_t output, int64_t term) const {
-    return set * outputs() * terms() + (outputsLast ? term * outputs() + output : output * terms() + term);
+    return set * outputs() * reductionSize() +
+           (outputsLast ? term * outputs() + output : output * reductionSize() + term);
   }
   bool clamps() const { return !std::isinf(low) || !std::isinf(high); }
 };
@@ -131,8 +126,8 @@ struct Branch {
   Value condition;
   BlockId whenTrue;
   BlockId whenFalse;
-  /// Where it is the test of a loop: the most turns that the loop takes, or one where only the run knows.
-  int64_t turns = 1;
+  /// If the branch is a loop's test, this is the most iterations that the loop takes, or one where only the run knows.
+  int64_t tripCount = 1;
 };
 
 /// The function's outputs, followed by the run-time lengths that its ports and dims refer to.
@@ -157,10 +152,10 @@ struct Port {
   ElementType type;
   /// Bounds, where a length is known only at run time.
   Dims dims;
-  /// For each such axis of an output, the position of its length among the returned values; of an input, its Dim.
+  /// For each such axis, an output has the position of its length among the returned values, and an input has its Dim.
   std::vector<std::optional<size_t>> lengths{};
-  /// For integers that stand for floats.
-  std::optional<IntegerGrid> grid{};
+  /// How the caller finds its elements in the arena.
+  Encoding encoding = Encoding::plain(type);
 };
 
 /// After a run, an output becomes the next run's input.
@@ -176,7 +171,7 @@ struct Dim {
   int64_t high;
   /// Whether only state has it. It then starts at `low`, and grows or shrinks with the state.
   bool carried = false;
-  /// For such a one: the position of its next value among the returned ones.
+  /// Such a dim has the position of its next value among the returned ones.
   std::optional<size_t> next{};
 
   int64_t initial() const { return carried ? low : high; }
@@ -195,7 +190,7 @@ struct Function {
   const Value& valueOfDim(size_t dim) const { return blocks[0].parameters[inputs.size() + dim]; }
 };
 
-/// Each value that is read, once, in the order of first use. An instruction's own result is not among them.
+/// Returns each value that is read, once, in the order of first use. An instruction's own result is not among them.
 std::vector<Value> operandsOf(const Instruction& instruction);
 std::vector<Value> operandsOf(const Terminator& terminator);
 std::vector<BlockId> successorsOf(const Terminator& terminator);
@@ -215,12 +210,18 @@ class Substitution {
   std::unordered_map<Value, Value> replacements_;
 };
 
-/// Such as `Conv "stem" + Relu "stem_relu"`, safe to print.
+/// Gives each parameter and each result the encoding that `encodingFor` returns for it.
+Function withEncodings(Function function, const std::function<Encoding(const Value&)>& encodingFor);
+
+/// Returns a text such as `Conv "stem" + Relu "stem_relu"`, which is safe to print.
 std::string describe(const std::vector<Origin>& origins);
-/// At the bounds of its sizes.
+/// Counts the instruction's products at the bounds of its sizes.
 int64_t multiplyAccumulates(const Instruction& instruction);
-/// Of the blocks from `first` on, each as often as the loops among them run it. Both arms of a branch count.
+/// Counts the products of the blocks from `first` on, each as often as the loops among them run it. Both arms of a
+/// branch count.
 int64_t multiplyAccumulates(const Function& function, BlockId first = 0);
+/// Whether each output pixel reads just the input pixel of the same number, as in a matrix product.
+bool isPointwise(const Contraction& contraction, const Value& result);
 /// That of `result`, with the contraction's run-time lengths.
 Shape resultShapeOf(const Contraction& contraction, const Value& result);
 

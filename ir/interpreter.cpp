@@ -1,10 +1,11 @@
 #include "ir/interpreter.h"
 
+#include <algorithm>
 #include <array>
 
 #include "ir/bulk.h"
-#include "ir/error.h"
 #include "ir/loop_tree.h"
+#include "support/error.h"
 
 namespace onnx2rv::ir {
 namespace {
@@ -69,9 +70,9 @@ class NestRunner {
   template <class Body>
   void repeat(const Expr& variable, size_t slot, Body body) {
     const bool fixed = variable.operands().empty();
-    const int64_t turns = fixed ? variable.turns() : slots_[slotOf_.at(variable.operand(0))].integer;
-    for (int64_t turn = 0; turn < turns; ++turn) {
-      slots_[slot].integer = turn;
+    const int64_t tripCount = fixed ? variable.tripCount() : slots_[slotOf_.at(variable.operand(0))].integer;
+    for (int64_t iteration = 0; iteration < tripCount; ++iteration) {
+      slots_[slot].integer = iteration;
       body();
     }
   }
@@ -122,7 +123,7 @@ struct ContractionSizes {
     images = size(operation.lengths.images, bounds[0]);
     rows = size(operation.lengths.rows, bounds[1]);
     outputs = size(operation.lengths.outputs, bounds[3]);
-    groupChannels = size(operation.lengths.terms, operation.input.dim(3) / operation.groups);
+    groupChannels = size(operation.lengths.reductionSize, operation.input.dim(3) / operation.groups);
   }
 
   bool hasElement(int64_t index) const {

@@ -9,7 +9,7 @@
 namespace onnx2rv::ir {
 
 struct Interpretation {
-  /// One for each returned value, at its bounds; none after an Abort.
+  /// Each returned value is here at its bounds. There are none after an Abort.
   std::vector<Tensor> values;
   Status status = Status::Done;
 };

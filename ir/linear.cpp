@@ -1,5 +1,6 @@
 #include "ir/linear.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 namespace onnx2rv::ir {

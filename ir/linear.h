@@ -16,7 +16,7 @@ struct Linear {
   };
 
   int64_t offset = 0;
-  /// Each factor once, the largest stride first.
+  /// Each factor stands once, and the largest stride comes first.
   std::vector<Term> terms;
 
   /// `index` is an int32 expression.

@@ -3,7 +3,8 @@
 #include <iterator>
 #include <unordered_set>
 
-#include "ir/error.h"
+#include "support/algorithms.h"
+#include "support/error.h"
 
 namespace onnx2rv::ir {
 namespace {
@@ -36,7 +37,7 @@ class Placer {
   };
 
   void open(const Expr& variable) {
-    for (const Expr& turns : variable.operands()) place(turns);
+    for (const Expr& tripCount : variable.operands()) place(tripCount);
     scopes_.push_back({variable, {}, {variable}});
   }
 
@@ -53,9 +54,9 @@ class Placer {
     return level;
   }
 
-  /// An axis of one turn or none. Its index folds to 0, so what it guards may no longer seem to depend on it.
+  /// An axis of one iteration or none. Its index folds to 0, so what it guards may no longer seem to depend on it.
   bool isGuard(const Expr& variable) const {
-    return variable.turns() == 1 && !variable.operands().empty() && contains(nest_.axes, variable);
+    return variable.tripCount() == 1 && !variable.operands().empty() && contains(nest_.axes, variable);
   }
 
   void place(const Expr& expr) {
@@ -97,10 +98,10 @@ double workOf(const std::vector<Statement>& statements) {
   double work = 0;
   for (const auto& [kind, expr, body] : statements) {
     switch (kind) {
-      case Statement::Kind::Evaluate: work += isFree(expr) ? 0 : costOf(expr.op()); break;
-      case Statement::Kind::Repeat: work += static_cast<double>(expr.turns()) * (workOf(body) + 1); break;
+      case Statement::Kind::Evaluate: work += isFree(expr) ? 0 : instructionsOf(expr.op()); break;
+      case Statement::Kind::Repeat: work += static_cast<double>(expr.tripCount()) * (workOf(body) + 1); break;
       case Statement::Kind::Reduce:
-        work += static_cast<double>(expr.operand(1).turns()) * (workOf(body) + costOf(expr.op()));
+        work += static_cast<double>(expr.operand(1).tripCount()) * (workOf(body) + instructionsOf(expr.op()));
         break;
       case Statement::Kind::Store: work += 1; break;
     }

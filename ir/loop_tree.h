@@ -11,8 +11,8 @@ namespace onnx2rv::ir {
 struct Statement {
   enum class Kind : uint8_t {
     Evaluate,  // computes `expr`, whose operands are known
-    Repeat,    // runs `body` for each turn of the variable `expr`
-    Reduce,    // the same for the reduction `expr`, combining its first operand after each turn
+    Repeat,    // runs `body` for each iteration of the variable `expr`
+    Reduce,    // the same for the reduction `expr`, combining its first operand after each iteration
     Store,     // the nest's own store
   };
 

@@ -1,5 +1,6 @@
 #include "ir/nest.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "ir/linear.h"
@@ -21,7 +22,7 @@ class AxisUses {
   bool stepAsOne(const Expr& outer, const Expr& inner) const {
     return !asValue_.contains(outer) && !asValue_.contains(inner) &&
            std::ranges::all_of(addresses_, [&](const Linear& linear) {
-             return linear.strideOf(outer) == linear.strideOf(inner) * inner.turns();
+             return linear.strideOf(outer) == linear.strideOf(inner) * inner.tripCount();
            });
   }
 
@@ -72,7 +73,7 @@ std::optional<std::vector<Expr>> denseAxes(const Nest& nest, int64_t count) {
   }
   std::vector<Expr> axes;
   for (const auto& [axis, stride] : address.terms) {
-    if (stride * axis.turns() != count) return std::nullopt;
+    if (stride * axis.tripCount() != count) return std::nullopt;
     count = stride;
     axes.push_back(axis);
   }
@@ -93,10 +94,11 @@ Nest coalesced(Nest nest) {
   for (size_t position = nest.axes.size(); position > 1; --position) {
     const Expr outer = nest.axes[position - 2];
     const Expr inner = nest.axes[position - 1];
-    if (Wide{outer.turns()} * inner.turns() > kMostElements || !AxisUses(nest).stepAsOne(outer, inner)) continue;
+    if (Wide{outer.tripCount()} * inner.tripCount() > kMostElements || !AxisUses(nest).stepAsOne(outer, inner))
+      continue;
     Rewriter merge;
     merge.replace(outer, literal(ElementType::Int32, 0));
-    merge.replace(inner, variable(outer.turns() * inner.turns()));
+    merge.replace(inner, variable(outer.tripCount() * inner.tripCount()));
     nest = rewritten(nest, merge);
   }
   return nest;

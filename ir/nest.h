@@ -14,7 +14,8 @@ struct Nest {
   /// Flat, into the result of the instruction.
   Expr address;
   Expr value;
-  /// Whether the order of the turns matters: they may store to one address, or read what earlier turns stored.
+  /// Whether the order of the iterations matters: they may store to one address, or read what earlier iterations
+  /// stored.
   bool ordered = false;
 
   /// The axes, the address and the value: everything else hangs from these.

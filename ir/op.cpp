@@ -6,75 +6,80 @@
 #include <cmath>
 #include <limits>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace onnx2rv::ir {
 namespace {
 
+/// The types that an operation is defined for.
+enum Domain : uint8_t { Any, Integers, Floats };
+
 struct OpFacts {
   Op op;
   std::string_view name;
-  int cost;
+  size_t operands;
+  Domain domain;
+  int instructions;
   double (*function)(double) = nullptr;
 };
 
 constexpr auto kOps = std::to_array<OpFacts>({
-    {Op::Literal, "literal", 0},
-    {Op::Variable, "variable", 0},
-    {Op::Load, "load", 1},
-    {Op::Cast, "cast", 1},
-    {Op::BitCast, "bitcast", 1},
-    {Op::Saturate, "saturate", 3},
-    {Op::Checked, "checked", 2},
-    {Op::Negate, "negate", 1, [](double x) { return -x; }},
-    {Op::Abs, "abs", 1, [](double x) { return std::fabs(x); }},
-    {Op::Add, "+", 1},
-    {Op::Subtract, "-", 1},
-    {Op::Multiply, "*", 1},
-    {Op::Divide, "/", 8},
-    {Op::Remainder, "fmod", 8},
-    {Op::Min, "min", 1},
-    {Op::Max, "max", 1},
-    {Op::Less, "<", 1},
-    {Op::LessEqual, "<=", 1},
-    {Op::Equal, "==", 1},
-    {Op::NotEqual, "!=", 1},
-    {Op::Select, "select", 2},
-    {Op::And, "&", 1},
-    {Op::Or, "|", 1},
-    {Op::Xor, "^", 1},
-    {Op::ShiftLeft, "<<", 1},
-    {Op::ShiftRight, ">>", 1},
-    {Op::LeadingZeros, "leading_zeros", 12},
-    {Op::SaturatingAdd, "saturating_add", 4},
-    {Op::Overflowed, "overflowed", 1},
-    {Op::MultiplyAdd, "fma", 1},
-    {Op::Floor, "floor", 6, [](double x) { return std::floor(x); }},
-    {Op::Round, "rint", 6, [](double x) { return std::nearbyint(x); }},
-    {Op::Binade, "binade", 3},
-    {Op::Sqrt, "sqrt", 10, [](double x) { return std::sqrt(x); }},
-    {Op::Exp, "exp", 20, [](double x) { return std::exp(x); }},
-    {Op::Log, "log", 40, [](double x) { return std::log(x); }},
-    {Op::Pow, "pow", 100},
-    {Op::Sigmoid, "sigmoid", 25, [](double x) { return 1 / (1 + std::exp(-x)); }},
-    {Op::Tanh, "tanh", 25, [](double x) { return std::tanh(x); }},
-    {Op::Erf, "erf", 25, [](double x) { return std::erf(x); }},
-    {Op::Sin, "sin", 50, [](double x) { return std::sin(x); }},
-    {Op::Cos, "cos", 50, [](double x) { return std::cos(x); }},
-    {Op::Tan, "tan", 100, [](double x) { return std::tan(x); }},
-    {Op::Asin, "asin", 100, [](double x) { return std::asin(x); }},
-    {Op::Acos, "acos", 100, [](double x) { return std::acos(x); }},
-    {Op::Atan, "atan", 100, [](double x) { return std::atan(x); }},
-    {Op::Sinh, "sinh", 100, [](double x) { return std::sinh(x); }},
-    {Op::Cosh, "cosh", 100, [](double x) { return std::cosh(x); }},
-    {Op::Asinh, "asinh", 100, [](double x) { return std::asinh(x); }},
-    {Op::Acosh, "acosh", 100, [](double x) { return std::acosh(x); }},
-    {Op::Atanh, "atanh", 100, [](double x) { return std::atanh(x); }},
-    {Op::Sum, "sum", 2},
-    {Op::SaturatingSum, "saturating_sum", 5},
-    {Op::Product, "product", 2},
-    {Op::Minimum, "minimum", 2},
-    {Op::Maximum, "maximum", 2},
+    {Op::Literal, "literal", 0, Any, 0},
+    {Op::Variable, "variable", 0, Any, 0},
+    {Op::Load, "load", 1, Any, 1},
+    {Op::Cast, "cast", 1, Any, 1},
+    {Op::BitCast, "bitcast", 1, Any, 1},
+    {Op::Saturate, "saturate", 1, Any, 3},
+    {Op::Checked, "checked", 2, Any, 2},
+    {Op::Negate, "negate", 1, Any, 1, [](double x) { return -x; }},
+    {Op::Abs, "abs", 1, Any, 1, [](double x) { return std::fabs(x); }},
+    {Op::Add, "+", 2, Any, 1},
+    {Op::Subtract, "-", 2, Any, 1},
+    {Op::Multiply, "*", 2, Any, 1},
+    {Op::Divide, "/", 2, Any, 8},
+    {Op::Remainder, "fmod", 2, Any, 8},
+    {Op::Min, "min", 2, Any, 1},
+    {Op::Max, "max", 2, Any, 1},
+    {Op::Less, "<", 2, Any, 1},
+    {Op::LessEqual, "<=", 2, Any, 1},
+    {Op::Equal, "==", 2, Any, 1},
+    {Op::NotEqual, "!=", 2, Any, 1},
+    {Op::Select, "select", 3, Any, 2},
+    {Op::And, "&", 2, Integers, 1},
+    {Op::Or, "|", 2, Integers, 1},
+    {Op::Xor, "^", 2, Integers, 1},
+    {Op::ShiftLeft, "<<", 2, Integers, 1},
+    {Op::ShiftRight, ">>", 2, Integers, 1},
+    {Op::LeadingZeros, "leading_zeros", 1, Integers, 12},
+    {Op::SaturatingAdd, "saturating_add", 2, Integers, 4},
+    {Op::Overflowed, "overflowed", 2, Integers, 1},
+    {Op::MultiplyAdd, "fma", 3, Floats, 1},
+    {Op::Floor, "floor", 1, Floats, 6, [](double x) { return std::floor(x); }},
+    {Op::Round, "rint", 1, Floats, 6, [](double x) { return std::nearbyint(x); }},
+    {Op::Binade, "binade", 1, Floats, 3},
+    {Op::Sqrt, "sqrt", 1, Floats, 10, [](double x) { return std::sqrt(x); }},
+    {Op::Exp, "exp", 1, Floats, 20, [](double x) { return std::exp(x); }},
+    {Op::Log, "log", 1, Floats, 40, [](double x) { return std::log(x); }},
+    {Op::Pow, "pow", 2, Floats, 100},
+    {Op::Sigmoid, "sigmoid", 1, Floats, 25, [](double x) { return 1 / (1 + std::exp(-x)); }},
+    {Op::Tanh, "tanh", 1, Floats, 25, [](double x) { return std::tanh(x); }},
+    {Op::Erf, "erf", 1, Floats, 25, [](double x) { return std::erf(x); }},
+    {Op::Sin, "sin", 1, Floats, 50, [](double x) { return std::sin(x); }},
+    {Op::Cos, "cos", 1, Floats, 50, [](double x) { return std::cos(x); }},
+    {Op::Tan, "tan", 1, Floats, 100, [](double x) { return std::tan(x); }},
+    {Op::Asin, "asin", 1, Floats, 100, [](double x) { return std::asin(x); }},
+    {Op::Acos, "acos", 1, Floats, 100, [](double x) { return std::acos(x); }},
+    {Op::Atan, "atan", 1, Floats, 100, [](double x) { return std::atan(x); }},
+    {Op::Sinh, "sinh", 1, Floats, 100, [](double x) { return std::sinh(x); }},
+    {Op::Cosh, "cosh", 1, Floats, 100, [](double x) { return std::cosh(x); }},
+    {Op::Asinh, "asinh", 1, Floats, 100, [](double x) { return std::asinh(x); }},
+    {Op::Acosh, "acosh", 1, Floats, 100, [](double x) { return std::acosh(x); }},
+    {Op::Atanh, "atanh", 1, Floats, 100, [](double x) { return std::atanh(x); }},
+    {Op::Sum, "sum", 2, Any, 2},
+    {Op::SaturatingSum, "saturating_sum", 2, Integers, 5},
+    {Op::Product, "product", 2, Any, 2},
+    {Op::Minimum, "minimum", 2, Any, 2},
+    {Op::Maximum, "maximum", 2, Any, 2},
 });
 
 constexpr bool inOrder() {
@@ -89,7 +94,12 @@ const OpFacts& factsOf(Op op) { return kOps[static_cast<size_t>(op)]; }
 
 template <class Scalar>
 bool compare(Op op, Scalar a, Scalar b) {
-  return op == Op::Less ? a < b : op == Op::LessEqual ? a <= b : op == Op::Equal ? a == b : a != b;
+  switch (op) {
+    case Op::Less: return a < b;
+    case Op::LessEqual: return a <= b;
+    case Op::Equal: return a == b;
+    default: return a != b;
+  }
 }
 
 double binade(double x, ElementType type) {
@@ -161,7 +171,22 @@ Wide evaluateInteger(Op op, ElementType type, ElementType operandType, std::span
 }  // namespace
 
 std::string_view nameOf(Op op) { return factsOf(op).name; }
-int costOf(Op op) { return factsOf(op).cost; }
+std::optional<Op> opNamed(std::string_view name) {
+  const auto* const row = std::ranges::find(kOps, name, &OpFacts::name);
+  return row != kOps.end() ? std::optional(row->op) : std::nullopt;
+}
+
+size_t operandCountOf(Op op) { return factsOf(op).operands; }
+
+bool isDefinedFor(Op op, ElementType type) { return factsOf(op).domain != (isFloat(type) ? Integers : Floats); }
+
+std::optional<ElementType> fixedTypeOfOperand(Op op, size_t position) {
+  if ((op == Op::Select && position == 0) || (op == Op::Overflowed && position == 1)) return ElementType::Bool;
+  const bool takesInt32 = op == Op::ShiftLeft || op == Op::ShiftRight || op == Op::Checked;
+  return takesInt32 && position == 1 ? std::optional(ElementType::Int32) : std::nullopt;
+}
+
+int instructionsOf(Op op) { return factsOf(op).instructions; }
 
 Op combinerOf(Op reduction) {
   switch (reduction) {

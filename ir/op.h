@@ -12,7 +12,7 @@ namespace onnx2rv::ir {
 /// Integers wrap, and divide towards zero. Operands and result share one type unless a comment says otherwise.
 enum class Op : uint8_t {
   Literal,
-  Variable,  // a loop's int32 index; its operand, if it has one, is the run-time number of turns
+  Variable,  // a loop's int32 index; its operand, if it has one, is the run-time trip count
   Load,      // the element of a tensor at a flat int32 address
 
   Cast,      // to any type
@@ -67,7 +67,7 @@ enum class Op : uint8_t {
   Acosh,
   Atanh,
 
-  Sum,  // these five are (body, variable): the body, combined over the variable's turns
+  Sum,  // these five are (body, variable): the body, combined over the variable's iterations
   SaturatingSum,
   Product,
   Minimum,
@@ -76,11 +76,24 @@ enum class Op : uint8_t {
 
 /// For the functions of libm, this is their name there.
 std::string_view nameOf(Op op);
-/// Roughly the instructions that it takes: enough to tell whether recomputing a value beats storing it.
-int costOf(Op op);
+std::optional<Op> opNamed(std::string_view name);
+size_t operandCountOf(Op op);
+bool isDefinedFor(Op op, ElementType type);
+/// Returns the type that an operand always has, as a shift's amount does. All the other operands share one type.
+std::optional<ElementType> fixedTypeOfOperand(Op op, size_t position);
+/// Returns roughly the instructions that it takes, which is enough to tell whether recomputing a value beats storing
+/// it.
+int instructionsOf(Op op);
 
-inline bool isReduction(Op op) { return op >= Op::Sum; }
-inline bool isComparison(Op op) { return op >= Op::Less && op <= Op::NotEqual; }
+inline bool isReduction(Op op) {
+  return op == Op::Sum || op == Op::SaturatingSum || op == Op::Product || op == Op::Minimum || op == Op::Maximum;
+}
+inline bool isComparison(Op op) {
+  return op == Op::Less || op == Op::LessEqual || op == Op::Equal || op == Op::NotEqual;
+}
+/// Whether the result's type is chosen freely, and does not follow from the operands.
+inline bool isConversion(Op op) { return op == Op::Cast || op == Op::BitCast || op == Op::Saturate; }
+
 /// The binary operation that a reduction repeats, and the value that it starts from.
 Op combinerOf(Op reduction);
 Number identityOf(Op reduction, ElementType type);

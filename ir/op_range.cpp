@@ -21,7 +21,7 @@ Wide boundedProduct(Wide a, Wide b) {
   return __builtin_mul_overflow(a, b, &product) ? Wide{1} << 100 : product;
 }
 
-/// All ones, up to the top bit of a non-negative value.
+/// Returns all ones, up to the top bit of a non-negative value.
 Wide maskCovering(Wide value) {
   Wide mask = 0;
   while (mask < value) mask = 2 * mask + 1;

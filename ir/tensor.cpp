@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <sys/mman.h>
 
 #include <bit>
 
-#include "ir/error.h"
+#include "support/algorithms.h"
+#include "support/error.h"
 
 namespace onnx2rv::ir {
 
@@ -33,20 +33,6 @@ Dims stridesOf(const Dims& dims) {
 }
 
 std::string toString(const Dims& dims) { return fmt::format("[{}]", fmt::join(dims, ", ")); }
-
-Bytes zeroedBytes(int64_t size) {
-  Bytes bytes;
-  bytes.reserve(size);
-#ifdef MADV_HUGEPAGE
-  constexpr size_t kHugePage = 2 << 20;
-  void* start = bytes.data();
-  size_t room = size;
-  if (std::align(kHugePage, kHugePage, start, room) != nullptr)
-    madvise(start, room / kHugePage * kHugePage, MADV_HUGEPAGE);
-#endif
-  bytes.resize(size);
-  return bytes;
-}
 
 Number readElement(const std::byte* elements, ElementType type, int64_t index) {
   return withNativeType(type, [&]<class Native>(Native) -> Number {

@@ -8,7 +8,8 @@
 #include <vector>
 
 #include "ir/number.h"
-#include "ir/shared_bytes.h"
+#include "support/bytes.h"
+#include "support/os/memory.h"
 
 namespace onnx2rv::ir {
 
@@ -21,7 +22,7 @@ constexpr int64_t kMostElements = 0x7fffffff;
 int64_t elementCount(std::span<const int64_t> dims);
 /// Row-major, in elements.
 Dims stridesOf(const Dims& dims);
-/// Such as "[1, 3, 224, 224]".
+/// Returns a text such as "[1, 3, 224, 224]".
 std::string toString(const Dims& dims);
 
 /// Elements as a C++ type, for loops over many of them. They need not be aligned.
@@ -52,9 +53,6 @@ auto withNativeType(ElementType type, Visitor visit) {
     default: return visit(uint8_t{});
   }
 }
-
-/// Zeros. A large buffer asks for huge pages, since faulting in small ones takes longer than filling them.
-Bytes zeroedBytes(int64_t size);
 
 Number readElement(const std::byte* elements, ElementType type, int64_t index);
 void writeElement(std::byte* elements, ElementType type, int64_t index, Number value);

@@ -1,5 +1,6 @@
 #include "ir/traverse.h"
 
+#include <algorithm>
 #include <unordered_set>
 #include <utility>
 

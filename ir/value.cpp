@@ -1,14 +1,15 @@
 #include "ir/value.h"
 
+#include <algorithm>
 #include <cstring>
 
-#include "ir/error.h"
 #include "ir/expr.h"
+#include "support/error.h"
 
 namespace onnx2rv::ir {
 namespace {
 
-/// Of the first `count` elements.
+/// Returns the range of the first `count` elements.
 Interval rangeOf(const Tensor& tensor, int64_t count) {
   if (isFloat(tensor.type()) || count == 0) return {};
   return withNativeType(tensor.type(), [&, elements = tensor.bytes().data()]<class Native>(Native) {
@@ -60,22 +61,33 @@ Dims boundsOf(const Shape& shape) {
   return bounds;
 }
 
-Value::Value(ElementType type, Shape shape)
-    : definition_(std::make_shared<const Definition>(
-          Definition{type, elementCount(boundsOf(shape)), isFloat(type) ? Interval{} : Interval::of(type), {}, {}})),
+Value::Value(ElementType type, Shape shape) : Value(type, std::move(shape), Encoding::plain(type)) {}
+
+Value::Value(ElementType type, Shape shape, Encoding encoding)
+    : definition_(std::make_shared<const Definition>(Definition{
+          type, elementCount(boundsOf(shape)), isFloat(type) ? Interval{} : Interval::of(type), std::move(encoding)})),
       shape_(std::move(shape)) {}
 
-Value::Value(Tensor constant) : shape_(shapeOf(constant.dims())) {
-  const std::optional<Number> uniform = uniformValueOf(constant);
-  Definition definition{
-      constant.type(), constant.count(), rangeOf(constant, uniform ? 1 : constant.count()), {}, uniform};
-  definition.constant = std::move(constant);
+Value::Value(const Tensor& constant) : Value(constant, Encoding::plain(constant.type())) {}
+
+Value::Value(Tensor stored, Encoding encoding) : shape_(shapeOf(stored.dims())) {
+  ensure(stored.type() == encoding.heldType(), "a constant's elements are not of its storage type");
+  Definition definition{stored.type(), stored.count(), {}, std::move(encoding)};
+  definition.uniformValue = uniformValueOf(stored);
+  if (definition.encoding.isScaled()) {
+    definition.type = ElementType::Float32;
+    if (definition.uniformValue) definition.uniformValue = uniformValueOf(decode(stored, definition.encoding));
+  } else {
+    definition.range = rangeOf(stored, definition.uniformValue ? 1 : stored.count());
+  }
+  definition.stored = std::move(stored);
   definition_ = std::make_shared<const Definition>(std::move(definition));
 }
 
 Value Value::lengthWithin(const Interval& range) {
+  constexpr ElementType kType = ElementType::Int32;
   Value length;
-  length.definition_ = std::make_shared<const Definition>(Definition{ElementType::Int32, 1, range, {}, {}});
+  length.definition_ = std::make_shared<const Definition>(Definition{kType, 1, range, Encoding::plain(kType)});
   return length;
 }
 
@@ -86,8 +98,18 @@ Dims Value::dims() const {
 }
 
 Tensor Value::constant() const {
+  if (!encoding().isScaled()) return stored();
+  if (!definition_->decoded) definition_->decoded = decode(stored(), encoding());
+  return definition_->decoded->reshaped(bounds());
+}
+
+Tensor Value::stored() const {
   ensure(isConstant(), "the value is not a constant");
-  return definition_->constant->reshaped(bounds());
+  return definition_->stored->reshaped(bounds());
+}
+
+Value Value::like(Shape shape) const {
+  return {type(), std::move(shape), isConstant() ? Encoding::plain(type()) : encoding()};
 }
 
 Value Value::reshaped(Shape shape) const {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "ir/encoding.h"
 #include "ir/tensor.h"
 
 namespace onnx2rv::ir {
@@ -20,7 +21,7 @@ class Extent {
   Extent(int64_t length) : bound_(length) {}  // NOLINT(google-explicit-constructor): a constant is an extent
   /// `length` is an int32 scalar.
   Extent(int64_t bound, const Value& length);
-  /// The same, or a constant if there is no `length`.
+  /// Returns such an extent, or a constant if there is no `length`.
   static Extent upTo(int64_t bound, const Value& length);
 
   int64_t bound() const { return bound_; }
@@ -51,7 +52,10 @@ class Value {
   Value() = default;
   /// A new value, for an instruction or a block to define.
   Value(ElementType type, Shape shape);
-  explicit Value(Tensor constant);
+  Value(ElementType type, Shape shape, Encoding encoding);
+  explicit Value(const Tensor& constant);
+  /// A constant as a file stores it. With scales its type is float32, and otherwise it is that of `stored`.
+  Value(Tensor stored, Encoding encoding);
   /// A new int32 scalar whose definition keeps it in this range.
   static Value lengthWithin(const Interval& range);
 
@@ -70,14 +74,25 @@ class Value {
   /// The number of elements that there is room for.
   int64_t count() const { return definition_->count; }
 
-  bool isConstant() const { return definition_->constant.has_value(); }
+  const Encoding& encoding() const { return definition_->encoding; }
+  /// Whether memory holds exactly the elements of its type.
+  bool isPlain() const { return encoding() == Encoding::plain(type()); }
+  /// These two give the bytes that the arena needs for one element, and for all of them.
+  int64_t elementBytes() const { return bytesOf(encoding().heldType()); }
+  int64_t bytes() const { return count() * elementBytes(); }
+
+  bool isConstant() const { return definition_->stored.has_value(); }
+  /// Returns a constant's numbers, and its elements as the encoding stores them.
   Tensor constant() const;
+  Tensor stored() const;
   /// The one value that every element of a constant has, if there is one.
   const std::optional<Number>& uniformValue() const { return definition_->uniformValue; }
   /// What an integer element may hold.
   const Interval& range() const { return definition_->range; }
 
   Value reshaped(Shape shape) const;
+  /// Returns a new value of the same type, which the arena holds in the same way, for some or all of these elements.
+  Value like(Shape shape) const;
 
   /// The element at these indices. An index that cannot be proven in range is checked at run time.
   Expr operator()(const std::vector<Expr>& indices) const;
@@ -89,8 +104,11 @@ class Value {
     ElementType type;
     int64_t count;
     Interval range;
-    std::optional<Tensor> constant;
-    std::optional<Number> uniformValue;
+    Encoding encoding;
+    std::optional<Tensor> stored{};
+    std::optional<Number> uniformValue{};
+    /// Scaled weights are decoded only if something asks for their numbers, which integer kernels never do.
+    mutable std::optional<Tensor> decoded{};
   };
 
   std::shared_ptr<const Definition> definition_;

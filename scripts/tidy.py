@@ -18,6 +18,8 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 TIDY = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
 RUNTIME_FLAGS = ["--target=riscv32", "-ffreestanding", "-std=c99", f"-I{ROOT / 'runtime'}", f"-I{BUILD / 'tidy'}"]
+# Clang knows neither this warning nor GCC's precompiled header. Without the latter, a missing include shows.
+GCC_ONLY = re.compile(r"-Wno-subobject-linkage|-Winvalid-pch -include \S+")
 # Stands for the header that the compiler writes for each model.
 MODEL_HEADER = """#define MODEL_ARENA_SIZE 64
 #define MODEL_STACK_SIZE 64
@@ -33,6 +35,7 @@ int model_step(void* arena);
 """
 SELF_TEST_HEADER = """#define SELF_TEST_SUBJECT ""
 #define SELF_TEST_REAL double
+#define SELF_TEST_FIXED_ONE 65536
 extern const struct span inputs[1];
 extern const struct output outputs[1];
 """
@@ -58,7 +61,7 @@ def commands() -> list[list[str]]:
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         for file in sources_of(Path(entry["file"])):
             folders[file.parent, file.suffix].append(file)
-            words = shlex.split(entry["command"].replace("-Wno-subobject-linkage", ""))
+            words = shlex.split(GCC_ONLY.sub("", entry["command"]))
             flags.setdefault((file.parent, file.suffix), words[1 : words.index("-o")])
 
     (BUILD / "tidy").mkdir(exist_ok=True)

@@ -10,7 +10,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+
+#include "support/os/overwrite.h"
 
 struct qemu_plugin_tb;
 struct qemu_plugin_insn;
@@ -162,7 +163,7 @@ static void translated(plugin_id id, struct qemu_plugin_tb* code) {
 static void calling(plugin_id id, unsigned hart, int64_t number, uint64_t descriptor, uint64_t a2, uint64_t a3,
                     uint64_t a4, uint64_t a5, uint64_t a6, uint64_t a7, uint64_t a8) {
   if (number != GUEST_PREAD || descriptor != COUNTER) return;
-  insist(pwrite(COUNTER, &harts[hart].instructions, sizeof(uint64_t), 0) > 0, "cannot pass on its count");
+  insist(overwrite_start(COUNTER, &harts[hart].instructions, sizeof(uint64_t)), "cannot pass on its count");
 }
 
 int qemu_plugin_install(plugin_id id, const void* info, int argc, char** argv) {

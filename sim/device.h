@@ -4,9 +4,9 @@
 #include <optional>
 #include <span>
 
-#include "ir/error.h"
-#include "ir/support.h"
 #include "sim/trace.h"
+#include "support/bytes.h"
+#include "support/error.h"
 
 namespace onnx2rv::sim {
 
@@ -22,12 +22,12 @@ struct Timing {
 struct RunReport {
   /// What `net_run` or `net_step` returned.
   int status = 0;
-  /// Of all harts together, without their waiting. 0 where nothing can count them.
+  /// The instructions of all harts together, without their waiting. 0 where nothing can count them.
   uint64_t instructions = 0;
   uint64_t stackBytes = 0;
   /// Only a board's firmware has a clock.
   std::optional<Timing> timing{};
-  /// One for each hart that took part. Only QEMU's plugin can tell.
+  /// Each hart that took part has a trace. Only QEMU's plugin can record them.
   std::vector<Trace> harts{};
 };
 
@@ -45,11 +45,11 @@ class Device {
   virtual Bytes read(int64_t offset, int64_t size) = 0;
   virtual void reset() = 0;
   virtual RunReport run() = 0;
-  /// One layer. The status is 2 while more remain.
+  /// Runs one layer. The status is 2 while more remain.
   virtual RunReport step() = 0;
 };
 
-/// In words, from mcause, mepc and mtval.
+/// Puts mcause, mepc and mtval into words.
 std::string describeTrap(uint64_t cause, uint64_t address, uint64_t value);
 
 }  // namespace onnx2rv::sim

@@ -3,6 +3,8 @@
 #include <cstring>
 #include <utility>
 
+#include "support/bytes.h"
+
 namespace onnx2rv::sim {
 namespace {
 
@@ -14,7 +16,7 @@ constexpr size_t kDataStart = sizeof(uart_header) + kCheckBytes;
 
 bool carriesData(const uart_header& header) { return header.kind == UART_WRITE || header.kind >= UART_DONE; }
 
-/// With its checks, and before escaping.
+/// Returns the frame's bytes with its checks, and before escaping.
 Bytes contentsOf(const Frame& frame) {
   Bytes contents;
   uint32_t crc = 0;

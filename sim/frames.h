@@ -4,8 +4,8 @@
 #include <optional>
 #include <span>
 
-#include "ir/support.h"
 #include "link/uart_protocol.h"
+#include "support/bytes.h"
 
 namespace onnx2rv::sim {
 
@@ -23,7 +23,7 @@ class FrameDecoder {
   std::optional<Frame> take(std::byte byte);
 
  private:
-  /// Without the escapes. Nothing between frames.
+  /// The bytes of the frame so far, without the escapes. Nothing between frames.
   std::optional<Bytes> pending_;
   bool escaped_ = false;
 };

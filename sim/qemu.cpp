@@ -1,24 +1,24 @@
 #include "sim/qemu.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <algorithm>
 
-#include "ir/error.h"
 #include "link/protocol.h"
-#include "sim/elf.h"
-#include "sim/files.h"
-#include "sim/process.h"
 #include "sim/qemu_refusals.h"
 #include "sim/tracer.h"
 #include "sim/uart_device.h"
+#include "support/bytes.h"
+#include "support/error.h"
+#include "support/os/elf.h"
+#include "support/os/named_pipe.h"
+#include "support/os/output_file.h"
+#include "support/os/process.h"
 
 namespace onnx2rv::sim {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// For starting up, and for moving data.
+/// QEMU gets at least this long for starting up, and for moving data.
 constexpr double kLeastPatienceSeconds = 60;
 
 /// QEMU has ended by itself.
@@ -81,7 +81,7 @@ std::string cpuFor(const Emulation& emulation, const QemuRefusals& refusals) {
                            std::max(emulation.vectorBits, 128));
 }
 
-/// With room above the image for the device tree that QEMU puts there.
+/// The memory has room above the image for the device tree that QEMU puts there.
 uint64_t mebibytesFor(const fs::path& elf) {
   constexpr uint64_t kRamStart = 0x80000000;
   uint64_t end = kRamStart;
@@ -95,7 +95,7 @@ std::vector<std::string> commandFor(const fs::path& elf, const Emulation& emulat
                                     const QemuRefusals& refusals) {
   const std::string program = emulatorFor(emulation.platform, emulation.xlen).string();
   const std::string cpu = cpuFor(emulation, refusals);
-  // Under plain names in QEMU's own folder, because its options give commas a meaning.
+  // The files go under plain names in QEMU's own folder, because its options give commas a meaning.
   if (emulation.platform == Platform::Linux) {
     // qemu-user wants a file that may be executed, and a copy may take gigabytes.
     if ((fs::status(elf).permissions() & fs::perms::owner_exec) != fs::perms::none) {
@@ -122,12 +122,9 @@ void requireRunning(Process& process, Process::Transfer transfer) {
 }
 
 /// Makes the two ends of a `pipe:` device in `folder`, and returns the one that QEMU reads. What QEMU writes is lost.
-Descriptor openMonitorPipe(const TemporaryFolder& folder) {
+NamedPipe openMonitorPipe(const TemporaryFolder& folder) {
   fs::create_symlink("/dev/null", folder / "monitor.out");
-  const fs::path input = folder / "monitor.in";
-  Descriptor pipe(mkfifo(input.c_str(), 0600) == 0 ? open(input.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC) : -1);
-  require(pipe.number() >= 0, "cannot make a named pipe in {}; set TMPDIR to another folder", folder.path().string());
-  return pipe;
+  return NamedPipe(folder / "monitor.in");
 }
 
 /// The first UART of a machine that stands for a board.
@@ -146,7 +143,7 @@ class QemuUart final : public Line {
     requireRunning(process_, process_.send(bytes, deadline));
     // QEMU 10 does not notice that the firmware has switched its receiver on until something else wakes its main loop.
     // An empty command to the monitor does that, and a pipe that is too full to take it will do so too.
-    if (!hasAnswered_) std::ignore = ::write(monitor_.number(), "\n", 1);
+    if (!hasAnswered_) monitor_.offer("\n");
   }
 
   Bytes receive(Clock::time_point deadline) override {
@@ -171,7 +168,7 @@ class QemuUart final : public Line {
   std::string machine_;
   bool hasAnswered_ = false;
   TemporaryFolder folder_;
-  Descriptor monitor_;
+  NamedPipe monitor_;
   Tracer tracer_;
   Process process_;
 };
@@ -179,7 +176,8 @@ class QemuUart final : public Line {
 /// A board on such a line, with the traces that only an emulator can give.
 class QemuBoard final : public QemuDevice {
  public:
-  QemuBoard(const fs::path& elf, const SerialLink& link, int xlen, double timeoutSeconds, const QemuRefusals& refusals)
+  QemuBoard(const fs::path& elf, const backend::SerialLink& link, int xlen, double timeoutSeconds,
+            const QemuRefusals& refusals)
       : QemuDevice(refusals.plugin()) {
     auto line = std::make_unique<QemuUart>(elf, link.qemuMachine, xlen, refusals);
     tracer_ = &line->tracer();
@@ -310,7 +308,7 @@ std::unique_ptr<QemuDevice> startQemu(const fs::path& elf, const Emulation& emul
   return negotiate<Qemu>(elf, emulation);
 }
 
-std::unique_ptr<QemuDevice> startQemuBoard(const fs::path& elf, const SerialLink& link, int xlen,
+std::unique_ptr<QemuDevice> startQemuBoard(const fs::path& elf, const backend::SerialLink& link, int xlen,
                                            double timeoutSeconds) {
   return negotiate<QemuBoard>(elf, link, xlen, timeoutSeconds);
 }

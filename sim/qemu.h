@@ -7,8 +7,8 @@
 #include <optional>
 #include <string>
 
+#include "backend/link/manifest.h"
 #include "sim/device.h"
-#include "sim/manifest.h"
 
 namespace onnx2rv::sim {
 
@@ -19,7 +19,7 @@ struct Emulation {
   int xlen;
   /// Whether the core has an extension. QEMU is told to leave out the others, so that a stray instruction traps.
   std::function<bool(std::string_view)> hasExtension;
-  /// For one inference.
+  /// The time that one inference may take.
   double timeoutSeconds;
   /// The width of the vector registers, if the core has them.
   int vectorBits = 0;
@@ -39,14 +39,14 @@ class QemuDevice : public Device {
   std::optional<std::string> pluginRefusal_;
 };
 
-/// Or an error that says how to get it.
+/// Returns QEMU's program, or fails with a message that says how to get it.
 std::filesystem::path emulatorFor(Platform platform, int xlen);
 /// Returns a text such as "7.2.22", or an empty one if that program does not say.
 std::string versionOfEmulator(Platform platform, int xlen);
 
 std::unique_ptr<QemuDevice> startQemu(const std::filesystem::path& elf, const Emulation& emulation);
 /// A board's own image in QEMU's model of that board, reached through its UART.
-std::unique_ptr<QemuDevice> startQemuBoard(const std::filesystem::path& elf, const SerialLink& link, int xlen,
+std::unique_ptr<QemuDevice> startQemuBoard(const std::filesystem::path& elf, const backend::SerialLink& link, int xlen,
                                            double timeoutSeconds);
 
 }  // namespace onnx2rv::sim

@@ -1,9 +1,12 @@
 #include "sim/session.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "ir/arguments.h"
-#include "ir/error.h"
+#include "support/bytes.h"
+#include "support/error.h"
+#include "support/text.h"
 
 namespace onnx2rv::sim {
 namespace {
@@ -11,29 +14,30 @@ namespace {
 using ir::ElementType;
 using ir::Tensor;
 
-constexpr double kFixedOne = 65536;
-
 /// Rounds to nearest and saturates; a NaN becomes 0.
-Tensor toFixedPoint(const Tensor& reals, bool& clipped) {
-  return generateTensor(ElementType::Int32, reals.dims(), [&](int64_t index) {
-    const double scaled = std::round(reals.real(index) * kFixedOne);
-    const double held = std::isnan(scaled) ? 0 : std::clamp<double>(scaled, INT32_MIN, INT32_MAX);
+Tensor toFixedPoint(const Tensor& reals, const ir::Encoding& encoding, bool& clipped) {
+  const ir::Interval limits = ir::Interval::of(encoding.heldType());
+  return generateTensor(encoding.heldType(), reals.dims(), [&](int64_t index) {
+    const double scaled = std::round(reals.real(index) / encoding.scale());
+    const double held =
+        std::isnan(scaled) ? 0 : std::clamp(scaled, static_cast<double>(limits.low), static_cast<double>(limits.high));
     clipped = clipped || held != scaled;
     return ir::Number{.integer = static_cast<int64_t>(held)};
   });
 }
 
 /// Clips without a word, as every quantised layer does.
-Tensor toInt8(const Tensor& reals, const TensorDescription& slot) {
+Tensor toInt8(const Tensor& reals, const backend::TensorDescription& slot) {
   return generateTensor(ElementType::Int8, reals.dims(), [&](int64_t index) {
     require(!std::isnan(reals.real(index)), "input \"{}\" holds a NaN, which int8 cannot; check the data",
             printable(slot.name));
-    const double steps = std::nearbyint(reals.real(index) / *slot.scale) + static_cast<double>(slot.zeroPoint);
+    const double steps =
+        std::nearbyint(reals.real(index) / slot.encoding.scale()) + static_cast<double>(slot.encoding.zeroPoint());
     return ir::Number{.integer = std::llround(std::clamp<double>(steps, INT8_MIN, INT8_MAX))};
   });
 }
 
-Tensor readOutput(Device& device, const TensorDescription& slot) {
+Tensor readOutput(Device& device, const backend::TensorDescription& slot) {
   ir::Dims dims = slot.shape;
   for (size_t axis = 0; axis < slot.lengthOffsets.size(); ++axis) {
     if (!slot.lengthOffsets[axis]) continue;
@@ -41,32 +45,33 @@ Tensor readOutput(Device& device, const TensorDescription& slot) {
     ensure(dims[axis] >= 0 && dims[axis] <= slot.shape[axis], "an output's length is out of its bound");
   }
   const int64_t span = ir::spanIn(slot.shape, dims);
-  Tensor stored = ir::drawnTogether({slot.storage, {span}, device.read(slot.offset, span * bytesOf(slot.storage))},
+  Tensor stored = ir::drawnTogether({slot.storage(), {span}, device.read(slot.offset, span * bytesOf(slot.storage()))},
                                     slot.shape, dims);
-  if (!slot.fixedPoint) return stored;
+  if (!slot.isFixedPoint()) return stored;
   return generateTensor(ElementType::Float64, dims,
-                        [&](int64_t index) { return ir::Number{.real = stored.real(index) / kFixedOne}; });
+                        [&](int64_t index) { return ir::Number{.real = stored.real(index) * slot.encoding.scale()}; });
 }
 
 }  // namespace
 
-Stored toStored(const Tensor& values, const TensorDescription& slot) {
+Stored toStored(const Tensor& values, const backend::TensorDescription& slot) {
   Stored stored{values};
-  if (slot.fixedPoint) {
-    stored.values = toFixedPoint(values, stored.clipped);
-  } else if (slot.scale && isFloat(values.type())) {
+  if (slot.isFixedPoint()) {
+    stored.values = toFixedPoint(values, slot.encoding, stored.clipped);
+  } else if (slot.isQuantized() && isFloat(values.type())) {
     stored.values = toInt8(values, slot);
   }
-  ensure(stored.values.type() == slot.storage, "a tensor does not have its slot's type");
+  ensure(stored.values.type() == slot.storage(), "a tensor does not have its slot's type");
   return stored;
 }
 
-std::map<int64_t, Bytes> writesFor(const Tensor& stored, const TensorDescription& slot, const Manifest& manifest) {
+std::map<int64_t, Bytes> writesFor(const Tensor& stored, const backend::TensorDescription& slot,
+                                   const backend::Manifest& manifest) {
   std::map<int64_t, Bytes> writes;
   ir::Dims dims = slot.shape;
   for (size_t axis = 0; axis < slot.axisDims.size(); ++axis) {
     if (!slot.axisDims[axis]) continue;
-    const DimDescription& dim = manifest.dims[*slot.axisDims[axis]];
+    const backend::DimDescription& dim = manifest.dims[*slot.axisDims[axis]];
     dims[axis] = stored.dims().at(axis);
     ensure(dims[axis] >= dim.low && dims[axis] <= dim.high, "a size is out of its range");
     ir::writeElement((writes[dim.offset] = Bytes(4)).data(), ElementType::Int32, 0, {.integer = dims[axis]});
@@ -77,11 +82,11 @@ std::map<int64_t, Bytes> writesFor(const Tensor& stored, const TensorDescription
   return writes;
 }
 
-Inference infer(Device& device, const Manifest& manifest, const std::vector<std::optional<Tensor>>& inputs) {
+Inference infer(Device& device, const backend::Manifest& manifest, const std::vector<std::optional<Tensor>>& inputs) {
   Inference inference;
   for (size_t index = 0; index < inputs.size(); ++index) {
     if (!inputs[index]) continue;
-    const TensorDescription& slot = manifest.inputs.at(index);
+    const backend::TensorDescription& slot = manifest.inputs.at(index);
     const auto [stored, clipped] = toStored(*inputs[index], slot);
     if (clipped) inference.clippedInputs.push_back(slot.name);
     for (const auto& [offset, bytes] : writesFor(stored, slot, manifest)) device.write(offset, bytes);
@@ -90,11 +95,11 @@ Inference infer(Device& device, const Manifest& manifest, const std::vector<std:
   ensure(inference.report.stackBytes <= static_cast<uint64_t>(manifest.stackBytes),
          "the model used more stack than its bound");
   if (inference.report.status < 0) return inference;
-  for (const TensorDescription& slot : manifest.outputs) inference.outputs.push_back(readOutput(device, slot));
+  for (const backend::TensorDescription& slot : manifest.outputs) inference.outputs.push_back(readOutput(device, slot));
   return inference;
 }
 
-Session::Session(std::unique_ptr<Device> device, Manifest manifest)
+Session::Session(std::unique_ptr<Device> device, backend::Manifest manifest)
     : device_(std::move(device)), manifest_(std::move(manifest)) {}
 
 Inference Session::infer(const std::vector<std::optional<Tensor>>& inputs) {
@@ -133,10 +138,10 @@ Inference Session::attempt(const std::vector<std::optional<Tensor>>& inputs) {
   }
   // Into a new copy, because a restart may cut this short, too.
   State state;
-  for (const TensorDescription& slot : manifest_.inputs) {
+  for (const backend::TensorDescription& slot : manifest_.inputs) {
     if (slot.stateOutput && slot.bytes > 0) state[slot.offset] = device_->read(slot.offset, slot.bytes);
   }
-  for (const DimDescription& dim : manifest_.dims) state[dim.offset] = device_->read(dim.offset, 4);
+  for (const backend::DimDescription& dim : manifest_.dims) state[dim.offset] = device_->read(dim.offset, 4);
   state_ = std::move(state);
   return inference;
 }

@@ -6,13 +6,15 @@
 #include <optional>
 #include <vector>
 
+#include "backend/link/manifest.h"
 #include "sim/device.h"
-#include "sim/manifest.h"
+#include "support/bytes.h"
 
 namespace onnx2rv::sim {
 
 struct Inference {
-  /// At their run-time lengths; none after an error. Q16.16 comes back as float64, which holds it exactly.
+  /// The outputs have their run-time lengths, and there are none after an error. Q16.16 comes back as float64, which
+  /// holds it exactly.
   std::vector<ir::Tensor> outputs;
   RunReport report;
   /// The inputs that held a value which Q16.16 cannot.
@@ -26,19 +28,21 @@ struct Stored {
 };
 
 /// `values` as the arena holds them in `slot`.
-Stored toStored(const ir::Tensor& values, const TensorDescription& slot);
+Stored toStored(const ir::Tensor& values, const backend::TensorDescription& slot);
 /// What to write at which offsets of the arena to give an input these values: they, and the dims that their shape sets.
-std::map<int64_t, Bytes> writesFor(const ir::Tensor& stored, const TensorDescription& slot, const Manifest& manifest);
+std::map<int64_t, Bytes> writesFor(const ir::Tensor& stored, const backend::TensorDescription& slot,
+                                   const backend::Manifest& manifest);
 
 /// An input that is left out keeps what the arena holds, as state does. The others have shapes that their slots allow,
 /// and their types, with any float type for Q16.16 and for quantised floats.
-Inference infer(Device& device, const Manifest& manifest, const std::vector<std::optional<ir::Tensor>>& inputs);
+Inference infer(Device& device, const backend::Manifest& manifest,
+                const std::vector<std::optional<ir::Tensor>>& inputs);
 
 /// A series of inferences that starts from `net_reset`. It keeps a copy of the streaming state, so that a device that
 /// restarts midway gives the same outputs as one that does not.
 class Session {
  public:
-  Session(std::unique_ptr<Device> device, Manifest manifest);
+  Session(std::unique_ptr<Device> device, backend::Manifest manifest);
 
   Inference infer(const std::vector<std::optional<ir::Tensor>>& inputs);
   /// Starts from `net_reset` again.
@@ -48,14 +52,14 @@ class Session {
   int restarts() const { return restarts_; }
 
  private:
-  /// By offset in the arena.
+  /// The state's tensors are keyed by offset in the arena.
   using State = std::map<int64_t, Bytes>;
 
   Inference attempt(const std::vector<std::optional<ir::Tensor>>& inputs);
 
   std::unique_ptr<Device> device_;
-  Manifest manifest_;
-  /// After the last inference that succeeded.
+  backend::Manifest manifest_;
+  /// The state after the last inference that succeeded.
   State state_;
   bool deviceHoldsState_ = false;
   int restarts_ = 0;

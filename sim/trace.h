@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "ir/support.h"
+#include "support/bytes.h"
 
 namespace onnx2rv::sim {
 
@@ -15,13 +15,13 @@ struct Trace {
     Bytes code;
   };
   struct Edge {
-    /// None on entering the model, or after a wait.
+    /// An edge has no source on entering the model, or after a wait.
     std::optional<size_t> from;
     size_t to;
     uint64_t count;
   };
 
-  /// In the order in which any hart first ran them.
+  /// The blocks are in the order in which any hart first ran them.
   std::vector<Block> blocks;
   std::vector<Edge> edges;
   uint64_t instructions = 0;

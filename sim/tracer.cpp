@@ -3,9 +3,11 @@
 #include <fstream>
 #include <map>
 
+#include "backend/link/manifest.h"
 #include "sim/count_plugin.h"
-#include "sim/files.h"
-#include "sim/manifest.h"
+#include "support/algorithms.h"
+#include "support/bytes.h"
+#include "support/os/output_file.h"
 
 namespace onnx2rv {
 /// Built into the program by cmake/Embed.cmake.
@@ -17,12 +19,12 @@ namespace onnx2rv::sim {
 namespace fs = std::filesystem;
 
 Tracer::Tracer(const fs::path& elf, fs::path folder) : folder_(std::move(folder)), option_("./count.so") {
-  // Under a plain name, because QEMU's options give commas a meaning.
+  // The plugin goes under a plain name, because QEMU's options give commas a meaning.
   writeFile(folder_ / "count.so", qemuPlugins().at("count_plugin.so"));
   for (const ElfSection& section : readLoadedSections(elf)) {
     if (section.executable) code_.push_back({section.address, readElfSection(elf, section)});
   }
-  const std::string model = readManifest(elf).name;
+  const std::string model = backend::readManifest(elf).name;
   for (const ElfFunction& function : readElfFunctions(elf)) {
     if (contains(std::array{model + "_run", model + "_step", model + "_run_hart"}, function.name)) mark(function);
     if (function.name.ends_with("_wait")) waits_.push_back(function);

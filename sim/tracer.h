@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "sim/device.h"
-#include "sim/elf.h"
+#include "support/os/elf.h"
 
 namespace onnx2rv::sim {
 
@@ -17,7 +17,7 @@ class Tracer {
   /// Puts the plugin into `folder`, in which QEMU must run.
   Tracer(const std::filesystem::path& elf, std::filesystem::path folder);
 
-  /// For QEMU's `-plugin`.
+  /// Returns the argument for QEMU's `-plugin`.
   const std::string& option() const { return option_; }
   /// Adds the traces of the call that `report` answers. Every hart must have returned from the model by then.
   RunReport complete(RunReport report) const;

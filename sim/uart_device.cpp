@@ -1,10 +1,12 @@
 #include "sim/uart_device.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <random>
 
 #include "sim/frames.h"
+#include "support/bytes.h"
 
 namespace onnx2rv::sim {
 namespace {
@@ -34,7 +36,7 @@ Record recordIn(const Bytes& data) {
 
 class UartDevice final : public Device {
  public:
-  UartDevice(std::unique_ptr<Line> line, SerialLink link, Patience patience)
+  UartDevice(std::unique_ptr<Line> line, backend::SerialLink link, Patience patience)
       : line_(std::move(line)), link_(std::move(link)), patience_(patience) {}
 
   void write(int64_t offset, std::span<const std::byte> bytes) override {
@@ -132,7 +134,7 @@ class UartDevice final : public Device {
          adviceOnSilence(header.kind));
   }
 
-  /// With its reply, at ten bits to a byte, if every byte is escaped.
+  /// Returns the time of the request with its reply, at ten bits to a byte, if every byte is escaped.
   double secondsOnWire(const Frame& request) const {
     constexpr double kOverheadBytes = 64;
     return 2 * 10 * (kOverheadBytes + request.header.size) / link_.baud;
@@ -189,21 +191,22 @@ class UartDevice final : public Device {
   }
 
   std::unique_ptr<Line> line_;
-  SerialLink link_;
+  backend::SerialLink link_;
   Patience patience_;
   FrameDecoder decoder_;
   uart_identity identity_{};
   /// Starts anywhere, so that a late reply to an earlier program cannot pass for one of ours.
   uint32_t sequence_ = std::random_device()();
   size_t pieceBytes_ = kFirstPiece;
-  /// For advice: what has come since the request was first sent, and whether a request has ever come back.
+  /// To give advice, we keep what has come since the request was first sent, and whether a request has ever come back.
   std::string heard_;
   bool echoes_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Device> connectOverUart(std::unique_ptr<Line> line, const SerialLink& link, Patience patience) {
+std::unique_ptr<Device> connectOverUart(std::unique_ptr<Line> line, const backend::SerialLink& link,
+                                        Patience patience) {
   return std::make_unique<UartDevice>(std::move(line), link, patience);
 }
 

@@ -3,9 +3,9 @@
 
 #include <memory>
 
+#include "backend/link/manifest.h"
 #include "sim/device.h"
-#include "sim/line.h"
-#include "sim/manifest.h"
+#include "support/os/line.h"
 
 namespace onnx2rv::sim {
 
@@ -16,6 +16,6 @@ struct Patience {
 };
 
 /// The first `reset` greets the board, and fails unless it holds the model that `link` names.
-std::unique_ptr<Device> connectOverUart(std::unique_ptr<Line> line, const SerialLink& link, Patience patience);
+std::unique_ptr<Device> connectOverUart(std::unique_ptr<Line> line, const backend::SerialLink& link, Patience patience);
 
 }  // namespace onnx2rv::sim

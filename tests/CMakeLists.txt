@@ -1,10 +1,9 @@
 find_package(GTest REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-  backend/*.cpp driver/*.cpp frontend/*.cpp ir/*.cpp runtime/*.cpp sim/*.cpp support/*.cpp)
+  backend/*.cpp driver/*.cpp frontend/*.cpp ir/*.cpp runtime/*.cpp support/*.cpp)
 add_executable(unit_tests ${sources})
 compile_by_folder(unit_tests ${sources})
-target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(unit_tests PRIVATE driver GTest::gtest_main)
 # The time goes into the compiler and QEMU, so optimising the tests would only slow the build.
 target_compile_options(unit_tests PRIVATE -O0)

@@ -1,4 +1,5 @@
 // Floats as they are: IEEE 754, in hardware where the ISA has it.
+#include <algorithm>
 #include <cmath>
 #include <deque>
 
@@ -13,23 +14,24 @@ using enum Opcode;
 class FloatArithmetic final : public Arithmetic {
  public:
   FloatArithmetic(const ir::Contraction& contraction, Width width, Goal goal)
-      : contraction_(contraction), width_(width), favoursSize_(goal.size), bytes_(bytesOf(contraction.input.type())) {
-    if (contraction.weights.isConstant()) weights_ = contraction.weights.constant();
-  }
+      : contraction_(contraction),
+        width_(width),
+        favoursSize_(goal.size),
+        bytes_(bytesOf(contraction.input.type())),
+        weights_(bytes_) {}
 
   Traits traits() const override {
     return {.bank = Bank::Float,
             .inputBytes = bytes_,
-            .stagedBytes = bytes_,
-            .weightBytes = bytes_,
+            .panelBytes = bytes_,
             .outputBytes = bytes_,
             .headerBytes = 2 * bytes_,
             .channelBytes = bytes_,
             .temporaries = 0,
-            .productCost = 1,
-            .inputCost = 0,
-            .weightCost = 0,
-            .outputCost = 2,
+            .product = Work::of(width_ == Width::Vector ? InstructionClass::VectorArithmetic
+                                                        : InstructionClass::FloatArithmetic),
+            .input = {},
+            .output = Work::of(InstructionClass::FloatAlu) + Work::of(InstructionClass::Store),
             .width = width_,
             .sumBytes = bytes_,
             .factorBytes = bytes_};
@@ -46,9 +48,7 @@ class FloatArithmetic final : public Arithmetic {
     return packed;
   }
 
-  void packWeight(PackedWeights& packed, int64_t index, bool odd) const override {
-    packTransformed(packed, weights_->real(index), odd);
-  }
+  const WeightCodec& weights() const override { return weights_; }
 
   void begin(MachineBuilder& code, const ContractionPointers& pointers) override {
     header_ = code.copy(pointers.parameters);
@@ -61,14 +61,14 @@ class FloatArithmetic final : public Arithmetic {
   }
 
   Reg padding(MachineBuilder& code) override { return code.op(atWidth(FcvtSW, bytes_), kZero); }
-  Reg loadStart(MachineBuilder& code, const Address& channel) override { return loadStaged(code, channel); }
+  Reg loadStart(MachineBuilder& code, const Address& channel) override { return loadFromPanel(code, channel); }
 
   void multiplyAdd(MachineBuilder& code, Reg sum, Reg from, Reg input, Reg weight, bool /*odd*/) override {
     code.assign(sum, atWidth(FmaddS, bytes_), input, weight, from);
   }
 
   void addResidual(MachineBuilder& code, Reg sum, const Address& residual) override {
-    code.assign(sum, atWidth(FaddS, bytes_), sum, loadStaged(code, residual));
+    code.assign(sum, atWidth(FaddS, bytes_), sum, loadFromPanel(code, residual));
   }
 
   /// RISC-V's fmin and fmax would replace a NaN by the bound, and plausible numbers would come of it.
@@ -89,9 +89,6 @@ class FloatArithmetic final : public Arithmetic {
   }
 
   std::unique_ptr<Arithmetic> forWinograd() const override { return std::make_unique<FloatArithmetic>(*this); }
-  void packTransformed(PackedWeights& packed, double weight, bool /*odd*/) const override {
-    bytes_ == 4 ? packed.append(static_cast<float>(weight)) : packed.append(weight);
-  }
 
  private:
   /// One multiply-add takes in three sums, and is a NaN if any of them is. Infinities may raise a false alarm.
@@ -133,24 +130,26 @@ class FloatArithmetic final : public Arithmetic {
   }
 
   void appendReal(Bytes& packed, double value) const {
-    bytes_ == 4 ? append(packed, static_cast<float>(value)) : append(packed, value);
+    if (bytes_ == 4) {
+      append(packed, static_cast<float>(value));
+    } else {
+      append(packed, value);
+    }
   }
 
   const ir::Contraction& contraction_;
   Width width_;
   bool favoursSize_;
   int bytes_;
-  std::optional<ir::Tensor> weights_;
+  FloatWeights weights_;
   Reg header_;
   Reg low_;
   Reg high_;
 };
 
-class FloatFormat final : public NumberFormat {
+class FloatLowering final : public FormatLowering {
  public:
-  FloatFormat(const Isa& isa, Goal goal) : isa_(isa), goal_(goal) {}
-
-  ir::ElementType storageOf(ir::ElementType type) const override { return type; }
+  FloatLowering(const Isa& isa, Goal goal) : isa_(isa), goal_(goal) {}
 
   ir::Nest lower(const ir::Nest& nest, const ir::Value& /*result*/) override {
     ir::Rewriter expand(expandFloatFunction);
@@ -173,8 +172,11 @@ class FloatFormat final : public NumberFormat {
 
 }  // namespace
 
-std::unique_ptr<NumberFormat> makeFloatFormat(Module& module, Goal goal) {
-  return std::make_unique<FloatFormat>(module.isa(), goal);
+NumberFormat float32Format() {
+  return {.name = "f32",
+          .start = [](Module& module, const ir::Function& /*function*/, Goal goal) -> std::unique_ptr<FormatLowering> {
+            return std::make_unique<FloatLowering>(module.isa(), goal);
+          }};
 }
 
 }  // namespace onnx2rv::backend

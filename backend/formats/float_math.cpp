@@ -44,7 +44,7 @@ Expr powerOfTwo(const Expr& exponent) { return bitCast((exponent + 127) << 23, F
 
 Expr exponential(const Expr& x) {
   const auto [exponent, excess] = splitExponential(clamp(x, -104, 89));
-  // In two steps, which reach infinity and the subnormals.
+  // The power is applied in two steps, which reach infinity and the subnormals.
   const Expr half = exponent >> 1;
   const Expr scale = powerOfTwo(half);
   return multiplyAdd(excess, scale, scale) * powerOfTwo(exponent - half);

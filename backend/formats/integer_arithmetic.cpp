@@ -2,13 +2,14 @@
 // padding holds it. requantization.h says how a sum becomes an output.
 #include "backend/formats/integer_arithmetic.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
 #include "backend/formats/multiply.h"
 #include "backend/formats/requantization.h"
-#include "ir/error.h"
 #include "ir/weights.h"
+#include "support/error.h"
 
 namespace onnx2rv::backend {
 namespace {
@@ -25,7 +26,8 @@ class IntegerArithmetic final : public Arithmetic {
         width_(width),
         contraction_(contraction),
         quantization_(*contraction.quantization),
-        resultType_(result.type()) {
+        resultType_(result.type()),
+        codec_(contraction.weights.type(), quantization_.weightZero) {
     if (contraction.weights.isConstant()) weights_ = contraction.weights.constant();
     // The depthwise generator leaves out the taps in the padding, which a folded zero point would count.
     const auto reachesPadding = [&](const ir::WindowAxis& axis, int64_t which) {
@@ -40,23 +42,20 @@ class IntegerArithmetic final : public Arithmetic {
 
   Traits traits() const override {
     const bool vectors = width_ == Width::Vector;
-    const bool multiplies = module_.isa().canMultiply();
+    const int vectorTemporaries = scaling_.breaksTies ? 1 : 0;
+    const int scalarTemporaries = module_.isa().canMultiply() ? 2 : 7;
+    const Work requantizing = Work::of(InstructionClass::MultiplyHigh) + Work::of(InstructionClass::Alu, 6);
     const int inputBytes = bytesOf(contraction_.input.type());
     return {.bank = Bank::Integer,
             .inputBytes = inputBytes,
-            .stagedBytes = stagesHalves() ? 2 : inputBytes,
-            .weightBytes = winograd_ ? 2 : bytesOf(contraction_.weights.type()),
+            .panelBytes = panelHoldsHalves() ? 2 : inputBytes,
             .outputBytes = bytesOf(resultType_),
             .headerBytes = 0,
             .channelBytes = vectors ? 4 : 4 * fields(),
-            .temporaries = vectors ? (scaling_.breaksTies ? 1 : 0) : (multiplies ? 2 : 7),
-            .productCost = vectors      ? 1.0
-                           : multiplies ? 2.0
-                           : winograd_  ? 52.0
-                                        : 40.0,
-            .inputCost = subtracted_ != 0 ? 1.0 : 0.0,
-            .weightCost = quantization_.weightZero != 0 && !winograd_ ? 1.0 : 0.0,
-            .outputCost = requantizes() ? 8.0 : 1.0,
+            .temporaries = vectors ? vectorTemporaries : scalarTemporaries,
+            .product = workOfProduct(),
+            .input = Work::of(InstructionClass::Alu, subtracted_ != 0 ? 1 : 0),
+            .output = (requantizes() ? requantizing : Work()) + Work::of(InstructionClass::Store),
             .width = width_,
             .sumBytes = 4,
             .factorBytes = 2};
@@ -73,26 +72,17 @@ class IntegerArithmetic final : public Arithmetic {
     return {bytes.begin(), bytes.end()};
   }
 
-  void packWeight(PackedWeights& packed, int64_t index, bool /*odd*/) const override {
-    ir::withNativeType(weights_->type(), [&]<class Native>(Native) {
-      packed.append(ir::readNative<Native>(weights_->bytes().data(), index));
-    });
-  }
+  const WeightCodec& weights() const override { return codec_; }
 
   Reg loadInput(MachineBuilder& code, const Address& address) override {
-    return loadLess(code, contraction_.input.type(), address, subtracted_);
+    return loadCentred(code, contraction_.input.type(), address, subtracted_);
   }
 
-  Reg loadStaged(MachineBuilder& code, const Address& address) override {
-    return loadLess(code, stagesHalves() ? ir::ElementType::Int16 : contraction_.input.type(), address, 0);
+  Reg loadFromPanel(MachineBuilder& code, const Address& address) override {
+    return loadCentred(code, panelHoldsHalves() ? ir::ElementType::Int16 : contraction_.input.type(), address, 0);
   }
 
   Reg padding(MachineBuilder& code) override { return code.constant(quantization_.inputZero - subtracted_); }
-
-  Reg loadWeight(MachineBuilder& code, const Address& address, bool /*odd*/) override {
-    if (winograd_) return code.load(Lh, address);
-    return loadLess(code, contraction_.weights.type(), address, quantization_.weightZero);
-  }
 
   Reg loadStart(MachineBuilder& code, const Address& channel) override {
     return code.load(Lw, channel + offsetOf(kStart));
@@ -101,7 +91,8 @@ class IntegerArithmetic final : public Arithmetic {
   void multiplyAdd(MachineBuilder& code, Reg sum, Reg from, Reg input, Reg weight, bool /*odd*/) override {
     if (sum.isVector()) return code.assign(sum, Vwmacc, weight, input, from);
     const Reg product = multiplySmall(code, module_, input, weight);
-    from == kZero ? code.move(sum, product) : code.assign(sum, Add, from, product);
+    if (from == kZero) return code.move(sum, product);
+    code.assign(sum, Add, from, product);
   }
 
   void beginOutputs(MachineBuilder& code) override {
@@ -153,13 +144,10 @@ class IntegerArithmetic final : public Arithmetic {
         4 * extremes.sum > INT32_MAX) {
       return nullptr;
     }
-    auto twin = std::make_unique<IntegerArithmetic>(*this);
-    twin->winograd_ = true;
-    return twin;
-  }
-
-  void packTransformed(PackedWeights& packed, double weight, bool /*odd*/) const override {
-    packed.append(static_cast<int16_t>(4 * weight));
+    auto transformed = std::make_unique<IntegerArithmetic>(*this);
+    transformed->winograd_ = true;
+    transformed->codec_ = IntegerWeights(ir::ElementType::Int16, 0, 4);
+    return transformed;
   }
 
   void unscale(MachineBuilder& code, Reg sum) override {
@@ -187,7 +175,7 @@ class IntegerArithmetic final : public Arithmetic {
       int64_t negative = 0;
       const int64_t first = contraction_.weightIndex(0, output, 0);
       const int64_t step = contraction_.weightIndex(0, 0, 1);
-      for (int64_t term = 0, terms = contraction_.terms(); term < terms; ++term) {
+      for (int64_t term = 0, reductionSize = contraction_.reductionSize(); term < reductionSize; ++term) {
         const int64_t weight = weights_->integer(first + term * step) - quantization_.weightZero;
         (weight > 0 ? positive : negative) += std::abs(weight);
         extremes.weight = std::max(extremes.weight, std::abs(weight));
@@ -198,14 +186,25 @@ class IntegerArithmetic final : public Arithmetic {
     return extremes;
   }
 
-  bool stagesHalves() const { return subtracted_ != 0 || winograd_; }
+  Work workOfProduct() const {
+    if (width_ == Width::Vector) return Work::of(InstructionClass::VectorArithmetic);
+    // Without a multiplier, a product takes a few instructions for each bit of the weight.
+    const Work multiplying =
+        module_.isa().canMultiply() ? Work::of(InstructionClass::Multiply) : Work::ofCall(winograd_ ? 51 : 39);
+    return multiplying + workOfAddition(width_);
+  }
+
+  bool panelHoldsHalves() const { return subtracted_ != 0 || winograd_; }
   bool requantizes() const { return !quantization_.multipliers.empty(); }
   bool narrowingClamps() const {
     return width_ == Width::Vector && resultType_ == ir::ElementType::Int8 && contraction_.low == INT8_MIN &&
            contraction_.high == INT8_MAX;
   }
 
-  int fields() const { return !requantizes() ? 1 : scaling_.raises ? kFields : kRaise; }
+  int fields() const {
+    if (!requantizes()) return 1;
+    return scaling_.raises ? kFields : kRaise;
+  }
   /// A scalar finds a channel's fields together, and a vector one field of neighbouring channels.
   int64_t offsetOf(int field) const { return 4 * field * (width_ == Width::Vector ? contraction_.outputs() : 1); }
 
@@ -213,7 +212,7 @@ class IntegerArithmetic final : public Arithmetic {
     const auto word = [](auto value) { return static_cast<int32_t>(value); };
     const int64_t folded = quantization_.inputZero - subtracted_;
     int64_t start = 0;
-    for (int64_t term = 0; folded != 0 && term < contraction_.terms(); ++term) {
+    for (int64_t term = 0; folded != 0 && term < contraction_.reductionSize(); ++term) {
       start -= folded * (weights_->integer(contraction_.weightIndex(0, output, term)) - quantization_.weightZero);
     }
     if (!requantizes()) return {word(start)};
@@ -221,7 +220,7 @@ class IntegerArithmetic final : public Arithmetic {
     return {word(start + scaling.bias), scaling.multiplier, scaling.addend, scaling.shift, scaling.raise};
   }
 
-  /// For each output channel, the magnitude that no input can take its sum beyond.
+  /// Returns, for each output channel, the magnitude that no input can take its sum beyond.
   std::vector<double> largestSums() const {
     // An integer less its zero point is at most this large, even where it is held in two bytes.
     constexpr double kWidestSpan = 255;
@@ -232,7 +231,7 @@ class IntegerArithmetic final : public Arithmetic {
     const double input = spanOf(contraction_.input, quantization_.inputZero);
     if (!weights_) {
       const double term = input * spanOf(contraction_.weights, quantization_.weightZero);
-      return std::vector(contraction_.outputs(), term * static_cast<double>(contraction_.terms()));
+      return std::vector(contraction_.outputs(), term * static_cast<double>(contraction_.reductionSize()));
     }
     std::vector<double> sums(contraction_.outputs());
     ir::OutputCursor output(contraction_);
@@ -241,18 +240,13 @@ class IntegerArithmetic final : public Arithmetic {
     return sums;
   }
 
-  static Reg loadLess(MachineBuilder& code, ir::ElementType type, const Address& address, int64_t zero) {
-    Reg value = code.load(loadOpcode(Bank::Integer, bytesOf(type), isUnsigned(type)), address);
-    if (value.isVector()) value = code.resized(value, 2, isUnsigned(type));
-    return zero == 0 ? value : code.plus(value, -zero);
-  }
-
   Module& module_;
   Width width_;
   const ir::Contraction& contraction_;
   const ir::Quantization& quantization_;
   ir::ElementType resultType_;
-  /// Nothing for weights that are computed at run time.
+  IntegerWeights codec_;
+  /// This is empty for weights that are computed at run time.
   std::optional<ir::Tensor> weights_;
   /// The input's zero point, where it is taken off each input and not folded.
   int64_t subtracted_ = 0;

@@ -57,6 +57,18 @@ Reg multiplyHigh(MachineBuilder& code, Module& module, Reg a, Reg b) {
   return code.isa().xlen() == 32 ? code.op(Mulh, a, b) : code.op(Srai, code.op(Mul, a, b), 32);
 }
 
+Work workOfMultiplyHigh(const Isa& isa, Width width) {
+  constexpr double kInstructionsWithoutMultiplier = 149;
+  if (width == Width::Vector) return Work::of(InstructionClass::VectorArithmetic);
+  if (!isa.canMultiply()) return Work::ofCall(kInstructionsWithoutMultiplier);
+  if (isa.xlen() == 32) return Work::of(InstructionClass::MultiplyHigh);
+  return Work::of(InstructionClass::Multiply) + Work::of(InstructionClass::Alu);
+}
+
+Work workOfAddition(Width width) {
+  return Work::of(width == Width::Vector ? InstructionClass::VectorAlu : InstructionClass::Alu);
+}
+
 Reg multiplySmall(MachineBuilder& code, Module& module, Reg a, Reg small) {
   if (code.isa().canMultiply()) return code.op(Mul, a, small);
   return code.call(module.helper("multiply", "a0 * a1, without a multiplier.", writeMultiplySmall),

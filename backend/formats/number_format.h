@@ -1,36 +1,56 @@
-// How the IR's floats are computed on the target. A new format is a new implementation of this, and no new kernel.
+// How the IR's floats are held and computed on the target. A new format is one file and one row of formats.def, and
+// needs no new kernel.
 #pragma once
 
 #include <memory>
+#include <span>
 
 #include "backend/formats/arithmetic.h"
-#include "backend/goal.h"
+#include "backend/machine/module.h"
+#include "ir/function.h"
+#include "target/goal.h"
 
 namespace onnx2rv::backend {
 
-enum class Precision : uint8_t { Q16, Float32 };
-
-class NumberFormat {
+/// What a format does for the kernels of one function.
+class FormatLowering {
  public:
-  virtual ~NumberFormat() = default;
+  virtual ~FormatLowering() = default;
 
-  /// What the arena holds for an element of this type.
-  virtual ir::ElementType storageOf(ir::ElementType type) const = 0;
-
-  /// The same nest over what memory really holds. It loads from the `stored` twins of the original's tensors.
+  /// Returns the same nest over what memory really holds. It loads from the `stored` forms of the original's tensors.
   virtual ir::Nest lower(const ir::Nest& nest, const ir::Value& result) = 0;
   virtual ir::Value stored(const ir::Value& value) { return value; }
   virtual ir::Value originalOf(const ir::Value& stored) const { return stored; }
-
   /// Passes on what is known of the elements of `whole` to a value that stands for some of them.
   virtual void notePart(const ir::Value& /*part*/, const ir::Value& /*whole*/) {}
 
-  /// Nothing, where a sum does not fit a register: the contraction then runs as a plain nest.
-  virtual std::unique_ptr<Arithmetic> arithmeticFor(const ir::Contraction& contraction, const ir::Value& result,
-                                                    Width widest) = 0;
+  /// Returns nothing where the format has no register tile for the contraction, which then runs as a plain nest.
+  virtual std::unique_ptr<Arithmetic> arithmeticFor(const ir::Contraction& /*contraction*/, const ir::Value& /*result*/,
+                                                    Width /*widest*/) {
+    return nullptr;
+  }
 };
 
-std::unique_ptr<NumberFormat> makeFloatFormat(Module& module, Goal goal);
-std::unique_ptr<NumberFormat> makeFixedFormat(Module& module, const ir::Function& function);
+struct NumberFormat {
+  /// This is what `--precision` takes, and what the manifest says.
+  std::string_view name;
+  /// These say how the arena holds a float, and what the manifest calls such a tensor. Both are empty for IEEE 754.
+  std::optional<ir::Encoding> floats{};
+  std::string_view tensorType{};
+  std::unique_ptr<FormatLowering> (*start)(Module& module, const ir::Function& function, Goal goal);
+};
+
+#define NUMBER_FORMAT(describe) NumberFormat describe();
+#include "backend/formats/formats.def"
+#undef NUMBER_FORMAT
+
+std::span<const NumberFormat> allNumberFormats();
+/// Returns null if no format has the name.
+const NumberFormat* findNumberFormat(std::string_view name);
+/// Returns the format that `--precision auto` stands for.
+const NumberFormat& defaultFormatFor(const Isa& isa);
+
+/// Gives every float value in the arena the encoding of the format. From here on, each value knows its own size.
+ir::Function assignEncodings(ir::Function function, const NumberFormat& format);
 
 }  // namespace onnx2rv::backend

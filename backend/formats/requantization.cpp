@@ -19,7 +19,7 @@ struct ChannelFormula {
   double offset;
   double largestSum;
 
-  /// As much of the offset as can start the sum, in its units.
+  /// Returns as much of the offset as can start the sum, in its units.
   double wholeBias() const {
     const double bias = multiplier > 0 ? std::round(offset / multiplier) : 0;
     return std::abs(bias) < 0x1p30 ? bias : 0;
@@ -41,7 +41,7 @@ struct ChannelFormula {
     return mantissa == std::round(mantissa);
   }
 
-  /// For a sum that is taken as it is.
+  /// Returns the scaling for a sum that is taken as it is.
   ChannelScaling unraised(double zero) const {
     const double bias = wholeBias();
     const double rest = std::clamp(offset - bias * multiplier, -0x1p26, 0x1p26);
@@ -54,7 +54,8 @@ struct ChannelFormula {
             .shift = shift};
   }
 
-  /// With as many fraction bits as the largest sum leaves room for. The whole offset is then in the addend.
+  /// Returns the scaling with as many fraction bits as the largest sum leaves room for. The whole offset is then in the
+  /// addend.
   ChannelScaling raised(double zero, bool tiesDown) const {
     const double largest = largestSum * multiplier;
     const double addend = std::clamp(offset, -largest - kBeyondAnyOutput, largest + kBeyondAnyOutput) + zero + 0.5;

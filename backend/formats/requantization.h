@@ -14,7 +14,7 @@
 namespace onnx2rv::backend {
 
 struct ChannelScaling {
-  /// In units of the sum.
+  /// The bias is in units of the sum.
   int64_t bias = 0;
   int32_t raise = 0;
   int32_t multiplier = 0;

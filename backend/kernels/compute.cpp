@@ -1,28 +1,29 @@
 // The kernel of a Compute: one routine for each nest, and what its reads allow the memory plan to overlap.
 #include "backend/kernels/kernel.h"
+#include "backend/kernels/names.h"
 #include "backend/kernels/nest_emitter.h"
-#include "backend/machine/passes.h"
 #include "backend/scalar/legalize.h"
 #include "ir/linear.h"
+#include "support/algorithms.h"
 
 namespace onnx2rv::backend {
 namespace {
 
 using namespace ir;
 
-/// Writes out the terms of a short reduction, such as a pooling window, whose loop would cost more than its work.
+/// Unrolls a short reduction, such as a pooling window, whose loop would cost more than its work.
 Expr unrolledIfShort(const Expr& node) {
-  constexpr int64_t kMostTurns = 4;
+  constexpr int64_t kMostUnrolled = 4;
   constexpr size_t kMostNodes = 160;
   if (!isReduction(node.op())) return node;
   const Expr& variable = node.operand(1);
-  if (!variable.operands().empty() || variable.turns() > kMostTurns ||
-      nodesOf(node).size() * variable.turns() > kMostNodes)
+  if (!variable.operands().empty() || variable.tripCount() > kMostUnrolled ||
+      nodesOf(node).size() * variable.tripCount() > kMostNodes)
     return node;
   Expr total;
-  for (int64_t turn = 0; turn < variable.turns(); ++turn) {
+  for (int64_t iteration = 0; iteration < variable.tripCount(); ++iteration) {
     Rewriter bind;
-    bind.replace(variable, literal(ElementType::Int32, turn));
+    bind.replace(variable, literal(ElementType::Int32, iteration));
     const Expr term = bind(node.operand(0));
     total = total ? apply(combinerOf(node.op()), {total, term}) : term;
   }
@@ -47,6 +48,7 @@ KernelCall generateNest(const KernelContext& context, const Nest& original, cons
                             ? Argument(context.module.addConstant(tensor.constant().sharedBytes(), context.origin))
                             : Argument(context.format.originalOf(tensor)));
   }
+  const std::string name = nameOfNest(original, result);
   // The longest vectors that the registers can hold, and in the end none.
   for (WidthLimits limits{kLargestGroup, demand.overlaps.empty() || !context.goal.ram};; limits.group /= 2) {
     MachineBuilder code(context.module.isa());
@@ -54,13 +56,11 @@ KernelCall generateNest(const KernelContext& context, const Nest& original, cons
     std::unordered_map<Value, Reg> bases;
     for (size_t index = 0; index < tensors.size(); ++index) bases.emplace(tensors[index], parameters[index]);
     const bool reorders = emitNest(code, context.module, nest, tensors[0], bases, context.goal, limits);
-    try {
-      const Callee callee = context.module.addKernel(std::move(code), "nest", context.origin);
+    if (const std::optional<Callee> callee = context.module.tryToAddKernel(std::move(code), name, context.origin)) {
       if (reorders) demand.overlaps.clear();
-      return {callee, arguments};
-    } catch (const OutOfVectorRegisters&) {
-      if (limits.group == 0) throw;
+      return {*callee, arguments};
     }
+    ensure(limits.group > 0, "scalar code needs vector registers");
   }
 }
 
@@ -79,7 +79,7 @@ int64_t leadOver(const Linear& store, int64_t storeBytes, const Linear& load, in
 
 }  // namespace
 
-MemoryDemand demandOf(const KernelContext& context, const Compute& compute, const Value& result) {
+MemoryDemand demandOf(const Compute& compute, const Value& result) {
   std::vector<Expr> loads;
   for (const Nest& nest : compute.nests) std::ranges::copy(nodesOf(nest.roots()), std::back_inserter(loads));
   std::erase_if(loads, [](const Expr& node) { return node.op() != Op::Load; });
@@ -93,9 +93,9 @@ MemoryDemand demandOf(const KernelContext& context, const Compute& compute, cons
 
   MemoryDemand demand;
   const Linear store = Linear::of(compute.nests[0].address);
-  const int64_t storeBytes = bytesOf(context.format.storageOf(result.type()));
+  const int64_t storeBytes = result.elementBytes();
   for (const Value& operand : operandsOf(Instruction{result, compute, {}})) {
-    const int64_t loadBytes = bytesOf(context.format.storageOf(operand.type()));
+    const int64_t loadBytes = operand.elementBytes();
     bool aligned = loadBytes == storeBytes;
     int64_t lead = 0;
     for (const Expr& load : loads) {
@@ -111,7 +111,7 @@ MemoryDemand demandOf(const KernelContext& context, const Compute& compute, cons
 }
 
 Kernel generateKernel(const KernelContext& context, const Compute& compute, const Value& result) {
-  Kernel kernel{{}, demandOf(context, compute, result)};
+  Kernel kernel{{}, demandOf(compute, result)};
   for (const Nest& nest : compute.nests) kernel.calls.push_back(generateNest(context, nest, result, kernel.demand));
   return kernel;
 }

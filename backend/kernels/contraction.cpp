@@ -1,52 +1,97 @@
-// The kernel of a Contraction: picks the generator, and hands the routine its constants.
-#include <fmt/format.h>
+// The kernel of a Contraction: the cheapest plan of any generator, in a routine that is handed its constants.
+#include <algorithm>
 
 #include "backend/formats/integer_arithmetic.h"
+#include "backend/kernels/definition.h"
 #include "backend/kernels/kernel.h"
-#include "backend/kernels/layer.h"
-#include "backend/kernels/shortcut.h"
-#include "ir/linear.h"
+#include "backend/kernels/names.h"
+#include "backend/kernels/plan.h"
 
 namespace onnx2rv::backend {
 namespace {
 
 using namespace ir;
 
-/// The contraction by its definition, for types that have no tile: soft floats, and integers.
-Compute asNest(const Contraction& operation, const Value& result) {
-  const Dims dims = operation.input.dims();
-  const int64_t groupChannels = dims[3] / operation.groups;
-  const int64_t groupOutputs = operation.outputs() / operation.groups;
-  const Extent outputs = Extent::upTo(groupOutputs, operation.lengths.outputs);
-  Indices axes = variablesFor({dims[0], result.dim(1), result.dim(2), operation.groups, outputs});
-  const Expr output = axes[3] * groupOutputs + axes[4];
-  const Expr address = flatten({axes[0], axes[1], axes[2], output}, result.dims());
-  const Shape window{operation.rows.size, operation.columns.size, Extent::upTo(groupChannels, operation.lengths.terms)};
+/// These are the positions of a kernel's arguments. The last two are the places of run-time numbers, not of tensors.
+enum KernelArgument : uint8_t {
+  kOutput,
+  kInput,
+  kWeights,
+  kParameters,
+  kScratch,
+  kResidual,
+  kReductionSize,
+  kOutputs,
+  kArguments
+};
 
-  Expr value = reduce(Op::Sum, window, [&](const Indices& tap) {
-    Expr inside = literal(ElementType::Bool, 1);
-    const auto position = [&](const WindowAxis& axis, size_t which) {
-      const Expr wanted = axes[which + 1] * axis.stride + tap[which] * axis.dilation - axis.padding;
-      inside = inside & (wanted >= 0) & (wanted < dims[which + 1]);
-      return clamp(wanted, 0, dims[which + 1] - 1);
-    };
-    const Expr input = operation.input(
-        {axes[0], position(operation.rows, 0), position(operation.columns, 1), axes[3] * groupChannels + tap[2]});
-    const Expr set = operation.weights.dim(0) > 1 ? axes[0] : 0;
-    const Expr term = flatten(tap, boundsOf(window));
-    return select(
-        inside,
-        input * operation.weights(operation.outputsLast ? Indices{set, term, output} : Indices{set, output, term}), 0);
-  });
-  if (operation.bias) value = value + load(operation.bias, output);
-  if (operation.residual) value = value + load(operation.residual, address);
-  if (operation.clamps()) value = clamp(value, operation.low, operation.high);
-  std::erase_if(axes, [](const Expr& axis) { return axis.isLiteral(); });
-  return {{}, {{axes, address, value}}};
+/// A contraction with the arithmetic that its encodings and its format give it.
+class ArithmeticChoice {
+ public:
+  ArithmeticChoice(const KernelContext& context, const Contraction& contraction, const Value& result)
+      : context_(context), contraction_(contraction), result_(result) {
+    if (context.module.isa().vectorBytes() > 0) inLanes_ = chooseLanes(contraction, result);
+    const Width widest = inLanes_ ? Width::Vector : Width::Scalar;
+    arithmetic_ = contraction.quantization ? makeIntegerArithmetic(context.module, contraction, result, widest)
+                                           : context.format.arithmeticFor(contraction, result, widest);
+  }
+
+  /// Past a run-time number of terms lies garbage, which must not be scanned.
+  bool hasTiles() const { return arithmetic_ && !(contraction_.lengths.any() && arithmetic_->traits().scansOperands); }
+
+  /// A plan may bring an arithmetic of its own.
+  Layer layer(Arithmetic* instead = nullptr) const {
+    Layer layer(contraction_, result_, instead != nullptr ? *instead : *arithmetic_, context_.module.target(),
+                context_.goal);
+    if (layer.usesVectors() && !layer.isCounted()) layer.inLanes = inLanes_.value_or(InLanes::Channels);
+    if (layer.constantWeights) layer.weightOrder = context_.weightOrder;
+    return layer;
+  }
+
+ private:
+  const KernelContext& context_;
+  const Contraction& contraction_;
+  const Value& result_;
+  std::optional<InLanes> inLanes_;
+  std::unique_ptr<Arithmetic> arithmetic_;
+};
+
+ContractionPointers takeArguments(MachineBuilder& code, const Contraction& contraction) {
+  // Caller and callee must agree on how many arguments there are beyond those in registers.
+  const std::vector<Reg> arguments = code.parameters(contraction.lengths.any() ? kArguments : kReductionSize);
+  ContractionPointers pointers{.output = arguments[kOutput],
+                               .input = arguments[kInput],
+                               .weights = arguments[kWeights],
+                               .parameters = arguments[kParameters],
+                               .scratch = arguments[kScratch]};
+  if (contraction.residual) pointers.residual = arguments[kResidual];
+  if (contraction.lengths.reductionSize)
+    pointers.reductionSize = loadLength(code, arguments[kReductionSize], contraction.reductionSize());
+  if (contraction.lengths.outputs) pointers.outputs = loadLength(code, arguments[kOutputs], contraction.outputs());
+  return pointers;
 }
 
-/// Six pointers, and the places of the numbers of terms and outputs.
-constexpr size_t kCountedArguments = 8;
+/// An argument that the kernel does not read is left off where it can be, and otherwise points to the scratch.
+std::vector<Argument> argumentsFor(const KernelContext& context, const Layer& layer, EmittedLayer& emitted) {
+  const Contraction& contraction = layer.operation;
+  const auto constant = [&](Bytes bytes, std::string_view what) {
+    return context.module.addConstant(SharedBytes::owning(std::move(bytes)),
+                                      fmt::format("{} of {}", what, context.origin));
+  };
+  std::vector<Argument> arguments{layer.result, contraction.input, contraction.weights};
+  if (layer.constantWeights) arguments[kWeights] = constant(std::move(emitted.packedWeights), "weights");
+  arguments.emplace_back(constant(layer.arithmetic.packParameters(), "parameters"));
+  if (emitted.scratchBytes > 0) arguments.emplace_back(Scratch{});
+  for (const auto& [position, operand] : {std::pair(kResidual, contraction.residual),
+                                          {kReductionSize, contraction.lengths.reductionSize},
+                                          {kOutputs, contraction.lengths.outputs}}) {
+    if (!operand) continue;
+    arguments.resize(position, Scratch{});
+    arguments.emplace_back(operand);
+  }
+  if (layer.isCounted()) arguments.resize(kArguments, Scratch{});
+  return arguments;
+}
 
 }  // namespace
 
@@ -56,86 +101,58 @@ Reg loadLength(MachineBuilder& code, Reg place, int64_t bound) {
   return length;
 }
 
+bool isReadOnce(const Contraction& contraction, const Value& operand) {
+  return operand &&
+         std::ranges::count(std::array{contraction.input, contraction.weights, contraction.residual}, operand) == 1;
+}
+
 Kernel generateKernel(const KernelContext& context, const Contraction& contraction, const Value& result) {
-  const std::optional<InLanes> inLanes =
-      context.module.isa().vectorBytes() > 0 ? chooseLanes(contraction, result) : std::nullopt;
-  const Width widest = inLanes ? Width::Vector : Width::Scalar;
-  std::unique_ptr<Arithmetic> arithmetic = contraction.quantization
-                                               ? makeIntegerArithmetic(context.module, contraction, result, widest)
-                                               : context.format.arithmeticFor(contraction, result, widest);
-  const bool counted = contraction.lengths.any();
-  if (!arithmetic || (counted && arithmetic->traits().scansOperands))
-    return generateKernel(context, asNest(contraction, result), result);
-  const Instruction* largest = context.pattern;
-  const auto layerOfPattern = [&] {
-    return largest == nullptr
-               ? Layer(contraction, result, *arithmetic, context.goal)
-               : Layer(std::get<Contraction>(largest->operation), largest->result, *arithmetic, context.goal);
-  };
-  const std::optional<Shortcut> shortcut =
-      counted || context.isBlock ? std::nullopt : chooseShortcut(layerOfPattern(), context.module.isa());
-  if (shortcut && shortcut->winograd) arithmetic = arithmetic->forWinograd();
-  const Layer pattern = layerOfPattern();
-  Layer layer(contraction, result, *arithmetic, context.goal);
-  if (largest != nullptr && pattern.isPointwise() == layer.isPointwise()) layer.pattern = &pattern;
-  layer.isBlock = context.isBlock && contraction.weights.isConstant();
-  const bool narrow = !counted && layer.usesVectors() && inLanes == InLanes::Pixels;
-  const bool depthwise = !counted && !narrow && suitsDepthwise(layer);
+  const ArithmeticChoice choice(context, contraction, result);
+  if (!choice.hasTiles()) return generateKernel(context, asNest(contraction, result), result);
+  const Plans plans = plansFor(choice.layer());
+  const Plan& plan = cheapest(plans, choice.layer());
+  const Layer layer = choice.layer(plan.arithmetic.get());
 
   MachineBuilder code(context.module.isa());
-  // Caller and callee must agree on how many arguments there are beyond those in registers.
-  std::vector<Reg> parameters = code.parameters(counted ? kCountedArguments : kCountedArguments - 2);
-  parameters.resize(kCountedArguments);
-  const auto countIn = [&](const Value& length, Reg place, int64_t bound) {
-    return length ? loadLength(code, place, bound) : Reg{};
-  };
-  const ContractionPointers pointers{parameters[0],
-                                     parameters[1],
-                                     parameters[2],
-                                     parameters[3],
-                                     contraction.residual ? parameters[5] : Reg{},
-                                     parameters[4],
-                                     countIn(contraction.lengths.terms, parameters[6], contraction.terms()),
-                                     countIn(contraction.lengths.outputs, parameters[7], contraction.outputs())};
-  arithmetic->begin(code, pointers);
+  const ContractionPointers pointers = takeArguments(code, contraction);
+  layer.arithmetic.begin(code, pointers);
   code.advance(pointers.parameters, layer.traits.headerBytes);
-  LayerLayout layout = shortcut
-                           ? (shortcut->winograd ? emitWinograd : emitPacked)(code, layer, shortcut->tile, pointers)
-                           : (narrow      ? emitNarrow
-                              : depthwise ? emitDepthwise
-                                          : emitTiled)(code, layer, pointers);
-  arithmetic->end(code);
+  EmittedLayer emitted = plan.emit(code, layer, pointers);
+  layer.arithmetic.end(code);
+  const std::string name = fmt::format("{}_{}", nameOfContraction(contraction, result), emitted.method);
+  const Callee callee = context.module.addKernel(std::move(code), name, context.origin);
 
-  const auto constant = [&](Bytes bytes, std::string_view what) {
-    return context.module.addConstant(SharedBytes::owning(std::move(bytes)),
-                                      fmt::format("{} of {}", what, context.origin));
-  };
-  const std::string kind = shortcut              ? shortcut->name()
-                           : depthwise           ? "depthwise"
-                           : layer.isPointwise() ? "product"
-                                                 : "convolution";
-  KernelCall call{context.module.addKernel(std::move(code), kind, context.origin), {result, contraction.input}};
-  call.arguments.push_back(contraction.weights.isConstant()
-                               ? Argument(constant(std::move(layout.packedWeights), "weights"))
-                               : contraction.weights);
-  call.arguments.emplace_back(constant(arithmetic->packParameters(), "parameters"));
-  if (layout.scratchBytes > 0) call.arguments.emplace_back(Scratch{});
-  for (const auto& [position, operand] :
-       {std::pair(5, contraction.residual), {6, contraction.lengths.terms}, {7, contraction.lengths.outputs}}) {
-    if (!operand) continue;
-    call.arguments.resize(position, Scratch{});
-    call.arguments.emplace_back(operand);
-  }
-  if (counted) call.arguments.resize(kCountedArguments, Scratch{});
-
-  Kernel kernel{{call}, {.scratchBytes = layout.scratchBytes}};
-  const auto readOnce = [&](const Value& operand) {
-    return std::ranges::count(std::array{contraction.input, contraction.weights, contraction.residual}, operand) == 1;
-  };
-  if (contraction.residual && readOnce(contraction.residual)) kernel.demand.inPlace.push_back(contraction.residual);
-  if (layout.overlapLead && readOnce(contraction.input))
-    kernel.demand.overlaps.push_back({contraction.input, *layout.overlapLead});
+  Kernel kernel{{{callee, argumentsFor(context, layer, emitted)}}, {.scratchBytes = emitted.scratchBytes}};
+  if (isReadOnce(contraction, contraction.residual)) kernel.demand.inPlace.push_back(contraction.residual);
+  if (emitted.overlapLead && isReadOnce(contraction, contraction.input))
+    kernel.demand.overlaps.push_back({contraction.input, *emitted.overlapLead});
   return kernel;
+}
+
+std::optional<WeightOrder> weightOrderOf(const KernelContext& context, const Contraction& contraction,
+                                         const Value& result) {
+  const ArithmeticChoice choice(context, contraction, result);
+  if (!choice.hasTiles()) return std::nullopt;
+  return cheapest(plansFor(choice.layer()), choice.layer()).weightOrder;
+}
+
+std::optional<WeightOrder> weightOrderForAnyHeight(const KernelContext& context, const Contraction& contraction,
+                                                   const Value& result) {
+  constexpr int64_t kTileSide = 4;
+  const ArithmeticChoice choice(context, contraction, result);
+  if (!choice.hasTiles()) return std::nullopt;
+  Layer onePixel = choice.layer();
+  onePixel.outputRows = 1;
+  onePixel.outputColumns = 1;
+  onePixel.inLanes = InLanes::Channels;
+  Plans plans = offerTiles(onePixel);
+  const auto dividesBadly = [&](const Plan& plan) {
+    const int64_t width = plan.weightOrder->channels;
+    return width % kTileSide != 0 && width != onePixel.groupOutputs();
+  };
+  if (!onePixel.usesVectors() && !std::ranges::all_of(plans, dividesBadly) && !context.module.isa().isEmbedded())
+    std::erase_if(plans, dividesBadly);
+  return cheapest(plans, onePixel).weightOrder;
 }
 
 }  // namespace onnx2rv::backend

@@ -1,11 +1,17 @@
 #include "backend/kernels/layer.h"
 
+#include "support/algorithms.h"
+
 namespace onnx2rv::backend {
 
-Layer::Layer(const ir::Contraction& operation, const ir::Value& result, Arithmetic& arithmetic, Goal goal)
+Layer::Layer(const ir::Contraction& operation, const ir::Value& result, Arithmetic& arithmetic, const Target& target,
+             Goal goal)
     : operation(operation),
+      result(result),
       arithmetic(arithmetic),
       traits(arithmetic.traits()),
+      weightBytes(arithmetic.weights().bytes()),
+      target(target),
       goal(goal),
       images(operation.input.dim(0)),
       inputRows(operation.input.dim(1)),
@@ -15,29 +21,40 @@ Layer::Layer(const ir::Contraction& operation, const ir::Value& result, Arithmet
       outputColumns(result.dim(2)),
       outputs(result.dim(3)),
       sets(operation.weights.dim(0)),
-      terms(operation.terms()),
-      pointwise(backend::isPointwise(operation, result)) {}
-
-bool isPointwise(const ir::Contraction& operation, const ir::Value& result) {
-  const auto staysPut = [](const ir::WindowAxis& axis) {
-    return axis.size == 1 && axis.stride == 1 && axis.padding == 0;
-  };
-  return staysPut(operation.rows) && staysPut(operation.columns) && operation.input.dim(1) == result.dim(1) &&
-         operation.input.dim(2) == result.dim(2);
+      reductionSize(operation.reductionSize()),
+      pointwise(ir::isPointwise(operation, result)) {
+  if (operation.weights.isConstant()) constantWeights = operation.weights.constant();
 }
 
-std::optional<Lanes> Layer::lanesFor(int64_t channels, const Isa& isa) const {
-  return usesVectors() ? std::optional(Lanes::of(channels, isa)) : std::nullopt;
+Bytes Layer::packWeightsForTiles(int64_t width) const {
+  PackedWeights packed(operation.weights.count() * weightBytes);
+  const int64_t termStride = operation.weightIndex(0, 0, 1);
+  const int64_t outputStride = operation.weightIndex(0, 1, 0);
+  for (int64_t set = 0; set < sets; ++set) {
+    for (int64_t first = 0, columns = 0; first < outputs; first += columns) {
+      columns = std::min(width, groupOutputs() - first % groupOutputs());
+      const int64_t start = operation.weightIndex(set, first, 0);
+      for (int64_t term = 0; term < reductionSize; ++term) {
+        for (int64_t column = 0; column < columns; ++column)
+          packWeight(packed, start + term * termStride + column * outputStride, term % 2 == 1);
+      }
+    }
+  }
+  return std::move(packed).finish();
 }
 
-int64_t Layer::registersFor(int64_t channels, int elementBytes, const Isa& isa) const {
-  return usesVectors() ? VectorType{Lanes::of(channels, isa), elementBytes}.registers(isa) : 1;
+std::optional<Lanes> Layer::lanesFor(int64_t channels) const {
+  return usesVectors() ? std::optional(Lanes::of(channels, target.isa)) : std::nullopt;
 }
 
-std::vector<int64_t> Layer::laneChoices(int64_t channels, const Isa& isa) const {
+int64_t Layer::registersFor(int64_t channels, int elementBytes) const {
+  return usesVectors() ? VectorType{Lanes::of(channels, target.isa), elementBytes}.registers(target.isa) : 1;
+}
+
+std::vector<int64_t> Layer::laneChoices(int64_t channels) const {
   std::vector<int64_t> choices;
   for (int group = 1; group <= kLargestGroup; group *= 2)
-    appendOnce(choices, std::min<int64_t>(channels, group * isa.vectorBytes() / traits.sumBytes));
+    appendOnce(choices, std::min<int64_t>(channels, group * target.isa.vectorBytes() / traits.sumBytes));
   return choices;
 }
 
@@ -64,8 +81,8 @@ int64_t Layer::overlapLead(int64_t pixelsAhead) const {
          pixelsAhead * outputPixelBytes();
 }
 
-void Layer::finishTile(MachineBuilder& code, std::vector<std::vector<Reg>> sums, const ContractionPointers& pointers,
-                       InLanes inLanes) const {
+void Layer::finishTile(MachineBuilder& code, std::vector<std::vector<Reg>> sums,
+                       const ContractionPointers& pointers) const {
   const bool pixels = inLanes == InLanes::Pixels;
   const auto spread = [&](const Address& address, int64_t stride) {
     return usesVectors() ? address.across(code.typeOf(sums[0][0]).lanes, stride) : address;

@@ -1,8 +1,9 @@
-// One contraction as the tiled and the depthwise generator both see it.
+// One contraction, as all the generators see it.
 #pragma once
 
 #include "backend/formats/arithmetic.h"
-#include "backend/goal.h"
+#include "target/goal.h"
+#include "target/target.h"
 
 namespace onnx2rv::backend {
 
@@ -15,27 +16,38 @@ struct Strides {
 /// What a vector of sums runs over.
 enum class InLanes : uint8_t { Channels, Pixels };
 
-/// Whether each output pixel reads just the input pixel of the same number, as in a matrix product.
-bool isPointwise(const ir::Contraction& operation, const ir::Value& result);
+/// The order in which a kernel reads constant weights. Kernels that agree on it share one copy of them.
+struct WeightOrder {
+  /// The weights of this many output channels lie side by side, term by term.
+  int64_t channels;
+  bool isWinograd = false;
+
+  bool operator==(const WeightOrder&) const = default;
+};
 
 struct Layer {
-  Layer(const ir::Contraction& operation, const ir::Value& result, Arithmetic& arithmetic, Goal goal);
+  Layer(const ir::Contraction& operation, const ir::Value& result, Arithmetic& arithmetic, const Target& target,
+        Goal goal);
 
   const ir::Contraction& operation;
+  ir::Value result;
   Arithmetic& arithmetic;
   Arithmetic::Traits traits;
+  int weightBytes;
+  const Target& target;
   Goal goal;
 
   int64_t images, inputRows, inputColumns, channels;
   int64_t outputRows, outputColumns, outputs;
-  /// Of weights.
+  /// The number of sets of weights.
   int64_t sets;
-  int64_t terms;
+  int64_t reductionSize;
   bool pointwise;
-  /// A layer with the same weights and at least as many pixels, which decides how the weights are laid out.
-  const Layer* pattern = nullptr;
-  /// Whether the weights are laid out as is best for a single row, to serve any number of them.
-  bool isBlock = false;
+  InLanes inLanes = InLanes::Channels;
+  /// This is set where the layer is a part of a larger one, and should share that one's weights.
+  std::optional<WeightOrder> weightOrder;
+  /// There are none for weights that are computed at run time.
+  std::optional<ir::Tensor> constantWeights;
 
   int64_t inputPixelBytes() const { return channels * traits.inputBytes; }
   int64_t inputRowBytes() const { return inputColumns * inputPixelBytes(); }
@@ -46,13 +58,24 @@ struct Layer {
   /// Whether the kernel is told how many terms or outputs there are.
   bool isCounted() const { return operation.lengths.any(); }
 
+  bool convertsInputs() const { return traits.input.code > 0; }
   bool usesVectors() const { return traits.width == Width::Vector; }
-  /// For this many neighbouring channels; nothing at scalar width.
-  std::optional<Lanes> lanesFor(int64_t channels, const Isa& isa) const;
+  /// Returns the lanes for this many neighbouring channels, or nothing at scalar width.
+  std::optional<Lanes> lanesFor(int64_t channels) const;
   /// The registers that a value of those channels takes, which are also the cycles of an operation on it.
-  int64_t registersFor(int64_t channels, int elementBytes, const Isa& isa) const;
+  int64_t registersFor(int64_t channels, int elementBytes) const;
   /// The numbers of channels that a vector may hold, one for each size of group.
-  std::vector<int64_t> laneChoices(int64_t channels, const Isa& isa) const;
+  std::vector<int64_t> laneChoices(int64_t channels) const;
+  /// Appends the constant weight with this flat index.
+  void packWeight(PackedWeights& packed, int64_t index, bool odd) const {
+    arithmetic.weights().pack(packed, constantWeights->real(index), odd);
+  }
+  /// Packs all the weights in the order of a register tile that is `width` channels wide.
+  Bytes packWeightsForTiles(int64_t width) const;
+  Reg loadWeight(MachineBuilder& code, const Address& address, bool odd) const {
+    return arithmetic.weights().load(code, address, odd);
+  }
+
   /// `count` vectors of sums, at the start of the channels that `parameters` points to.
   std::vector<Reg> startVectorSums(MachineBuilder& code, int64_t count, const Lanes& lanes, Reg parameters) const;
 
@@ -62,28 +85,7 @@ struct Layer {
 
   /// Rescales, adds the residual, clamps and stores a tile. `sums[column][row]` belongs `row` pixels and `column`
   /// channels past `pointers.output`. A vector counts as one pixel or one channel.
-  void finishTile(MachineBuilder& code, std::vector<std::vector<Reg>> sums, const ContractionPointers& pointers,
-                  InLanes inLanes = InLanes::Channels) const;
+  void finishTile(MachineBuilder& code, std::vector<std::vector<Reg>> sums, const ContractionPointers& pointers) const;
 };
-
-/// What a generator has decided, beside the code that it wrote.
-struct LayerLayout {
-  /// Empty for weights that are computed at run time.
-  Bytes packedWeights;
-  int64_t scratchBytes = 0;
-  std::optional<int64_t> overlapLead;
-};
-
-/// The register-tiled contraction, which takes any layer.
-LayerLayout emitTiled(MachineBuilder& code, const Layer& layer, const ContractionPointers& pointers);
-
-/// Channels where there are enough of them, and otherwise pixels; nothing, for a layer that vectors would not help.
-std::optional<InLanes> chooseLanes(const ir::Contraction& operation, const ir::Value& result);
-/// With pixels in the lanes.
-LayerLayout emitNarrow(MachineBuilder& code, const Layer& layer, const ContractionPointers& pointers);
-
-/// For layers in which each channel has one filter of its own.
-bool suitsDepthwise(const Layer& layer);
-LayerLayout emitDepthwise(MachineBuilder& code, const Layer& layer, const ContractionPointers& pointers);
 
 }  // namespace onnx2rv::backend

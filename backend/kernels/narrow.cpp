@@ -4,7 +4,11 @@
 //   for each group, and each output row:
 //     for each vector of pixels:      one pixel at a time where the window reaches into the padding
 //       for each term:                a vector of inputs times one weight for each output channel
-#include "backend/kernels/layer.h"
+#include <algorithm>
+
+#include "backend/kernels/plan.h"
+#include "backend/kernels/tile_work.h"
+#include "support/rounding.h"
 
 namespace onnx2rv::backend {
 namespace {
@@ -15,6 +19,28 @@ using enum Opcode;
 std::pair<int64_t, int64_t> innerColumnsOf(const ir::WindowAxis& axis, int64_t inputs, int64_t outputs) {
   const int64_t first = std::clamp<int64_t>(ceilDivide(axis.padding, axis.stride), 0, outputs);
   return {first, std::clamp(floorDivide(inputs + axis.padding - axis.span(), axis.stride) + 1, first, outputs)};
+}
+
+/// Groups of four registers leave room for two sums, an input and what the arithmetic needs.
+int64_t pixelsInVector(const Layer& layer) { return 4 * layer.target.isa.vectorBytes() / layer.traits.sumBytes; }
+
+Work workOfNarrow(const Layer& layer) {
+  const int64_t pixels =
+      std::min(pixelsInVector(layer), layer.isPointwise() ? layer.pixelsPerSet() : layer.outputColumns);
+  const double registers = real(layer.registersFor(pixels, layer.traits.sumBytes));
+  // Neighbouring pixels lie apart, so their inputs and outputs move lane by lane.
+  const Work input =
+      Work::of(InstructionClass::VectorLoad).repeated(real(pixels)) + layer.traits.input.repeated(registers);
+  const Work product =
+      scalarLoad(layer.weightBytes) + layer.arithmetic.weights().decoding() + layer.traits.product.repeated(registers);
+  const Work output =
+      layer.traits.output.repeated(registers) + Work::of(InstructionClass::VectorStore).repeated(real(pixels));
+  const Work term = input + real(layer.groupOutputs()) * product + Work::ofLoopTrip();
+  const int64_t vectors = ceilDivide(layer.pixelsPerSet(), pixels);
+  Work work = (term.repeated(real(layer.reductionSize)) + real(layer.groupOutputs()) * output)
+                  .repeated(real(vectors * layer.operation.groups));
+  noteWeightPasses(work, layer, vectors);
+  return work;
 }
 
 class NarrowGenerator {
@@ -31,23 +57,22 @@ class NarrowGenerator {
     code_.repeat(groups, [&] {
       emitImages(pointers.copied(code_));
       code_.advance(pointers.input, layer_.inputPixelBytes() / groups);
-      code_.advance(pointers.weights, layer_.terms * layer_.groupOutputs() * traits_.weightBytes);
+      code_.advance(pointers.weights, layer_.reductionSize * layer_.groupOutputs() * layer_.weightBytes);
       code_.advance(pointers.parameters, layer_.groupOutputs() * traits_.channelBytes);
       pointers.advanceOutputs(code_, layer_.groupOutputs() * traits_.outputBytes);
     });
   }
 
-  LayerLayout layout() const {
-    PackedWeights packed(layer_.outputs * layer_.terms * layer_.traits.weightBytes);
+  EmittedLayer layout() const {
+    PackedWeights packed(layer_.outputs * layer_.reductionSize * layer_.weightBytes);
     for (int64_t first = 0; first < layer_.outputs; first += layer_.groupOutputs()) {
-      for (int64_t term = 0; term < layer_.terms; ++term) {
+      for (int64_t term = 0; term < layer_.reductionSize; ++term) {
         const int64_t innermost = groupChannels() > 1 ? term % groupChannels() : term % columns_.size;
         for (int64_t output = first; output < first + layer_.groupOutputs(); ++output)
-          layer_.arithmetic.packWeight(packed, layer_.operation.weightIndex(0, output, term), innermost % 2 == 1);
+          layer_.packWeight(packed, layer_.operation.weightIndex(0, output, term), innermost % 2 == 1);
       }
     }
-    LayerLayout layout;
-    layout.packedWeights = std::move(packed).finish();
+    EmittedLayer layout{"vector_pixels", std::move(packed).finish()};
     if (layer_.operation.groups == 1) layout.overlapLead = layer_.overlapLead(mostPixels());
     return layout;
   }
@@ -61,8 +86,7 @@ class NarrowGenerator {
   };
 
   int64_t groupChannels() const { return layer_.channels / layer_.operation.groups; }
-  /// Groups of four registers leave room for two sums, an input and what the arithmetic needs.
-  int64_t mostPixels() const { return 4 * code_.isa().vectorBytes() / traits_.sumBytes; }
+  int64_t mostPixels() const { return pixelsInVector(layer_); }
 
   void emitImages(const ContractionPointers& pointers) {
     if (layer_.isPointwise()) return emitInner(layer_.pixelsPerSet(), pointers, {});
@@ -108,7 +132,7 @@ class NarrowGenerator {
                [&](bool inside) { emitWindowRow(pixels, inside ? input : Reg{}, inside ? left : Reg{}); });
       code_.advance(input, rows_.dilation * layer_.inputRowBytes());
     });
-    layer_.finishTile(code_, pixels.sums, pointers, InLanes::Pixels);
+    layer_.finishTile(code_, pixels.sums, pointers);
     code_.advance(pointers.input, count * columns_.stride * layer_.inputPixelBytes());
     pointers.advanceOutputs(code_, count * layer_.outputPixelBytes());
   }
@@ -136,16 +160,17 @@ class NarrowGenerator {
       });
       if (tap) code_.advance(tap, columns_.dilation * layer_.inputPixelBytes());
     };
-    groupChannels() == 1 ? repeatInPairs(columns_.size, emitTap) : code_.repeat(columns_.size, [&] { emitTap(false); });
+    if (groupChannels() == 1) return repeatInPairs(columns_.size, emitTap);
+    code_.repeat(columns_.size, [&] { emitTap(false); });
   }
 
-  /// Tells `body` whether its turn is an odd one.
-  void repeatInPairs(int64_t turns, const std::function<void(bool)>& body) {
-    code_.repeat(turns / 2, [&] {
+  /// Tells `body` whether its iteration is an odd one.
+  void repeatInPairs(int64_t tripCount, const std::function<void(bool)>& body) {
+    code_.repeat(tripCount / 2, [&] {
       body(false);
       body(true);
     });
-    if (turns % 2 == 1) body(false);
+    if (tripCount % 2 == 1) body(false);
   }
 
   void emitTerm(const Pixels& pixels, Reg input, bool odd) {
@@ -156,8 +181,8 @@ class NarrowGenerator {
                            : code_.splat({pixels.lanes, traits_.factorBytes}, arithmetic.padding(code_));
     Address weight{pixels.weights};
     for (const std::vector<Reg>& sums : pixels.sums) {
-      arithmetic.multiplyAdd(code_, sums[0], sums[0], factor, arithmetic.loadWeight(code_, weight, odd), odd);
-      weight.offset += traits_.weightBytes;
+      arithmetic.multiplyAdd(code_, sums[0], sums[0], factor, layer_.loadWeight(code_, weight, odd), odd);
+      weight.offset += layer_.weightBytes;
     }
     code_.advance(pixels.weights, weight.offset);
   }
@@ -182,10 +207,14 @@ std::optional<InLanes> chooseLanes(const ir::Contraction& operation, const ir::V
   return end - first >= 4 && 3 * (end - first) >= 2 * result.dim(2) ? std::optional(InLanes::Pixels) : std::nullopt;
 }
 
-LayerLayout emitNarrow(MachineBuilder& code, const Layer& layer, const ContractionPointers& pointers) {
-  NarrowGenerator generator(code, layer);
-  generator.emit(pointers);
-  return generator.layout();
+Plans offerNarrow(const Layer& layer) {
+  if (layer.inLanes != InLanes::Pixels) return {};
+  const auto emit = [](MachineBuilder& code, const Layer& emitted, const ContractionPointers& pointers) {
+    NarrowGenerator generator(code, emitted);
+    generator.emit(pointers);
+    return generator.layout();
+  };
+  return {{workOfNarrow(layer), emit}};
 }
 
 }  // namespace onnx2rv::backend

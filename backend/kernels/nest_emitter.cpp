@@ -1,5 +1,5 @@
 // Follows the nest's loop tree. Addresses are never computed in full: each loop keeps a pointer for every stream of
-// accesses inside it, and steps it. A loop runs several turns at once, as lanes: written out one by one if it is
+// accesses inside it, and steps it. A loop runs several iterations at once, as lanes: unrolled if it is
 // innermost, or as a strip, whose values are vectors.
 #include "backend/kernels/nest_emitter.h"
 
@@ -9,6 +9,7 @@
 #include "backend/vector/vector.h"
 #include "ir/linear.h"
 #include "ir/loop_tree.h"
+#include "support/algorithms.h"
 
 namespace onnx2rv::backend {
 namespace {
@@ -47,7 +48,7 @@ struct Pointer {
   Reg reg;
 };
 
-/// The turns of a loop that vectors hold at the moment.
+/// The iterations of a loop that vectors hold at the moment.
 struct VectorStrip {
   Expr variable;
   VectorEmitter vectors;
@@ -115,7 +116,7 @@ class NestEmitter {
     return lanes[lanes.size() > 1 ? lane : 0];
   }
 
-  /// As an operand. A strip's variable is otherwise known by its first turn.
+  /// Returns the value as an operand. A strip's variable is otherwise known by its first iteration.
   Scalar operandOf(const Expr& expr, int lane) {
     Scalar value = valueOf(expr, lane);
     if (strip_ && expr == strip_->variable) value.low = strip_->vectors.sequence(value.low);
@@ -149,7 +150,7 @@ class NestEmitter {
     return stride == 0 ? scalars_.load(expr.type(), address) : strip_->vectors.load(expr.type(), address, stride);
   }
 
-  /// Nothing, where the lanes are evenly spaced. The columns of one table share their offsets.
+  /// Returns nothing where the lanes are evenly spaced. The columns of one table share their offsets.
   std::optional<LaneOffsets> offsetsOf(const ir::Linear& address, VectorStrip& strip) {
     LaneOffsets offsets;
     const auto add = [&](Reg indices, const ir::Interval& range, int64_t stride) {
@@ -243,7 +244,7 @@ class NestEmitter {
 
   /// Whether a loop's strips learn their lengths at run time, which spares a shorter last one its own code.
   bool countsLanes(const Expr& variable, int width) const {
-    return width > 0 && (!variable.operands().empty() || (goal_.size && variable.turns() % width != 0));
+    return width > 0 && (!variable.operands().empty() || (goal_.size && variable.tripCount() % width != 0));
   }
 
   Scalar identityFor(const Expr& reduction) {
@@ -254,7 +255,11 @@ class NestEmitter {
     const Expr& reduction = statement.expr;
     const bool varies = strip_ && reduction.dependsOn(strip_->variable);
     Scalar total = varies ? strip_->vectors.copy(identityFor(reduction)) : scalars_.copy(identityFor(reduction));
-    widthOf(statement) > 0 ? reduceInStrips(statement, total) : reduceInOrder(statement, total);
+    if (widthOf(statement) > 0) {
+      reduceInStrips(statement, total);
+    } else {
+      reduceInOrder(statement, total);
+    }
     total.range = reduction.range();
     define(reduction, {total});
   }
@@ -284,14 +289,17 @@ class NestEmitter {
     const Op combiner = saturates ? Op::Add : combinerOf(reduction.op());
     const Reg hugeTerms = code_.copy(kZero);
     VectorEmitter whole(code_, scalars_, Lanes::of(width, code_.isa()));
-    const bool gathers = !countsLanes(variable, width) && variable.turns() / width > 1;
+    const bool gathers = !countsLanes(variable, width) && variable.tripCount() / width > 1;
     const Scalar partial = gathers ? whole.copy(identityFor(reduction)) : total;
     emitLoop(variable, statement.body, width, [&] {
       VectorEmitter& vectors = strip_.value().vectors;
       const Scalar terms = operandOf(reduction.operand(0), 0);
-      if (saturates) code_.assign(hugeTerms, Or, hugeTerms, vectors.countHuge(terms, variable.turns()));
-      gathers&& vectors.lanes() == whole.lanes() ? vectors.accumulate(combiner, partial, terms)
-                                                 : vectors.fold(combiner, total, terms);
+      if (saturates) code_.assign(hugeTerms, Or, hugeTerms, vectors.countHuge(terms, variable.tripCount()));
+      if (gathers && vectors.lanes() == whole.lanes()) {
+        vectors.accumulate(combiner, partial, terms);
+      } else {
+        vectors.fold(combiner, total, terms);
+      }
     });
     if (gathers) whole.fold(combiner, total, partial);
     if (!saturates) return;
@@ -309,22 +317,26 @@ class NestEmitter {
     });
     if (goal_.size || !innermost || !variable.operands().empty()) return 1;
     const double work = workOf(body) * (code_.isa().isEmbedded() ? 3 : 1);
-    int64_t lanes = work <= 3 ? 8 : work <= 10 ? 4 : work <= 24 ? 2 : 1;
+    // The less a trip does, the more its branch weighs, and the further the loop is unrolled.
+    int64_t lanes = 1;
+    for (const double mostWork : {24, 10, 3}) lanes *= work <= mostWork ? 2 : 1;
     for (const Access* access : accesses) {
       while (std::abs(access->address.strideOf(variable)) * (lanes - 1) > kLaneReach) lanes /= 2;
     }
-    return static_cast<int>(std::min(lanes, variable.turns()));
+    return static_cast<int>(std::min(lanes, variable.tripCount()));
   }
 
-  /// `lanes` turns of a loop at once, from the turn in `counter`.
-  void emitTurns(const Expr& variable, Reg counter, int lanes, const std::vector<Statement>& body,
-                 const MachineBuilder::Body& afterwards) {
+  /// Emits `lanes` iterations of a loop at once, from the iteration in `counter`.
+  void emitIterations(const Expr& variable, Reg counter, int lanes, const std::vector<Statement>& body,
+                      const MachineBuilder::Body& afterwards) {
     scoped([&] {
       std::vector<Scalar> indices;
       indices.reserve(lanes);
       for (int lane = 0; lane < lanes; ++lane) {
-        indices.push_back(
-            {variable.type(), lane == 0 ? counter : code_.plus(counter, lane), {}, ir::Interval{0, variable.turns()}});
+        indices.push_back({variable.type(),
+                           lane == 0 ? counter : code_.plus(counter, lane),
+                           {},
+                           ir::Interval{0, variable.tripCount()}});
       }
       define(variable, std::move(indices));
       lanes_ = lanes;
@@ -334,11 +346,11 @@ class NestEmitter {
     });
   }
 
-  /// The same on vectors.
+  /// Emits several iterations of a loop at once, on vectors.
   void emitStrip(const Expr& variable, Reg counter, const Lanes& lanes, const std::vector<Statement>& body,
                  const MachineBuilder::Body& afterwards) {
     strip_.emplace(VectorStrip{variable, {code_, scalars_, lanes}});
-    emitTurns(variable, counter, 1, body, afterwards);
+    emitIterations(variable, counter, 1, body, afterwards);
     strip_.reset();
   }
 
@@ -368,7 +380,7 @@ class NestEmitter {
     const bool counted = countsLanes(variable, width);
     const bool fixed = variable.operands().empty() && !counted;
     const auto emitRound = [&](Reg counter, int count, Reg end = {}) {
-      if (width == 0) return emitTurns(variable, counter, count, body, afterwards);
+      if (width == 0) return emitIterations(variable, counter, count, body, afterwards);
       Lanes strip = Lanes::of(count, code_.isa());
       if (counted) {
         strip.counter = code_.op(Sub, end, counter);
@@ -376,11 +388,11 @@ class NestEmitter {
       }
       emitStrip(variable, counter, strip, body, afterwards);
     };
-    if (fixed && lanes == variable.turns()) return emitRound(kZero, lanes);
+    if (fixed && lanes == variable.tripCount()) return emitRound(kZero, lanes);
 
     scoped([&] {
       const Reg counter = code_.copy(kZero);
-      const int64_t rounds = variable.turns() / lanes;
+      const int64_t rounds = variable.tripCount() / lanes;
       const auto moving = startPointers(variable, counter, accesses);
       std::unordered_map<int64_t, Reg> largeSteps;
       for (const auto& [pointer, stride] : moving) {
@@ -388,7 +400,7 @@ class NestEmitter {
           largeSteps[stride] = code_.constant(stride * lanes);
       }
       // Where a pointer can tell the end, the counter is dead code unless the body uses the index itself.
-      const Reg end = variable.operands().empty() ? code_.constant(fixed ? rounds * lanes : variable.turns())
+      const Reg end = variable.operands().empty() ? code_.constant(fixed ? rounds * lanes : variable.tripCount())
                                                   : valueOf(variable.operand(0), 0).low;
       Condition more{counted ? Blt : Bne, counter, end};
       if (fixed && !moving.empty())
@@ -398,14 +410,21 @@ class NestEmitter {
           emitRound(counter, lanes, end);
           code_.advance(counter, lanes);
           for (const auto& [pointer, stride] : moving) {
-            largeSteps.contains(stride) ? code_.assign(pointer, Add, pointer, largeSteps[stride])
-                                        : code_.advance(pointer, stride * lanes);
+            if (largeSteps.contains(stride)) {
+              code_.assign(pointer, Add, pointer, largeSteps[stride]);
+            } else {
+              code_.advance(pointer, stride * lanes);
+            }
           }
           return more;
         });
       };
-      fixed ? run() : code_.when(more, run);
-      if (const auto rest = static_cast<int>(variable.turns() % lanes); fixed && rest > 0) emitRound(counter, rest);
+      if (fixed) {
+        run();
+      } else {
+        code_.when(more, run);
+      }
+      if (const auto rest = static_cast<int>(variable.tripCount() % lanes); fixed && rest > 0) emitRound(counter, rest);
     });
   }
 
@@ -432,7 +451,7 @@ class NestEmitter {
 bool emitNest(MachineBuilder& code, Module& module, const ir::Nest& nest, const ir::Value& result,
               const std::unordered_map<ir::Value, Reg>& bases, Goal goal, const WidthLimits& limits) {
   const std::vector<Statement> tree = loopTreeOf(nest, result);
-  const NestWidths widths = chooseWidths(nest, tree, module.isa(), limits);
+  const NestWidths widths = chooseWidths(nest, tree, module.target(), limits);
   NestEmitter(code, module, nest, result, bases, goal, widths).emit(tree);
   return widths.reorders;
 }

@@ -3,10 +3,10 @@
 
 #include <unordered_map>
 
-#include "backend/goal.h"
 #include "backend/kernels/nest_widths.h"
-#include "backend/module.h"
+#include "backend/machine/module.h"
 #include "ir/nest.h"
+#include "target/goal.h"
 
 namespace onnx2rv::backend {
 

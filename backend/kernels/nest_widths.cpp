@@ -1,5 +1,7 @@
-// Each loop is priced twice, in rough cycles: with lanes of its own, and with the best that the loops inside it can do.
+// The work of each loop is counted twice: with lanes of its own, and with the best that the loops inside it can do.
 #include "backend/kernels/nest_widths.h"
+
+#include <algorithm>
 
 #include "backend/vector/vector.h"
 #include "ir/linear.h"
@@ -14,11 +16,11 @@ using ir::Statement;
 
 class WidthChooser {
  public:
-  WidthChooser(const ir::Nest& nest, const Isa& isa, const WidthLimits& limits)
-      : nest_(nest), isa_(isa), limits_(limits) {
+  WidthChooser(const ir::Nest& nest, const Target& target, const WidthLimits& limits)
+      : nest_(nest), target_(target), isa_(target.isa), limits_(limits) {
     noteAddress(nest.address);
     noteValue(nest.value);
-    for (const Expr& axis : nest.axes) noteTurns(axis);
+    for (const Expr& axis : nest.axes) noteTripCount(axis);
   }
 
   NestWidths choose(const std::vector<Statement>& tree) && {
@@ -30,16 +32,17 @@ class WidthChooser {
   }
 
  private:
-  static constexpr double kTurnCost = 2;
-  static constexpr double kStripCost = 4;
-  static constexpr double kFoldCost = 8;
+  /// These are the instructions that go round a loop inside a strip, that start a strip, and that fold its lanes.
+  static constexpr double kTripInstructions = 2;
+  static constexpr double kStripInstructions = 4;
+  static constexpr double kFoldInstructions = 8;
   /// Another order of stores may cost RAM, so it must be clearly faster.
   static constexpr double kReorderingMargin = 1.5;
   /// An addi can hold it, and a sum of this many 16-bit numbers fits a word.
   static constexpr int kMostLanes = 1024;
 
   struct Choice {
-    double cost = 0;
+    Work work{};
     std::vector<std::pair<const Statement*, int>> loops{};
   };
 
@@ -59,8 +62,8 @@ class WidthChooser {
     });
   }
 
-  void noteTurns(const Expr& variable) {
-    for (const Expr& turns : variable.operands()) noteValue(turns);
+  void noteTripCount(const Expr& variable) {
+    for (const Expr& tripCount : variable.operands()) noteValue(tripCount);
   }
 
   void noteAddress(const Expr& index) {
@@ -73,7 +76,7 @@ class WidthChooser {
     if (!widths_.values.insert(node).second) return;
     if (node.op() == Op::Load) return noteAddress(node.operand(0));
     if (isReduction(node.op())) {
-      noteTurns(node.operand(1));
+      noteTripCount(node.operand(1));
       return noteValue(node.operand(0));
     }
     for (const Expr& operand : node.operands()) noteValue(operand);
@@ -100,7 +103,7 @@ class WidthChooser {
         }
       }
       if (isLoop(statement)) {
-        const auto varies = [&](const Expr& turns) { return turns.dependsOn(variable); };
+        const auto varies = [&](const Expr& tripCount) { return tripCount.dependsOn(variable); };
         const std::optional<int> inner = widestIn(statement.body, variable);
         if (!inner || std::ranges::any_of(variableOf(statement).operands(), varies)) return std::nullopt;
         widest = std::max(widest, *inner);
@@ -114,38 +117,46 @@ class WidthChooser {
     return widest;
   }
 
-  double scalarCostOf(const Expr& node) const {
-    if (!widths_.values.contains(node)) return 0;
-    return costOf(node.op()) * (bytesOf(node.type()) > isa_.wordBytes() ? 3 : 1);
+  static Work plain(double instructions) { return Work::of(InstructionClass::Alu, instructions); }
+  static double tripsOf(const Statement& loop) { return static_cast<double>(variableOf(loop).tripCount()); }
+
+  Work scalarWorkOf(const Expr& node) const {
+    if (!widths_.values.contains(node)) return {};
+    const int words = bytesOf(node.type()) > isa_.wordBytes() ? 3 : 1;
+    return Work::of(node.op() == Op::Load ? InstructionClass::Load : InstructionClass::Alu,
+                    instructionsOf(node.op()) * words);
   }
 
-  /// An instruction takes a cycle for each register of its group, and one for each lane if these are not neighbours.
-  double stripCostOf(const std::vector<Statement>& statements, const Expr& variable, const Lanes& lanes) const {
+  /// An instruction counts once for each register of its group, and once for each lane if these are not neighbours.
+  Work stripWorkOf(const std::vector<Statement>& statements, const Expr& variable, const Lanes& lanes) const {
     const auto passes = [&](ir::ElementType type) {
       return VectorType{lanes, VectorEmitter::elementBytesOf(type)}.registers(isa_) * (bytesOf(type) == 8 ? 3.0 : 1.0);
     };
-    const auto access = [&](const Expr& index, ir::ElementType type) {
+    const auto access = [&](InstructionClass kind, const Expr& index, ir::ElementType type) {
       const Linear address = Linear::of(index);
       const bool dense = address.strideOf(variable) == 1 && !isIndexed(address, variable);
-      if (bytesOf(type) == 8) return 2 * static_cast<double>(lanes.count);
-      return dense ? passes(type) : static_cast<double>(lanes.count);
+      if (bytesOf(type) == 8) return Work::of(kind, 2 * static_cast<double>(lanes.count));
+      return Work::of(kind, dense ? passes(type) : static_cast<double>(lanes.count));
     };
-    double cost = 0;
+    Work work;
     for (const Statement& statement : statements) {
       const Expr& node = statement.expr;
       if (statement.kind == Statement::Kind::Store) {
-        cost += access(nest_.address, nest_.value.type());
+        work += access(InstructionClass::VectorStore, nest_.address, nest_.value.type());
       } else if (isLoop(statement)) {
-        const double combining = statement.kind == Statement::Kind::Reduce ? passes(node.type()) : 0;
-        cost += static_cast<double>(variableOf(statement).turns()) *
-                (stripCostOf(statement.body, variable, lanes) + combining + kTurnCost);
+        const Work combining =
+            Work::of(InstructionClass::VectorAlu, statement.kind == Statement::Kind::Reduce ? passes(node.type()) : 0);
+        work += (stripWorkOf(statement.body, variable, lanes) + combining + plain(kTripInstructions))
+                    .repeated(tripsOf(statement));
       } else if (!widths_.values.contains(node) || !node.dependsOn(variable)) {
-        cost += scalarCostOf(node);
+        work += scalarWorkOf(node);
+      } else if (node.op() == Op::Load) {
+        work += access(InstructionClass::VectorLoad, node.operand(0), node.type());
       } else {
-        cost += node.op() == Op::Load ? access(node.operand(0), node.type()) : costOf(node.op()) * passes(node.type());
+        work += Work::of(InstructionClass::VectorAlu, instructionsOf(node.op()) * passes(node.type()));
       }
     }
-    return cost;
+    return work;
   }
 
   std::optional<Choice> withLanes(const Statement& loop) const {
@@ -154,41 +165,45 @@ class WidthChooser {
                                  : !nest_.ordered && (limits_.mayReorder || !hasRepeat(loop));
     const Expr& variable = variableOf(loop);
     const std::optional<int> inBody = allowed ? widestIn(loop.body, variable) : std::nullopt;
-    if (!inBody || variable.turns() < 2) return std::nullopt;
+    if (!inBody || variable.tripCount() < 2) return std::nullopt;
     const int widest = std::max(*inBody, reduces ? VectorEmitter::elementBytesOf(loop.expr.type()) : 1);
     const int64_t most = std::min(limits_.group * isa_.vectorBytes() / widest, kMostLanes);
-    const int64_t lanes = std::min(most, variable.turns());
+    const int64_t lanes = std::min(most, variable.tripCount());
 
     const auto strip = [&](int64_t count) {
-      if (count == 0) return 0.0;
+      if (count == 0) return Work();
       const Lanes some = Lanes::of(count, isa_);
-      return stripCostOf(loop.body, variable, some) + kStripCost +
-             (reduces ? VectorType{some, widest}.registers(isa_) : 0);
+      const Work combining =
+          Work::of(InstructionClass::VectorAlu, reduces ? VectorType{some, widest}.registers(isa_) : 0);
+      return stripWorkOf(loop.body, variable, some) + combining + plain(kStripInstructions);
     };
-    const int64_t rounds = variable.turns() / lanes;
-    const double cost = static_cast<double>(rounds) * strip(lanes) + strip(variable.turns() % lanes) +
-                        (reduces ? kFoldCost * (bytesOf(loop.expr.type()) == 8 ? 3 : 1) : 0);
-    return Choice{hasRepeat(loop) ? cost * kReorderingMargin : cost, {{&loop, static_cast<int>(lanes)}}};
+    const int64_t wholeStrips = variable.tripCount() / lanes;
+    Work work = strip(lanes).repeated(static_cast<double>(wholeStrips)) + strip(variable.tripCount() % lanes);
+    if (reduces) work += plain(kFoldInstructions * (bytesOf(loop.expr.type()) == 8 ? 3 : 1));
+    return Choice{hasRepeat(loop) ? work.repeated(kReorderingMargin) : work, {{&loop, static_cast<int>(lanes)}}};
   }
 
   Choice bestOf(const std::vector<Statement>& statements) const {
     Choice all;
     for (const Statement& statement : statements) {
       if (!isLoop(statement)) {
-        all.cost += statement.kind == Statement::Kind::Store ? 1 : scalarCostOf(statement.expr);
+        all.work +=
+            statement.kind == Statement::Kind::Store ? Work::of(InstructionClass::Store) : scalarWorkOf(statement.expr);
         continue;
       }
       Choice best = bestOf(statement.body);
-      const double combining = statement.kind == Statement::Kind::Reduce ? scalarCostOf(statement.expr) : 0;
-      best.cost = (best.cost + combining + 1) * static_cast<double>(variableOf(statement).turns());
-      if (const std::optional<Choice> wide = withLanes(statement); wide && wide->cost < best.cost) best = *wide;
-      all.cost += best.cost;
+      if (statement.kind == Statement::Kind::Reduce) best.work += scalarWorkOf(statement.expr);
+      best.work = (best.work + plain(1)).repeated(tripsOf(statement));
+      const std::optional<Choice> wide = withLanes(statement);
+      if (wide && cyclesOf(wide->work, target_) < cyclesOf(best.work, target_)) best = *wide;
+      all.work += best.work;
       all.loops.insert(all.loops.end(), best.loops.begin(), best.loops.end());
     }
     return all;
   }
 
   const ir::Nest& nest_;
+  const Target& target_;
   const Isa& isa_;
   WidthLimits limits_;
   NestWidths widths_;
@@ -196,9 +211,10 @@ class WidthChooser {
 
 }  // namespace
 
-NestWidths chooseWidths(const ir::Nest& nest, const std::vector<Statement>& tree, const Isa& isa,
+NestWidths chooseWidths(const ir::Nest& nest, const std::vector<Statement>& tree, const Target& target,
                         const WidthLimits& limits) {
-  return limits.group == 0 || isa.vectorBytes() == 0 ? NestWidths() : WidthChooser(nest, isa, limits).choose(tree);
+  return limits.group == 0 || target.isa.vectorBytes() == 0 ? NestWidths()
+                                                            : WidthChooser(nest, target, limits).choose(tree);
 }
 
 }  // namespace onnx2rv::backend

@@ -4,8 +4,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "backend/isa.h"
 #include "ir/loop_tree.h"
+#include "target/isa.h"
+#include "target/work.h"
 
 namespace onnx2rv::backend {
 
@@ -16,7 +17,7 @@ struct WidthLimits {
   bool mayReorder;
 };
 
-/// At most one loop on each path of the tree has lanes. The loops inside it take one turn at a time, on vectors.
+/// At most one loop on each path of the tree has lanes. The loops inside it take one iteration at a time, on vectors.
 struct NestWidths {
   std::unordered_map<const ir::Statement*, int> lanes;
   /// The nodes whose values are needed. The others are the sums and products of addresses.
@@ -25,7 +26,7 @@ struct NestWidths {
 };
 
 /// `tree` is the loop tree of `nest`, which is lowered and legalized.
-NestWidths chooseWidths(const ir::Nest& nest, const std::vector<ir::Statement>& tree, const Isa& isa,
+NestWidths chooseWidths(const ir::Nest& nest, const std::vector<ir::Statement>& tree, const Target& target,
                         const WidthLimits& limits);
 
 }  // namespace onnx2rv::backend

@@ -1,29 +1,17 @@
 // A contraction of small integers on RV64, with two or three pixels in each register.
 //
-//   for each few pixels:          gather their inputs into a panel, and pack its lanes
-//     for each few channels:      a tile of sums, stored lane by lane
+//   for each few pixels:          gather their inputs into a panel, and pack its fields
+//     for each few channels:      a tile of sums, stored field by field
 //     for each channel:           finish those sums
-#include "backend/kernels/panel.h"
-#include "backend/kernels/shortcut.h"
+#include "backend/kernels/im2col.h"
+#include "backend/kernels/plan.h"
+#include "backend/kernels/stored_tile.h"
+#include "support/rounding.h"
 
 namespace onnx2rv::backend {
 namespace {
 
 using enum Opcode;
-
-/// In the order in which the tiles read them.
-Bytes weightsInTileOrder(const Layer& layer, const StoredTile& tile) {
-  PackedWeights packed(layer.outputs * layer.terms * layer.traits.weightBytes);
-  const int64_t termStride = layer.operation.weightIndex(0, 0, 1);
-  const int64_t outputStride = layer.operation.weightIndex(0, 1, 0);
-  for (int64_t first = 0; first < layer.outputs; first += tile.columns) {
-    for (int64_t term = 0; term < layer.terms; ++term) {
-      for (int64_t output = first; output < std::min(first + tile.columns, layer.outputs); ++output)
-        layer.arithmetic.packWeight(packed, output * outputStride + term * termStride, term % 2 == 1);
-    }
-  }
-  return std::move(packed).finish();
-}
 
 /// Makes the outputs of the first `rows` pixels from the stored sums.
 void finishPixels(MachineBuilder& code, const Layer& layer, const StoredTile& tile, int64_t rows, const Address& stored,
@@ -43,29 +31,27 @@ void finishPixels(MachineBuilder& code, const Layer& layer, const StoredTile& ti
   });
 }
 
-}  // namespace
-
-LayerLayout emitPacked(MachineBuilder& code, const Layer& layer, const StoredTile& tile,
-                       const ContractionPointers& pointers) {
+EmittedLayer emitPacked(MachineBuilder& code, const Layer& layer, const StoredTile& tile,
+                        const ContractionPointers& pointers) {
   ensure(!pointers.residual, "a quantised contraction has no residual");
   const int64_t pixels = layer.pixelsPerSet();
   const int64_t rest = pixels % tile.rows();
-  const Address stored{pointers.scratch, layer.terms * tile.termBytes(layer.traits)};
+  const Address stored{pointers.scratch, layer.reductionSize * tile.termBytes(layer.traits)};
 
-  // What a last, narrower panel leaves stale is in the upper lanes, which cannot disturb the lower.
-  PanelPacker packer(code, layer, pointers.input, tile.rows());
+  // What a last, narrower panel leaves stale is in the upper fields, which cannot disturb the lower.
+  Im2colPacker packer(code, layer, pointers.input, tile.rows());
   const Reg remaining = code.constant(pixels);
   const Label lastPanel = code.newLabel();
   code.loop(pixels / tile.rows(), [&] {
     const Reg count = code.copy(code.constant(tile.rows()));
     if (rest > 0) code.lowerTo(count, remaining);
-    packer.pack(code.plus(pointers.scratch, tile.stagingOffset(layer.traits, layer.terms)), count);
-    packLanes(code, layer, tile, pointers.scratch, layer.terms);
+    packer.pack(code.plus(pointers.scratch, tile.unpackedOffset(layer.traits, layer.reductionSize)), count);
+    packFields(code, layer, tile, pointers.scratch, layer.reductionSize);
 
     const Reg weights = code.copy(pointers.weights);
     const Reg sums = code.pointerTo(stored);
     repeatForChannels(code, tile, layer.outputs, [&](const StoredTile& part) {
-      emitStoredTile(code, layer, part, layer.terms, code.copy(pointers.scratch), weights, sums);
+      emitStoredTile(code, layer, part, layer.reductionSize, code.copy(pointers.scratch), weights, sums);
       code.advance(sums, 4 * part.rows() * part.columns);
     });
 
@@ -77,7 +63,36 @@ LayerLayout emitPacked(MachineBuilder& code, const Layer& layer, const StoredTil
   });
   code.bind(lastPanel);
   if (rest > 0) finishPixels(code, layer, tile, rest, stored, pointers);
-  return {weightsInTileOrder(layer, tile), stored.offset + 4 * tile.rows() * layer.outputs, layer.overlapLead(0)};
+  return {fmt::format("packed_{}x{}", tile.rows(), tile.columns), layer.packWeightsForTiles(tile.columns),
+          stored.offset + 4 * tile.rows() * layer.outputs, layer.overlapLead(0)};
+}
+
+Work workOfPacked(const Layer& layer, const StoredTile& tile) {
+  constexpr double kFinishingLoop = 10;
+  const int64_t panels = ceilDivide(layer.pixelsPerSet(), tile.rows());
+  const Work output =
+      scalarLoad(4) + arithmeticInstructions(1 + kFinishingLoop / real(tile.rows())) + layer.traits.output;
+  Work work = workOfPanels(layer) + workOfPanel(layer, tile, layer.reductionSize).repeated(real(panels)) +
+              output.withoutCode().repeated(real(layer.pixelsPerSet() * layer.outputs));
+  // The last panel, which may be narrower, finishes its sums with code of its own.
+  work.code += 2 * real(tile.rows()) * layer.traits.output.code;
+  work.scratchBytes = real(layer.reductionSize * tile.termBytes(layer.traits) + 4 * layer.outputs * tile.rows());
+  noteWeightPasses(work, layer, panels);
+  return work;
+}
+
+}  // namespace
+
+Plans offerPacked(const Layer& layer) {
+  if (!suitsStoredTiles(layer)) return {};
+  Plans plans;
+  for (const StoredTile& tile : storedTilesFor(layer, 2)) {
+    const auto emit = [tile](MachineBuilder& code, const Layer& emitted, const ContractionPointers& pointers) {
+      return emitPacked(code, emitted, tile, pointers);
+    };
+    plans.push_back({workOfPacked(layer, tile), emit, WeightOrder{tile.columns}, true});
+  }
+  return plans;
 }
 
 }  // namespace onnx2rv::backend

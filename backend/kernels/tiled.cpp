@@ -8,7 +8,8 @@
 // At vector width the channels of a tile are the lanes of one vector, and its inputs stay scalars.
 #include <fmt/format.h>
 
-#include "backend/kernels/panel.h"
+#include "backend/kernels/im2col.h"
+#include "backend/kernels/plan.h"
 #include "backend/kernels/tiling.h"
 
 namespace onnx2rv::backend {
@@ -18,17 +19,13 @@ using enum Opcode;
 
 class TiledGenerator {
  public:
-  TiledGenerator(MachineBuilder& code, const Layer& layer)
-      : code_(code),
-        layer_(layer),
-        traits_(layer.traits),
-        arithmetic_(layer.arithmetic),
-        tiling_(chooseTiling(layer, code.isa())) {}
+  TiledGenerator(MachineBuilder& code, const Layer& layer, const Tiling& tiling)
+      : code_(code), layer_(layer), traits_(layer.traits), arithmetic_(layer.arithmetic), tiling_(tiling) {}
 
   void emit(const ContractionPointers& pointers) {
     const int64_t groups = layer_.operation.groups;
     const int64_t pixels = layer_.pixelsPerSet();
-    const int64_t setWeights = layer_.outputs * layer_.terms * traits_.weightBytes;
+    const int64_t setWeights = layer_.outputs * layer_.reductionSize * layer_.weightBytes;
     code_.repeat(layer_.sets, [&] {
       const ContractionPointers group = pointers.copied(code_);
       code_.repeat(groups, [&] {
@@ -43,48 +40,30 @@ class TiledGenerator {
     });
   }
 
-  LayerLayout layout() const {
-    LayerLayout layout;
-    if (layer_.operation.weights.isConstant()) layout.packedWeights = packWeights();
-    if (tiling_.staged) layout.scratchBytes = tiling_.rows * layer_.terms * traits_.stagedBytes;
-    if (layer_.operation.groups == 1) layout.overlapLead = layer_.overlapLead(tiling_.staged ? 0 : tiling_.rows);
+  EmittedLayer layout() const {
+    EmittedLayer layout{
+        fmt::format("{}tile_{}x{}", layer_.usesVectors() ? "vector_" : "", tiling_.rows, tiling_.columns), {}};
+    if (layer_.operation.weights.isConstant()) layout.packedWeights = layer_.packWeightsForTiles(tiling_.slab);
+    if (tiling_.usesIm2col) layout.scratchBytes = tiling_.rows * layer_.reductionSize * traits_.panelBytes;
+    if (layer_.operation.groups == 1) layout.overlapLead = layer_.overlapLead(tiling_.usesIm2col ? 0 : tiling_.rows);
     return layout;
   }
 
  private:
-  /// In the order in which the tiles read them.
-  Bytes packWeights() const {
-    PackedWeights packed(layer_.operation.weights.count() * traits_.weightBytes);
-    const int64_t termStride = layer_.operation.weightIndex(0, 0, 1);
-    const int64_t outputStride = layer_.operation.weightIndex(0, 1, 0);
-    for (int64_t set = 0; set < layer_.sets; ++set) {
-      for (int64_t first = 0, columns = 0; first < layer_.outputs; first += columns) {
-        columns = std::min(tiling_.slab, layer_.groupOutputs() - first % layer_.groupOutputs());
-        const int64_t start = layer_.operation.weightIndex(set, first, 0);
-        for (int64_t term = 0; term < layer_.terms; ++term) {
-          for (int64_t column = 0; column < columns; ++column) {
-            arithmetic_.packWeight(packed, start + term * termStride + column * outputStride, term % 2 == 1);
-          }
-        }
-      }
-    }
-    return std::move(packed).finish();
-  }
-
   Strides weightStrides(int64_t columns) const {
     const ir::Contraction& operation = layer_.operation;
-    if (operation.weights.isConstant()) return {traits_.weightBytes, columns * traits_.weightBytes};
-    return {operation.weightIndex(0, 1, 0) * traits_.weightBytes, operation.weightIndex(0, 0, 1) * traits_.weightBytes};
+    if (operation.weights.isConstant()) return {layer_.weightBytes, columns * layer_.weightBytes};
+    return {operation.weightIndex(0, 1, 0) * layer_.weightBytes, operation.weightIndex(0, 0, 1) * layer_.weightBytes};
   }
 
   /// How far the weights move for whole tiles of this many channels.
   int64_t channelsToWeights(int64_t channels) const {
-    return channels *
-           (layer_.operation.weights.isConstant() ? layer_.terms * traits_.weightBytes : weightStrides(1).across);
+    return channels * (layer_.operation.weights.isConstant() ? layer_.reductionSize * layer_.weightBytes
+                                                             : weightStrides(1).across);
   }
 
   Strides inputStrides() const {
-    if (tiling_.staged) return panelStrides(layer_, tiling_.rows);
+    if (tiling_.usesIm2col) return panelStrides(layer_, tiling_.rows);
     return {layer_.inputPixelBytes(), traits_.inputBytes};
   }
 
@@ -100,14 +79,14 @@ class TiledGenerator {
       emitChannels(tiling_.rows, pointers.copied(code_));
       pointers.advanceOutputs(code_, tiling_.rows * layer_.outputPixelBytes());
     };
-    if (!tiling_.staged) {
+    if (!tiling_.usesIm2col) {
       code_.sweep(pointers.input, tiling_.rows * layer_.inputPixelBytes(), pixels / tiling_.rows, emitWhole);
       if (rest > 0) emitChannels(rest, pointers);
       return;
     }
 
     // The last, narrower panel shares the code that packs, and leaves the loop for tiles of its own.
-    PanelPacker packer(code_, layer_, pointers.input, tiling_.rows);
+    Im2colPacker packer(code_, layer_, pointers.input, tiling_.rows);
     pointers.input = pointers.scratch;
     const Reg remaining = code_.constant(pixels);
     const Label lastPanel = code_.newLabel();
@@ -160,7 +139,7 @@ class TiledGenerator {
   }
 
   struct Tile {
-    /// By column and row.
+    /// The sums are indexed by column and row.
     std::vector<std::vector<Reg>> sums;
     std::optional<Lanes> lanes;
     Strides weightSteps;
@@ -172,13 +151,13 @@ class TiledGenerator {
   /// Leaves `pointers.weights` at the next tile's.
   void emitTile(int64_t rows, int64_t columns, int64_t slab, const ContractionPointers& pointers) {
     code_.comment(fmt::format("a tile of {} pixels by {} channels", rows, columns));
-    Tile tile{{}, layer_.lanesFor(columns, code_.isa()), weightStrides(slab)};
+    Tile tile{{}, layer_.lanesFor(columns), weightStrides(slab)};
     tile.sums.resize(tile.lanes ? 1 : columns, std::vector<Reg>(rows));
     if (tile.lanes) tile.sums[0] = layer_.startVectorSums(code_, rows, *tile.lanes, pointers.parameters);
     tile.rowsPerPointer = rowsPerPointer(layer_, inputStrides().across);
     for (int64_t row = 0; row < rows; row += tile.rowsPerPointer)
       tile.inputs.push_back(code_.plus(pointers.input, row * inputStrides().across));
-    if (!tiling_.staged) arithmetic_.beginInputs(code_);
+    if (!tiling_.usesIm2col) arithmetic_.beginInputs(code_);
 
     // A vector load has no offset, so there the weights' pointer moves on with every term.
     const int64_t along = tile.weightSteps.along;
@@ -186,9 +165,11 @@ class TiledGenerator {
     const auto emitTerms = [&](int64_t first, int64_t count) {
       for (int64_t term = first; term < first + count; ++term) {
         emitTerm(tile, term, pointers);
-        if (tile.lanes)
-          farStep ? code_.assign(pointers.weights, Add, pointers.weights, farStep)
-                  : code_.advance(pointers.weights, along);
+        if (farStep) {
+          code_.assign(pointers.weights, Add, pointers.weights, farStep);
+        } else if (tile.lanes) {
+          code_.advance(pointers.weights, along);
+        }
       }
     };
     const auto moveOn = [&](int64_t terms, std::span<const Reg> inputs) {
@@ -196,13 +177,13 @@ class TiledGenerator {
       for (const Reg input : inputs) code_.advance(input, terms * inputStrides().along);
     };
     const int64_t toNextTile = columns < slab ? columns * tile.weightSteps.across : channelsToWeights(columns);
-    const int64_t turns = tiling_.turns(layer_.terms);
-    if (pointers.terms) {
+    const int64_t tripCount = tiling_.tripCount(layer_.reductionSize);
+    if (pointers.reductionSize) {
       const Reg nextTile = code_.plus(pointers.weights, toNextTile);
       if (!tile.lanes) startSums(tile, pointers.parameters);
-      const Reg left = code_.copy(pointers.terms);
+      const Reg left = code_.copy(pointers.reductionSize);
       for (const int64_t terms : {tiling_.unroll, int64_t{1}}) {
-        code_.whileHolds({Bge, left, code_.constant(terms)}, terms > 1 ? turns : tiling_.unroll / 2, [&] {
+        code_.whileHolds({Bge, left, code_.constant(terms)}, terms > 1 ? tripCount : tiling_.unroll / 2, [&] {
           emitTerms(0, terms);
           moveOn(terms, tile.inputs);
           code_.advance(left, -terms);
@@ -210,18 +191,18 @@ class TiledGenerator {
       }
       code_.move(pointers.weights, nextTile);
     } else {
-      const int64_t leading = layer_.terms - turns * tiling_.unroll;
+      const int64_t leading = layer_.reductionSize - tripCount * tiling_.unroll;
       emitTerms(0, leading);
-      code_.sweep(tile.inputs[0], tiling_.unroll * inputStrides().along, turns, [&] {
+      code_.sweep(tile.inputs[0], tiling_.unroll * inputStrides().along, tripCount, [&] {
         emitTerms(leading, tiling_.unroll);
         moveOn(tiling_.unroll, std::span(tile.inputs).subspan(1));
       });
-      code_.advance(pointers.weights, toNextTile - (layer_.terms - (tile.lanes ? 0 : leading)) * along);
+      code_.advance(pointers.weights, toNextTile - (layer_.reductionSize - (tile.lanes ? 0 : leading)) * along);
     }
     layer_.finishTile(code_, tile.sums, pointers);
   }
 
-  /// For a tile that may have no first term to start them.
+  /// Starts the sums of a tile that may have no first term to start them.
   void startSums(Tile& tile, Reg parameters) {
     for (int64_t column = 0; column < std::ssize(tile.sums); ++column) {
       const Reg start = arithmetic_.loadStart(code_, {parameters, column * traits_.channelBytes});
@@ -243,7 +224,7 @@ class TiledGenerator {
     std::vector<Reg> weights(columns);
     std::vector<Reg> beginnings(columns);
     const auto loadWeight = [&](int64_t column) {
-      weights[column] = arithmetic_.loadWeight(code_, firstWeight + column * tile.weightSteps.across, odd);
+      weights[column] = layer_.loadWeight(code_, firstWeight + column * tile.weightSteps.across, odd);
       if (starts) beginnings[column] = arithmetic_.loadStart(code_, {parameters, column * traits_.channelBytes});
     };
     if (tile.lanes) loadWeight(0);
@@ -253,7 +234,8 @@ class TiledGenerator {
       if (!inputs[row]) {
         const Address address{tile.inputs[row / tile.rowsPerPointer],
                               row % tile.rowsPerPointer * inputSteps.across + term * inputSteps.along};
-        inputs[row] = tiling_.staged ? arithmetic_.loadStaged(code_, address) : arithmetic_.loadInput(code_, address);
+        inputs[row] =
+            tiling_.usesIm2col ? arithmetic_.loadFromPanel(code_, address) : arithmetic_.loadInput(code_, address);
       }
       if (!weights[column]) loadWeight(column);
       Reg& sum = tile.sums[column][row];
@@ -271,10 +253,18 @@ class TiledGenerator {
 
 }  // namespace
 
-LayerLayout emitTiled(MachineBuilder& code, const Layer& layer, const ContractionPointers& pointers) {
-  TiledGenerator generator(code, layer);
-  generator.emit(pointers);
-  return generator.layout();
+Plans offerTiles(const Layer& layer) {
+  if (layer.inLanes == InLanes::Pixels) return {};
+  Plans plans;
+  for (const Tiling& tiling : tilingsFor(layer)) {
+    const auto emit = [tiling](MachineBuilder& code, const Layer& emitted, const ContractionPointers& pointers) {
+      TiledGenerator generator(code, emitted, tiling);
+      generator.emit(pointers);
+      return generator.layout();
+    };
+    plans.push_back({workOf(layer, tiling), emit, WeightOrder{tiling.slab}});
+  }
+  return plans;
 }
 
 }  // namespace onnx2rv::backend

@@ -10,8 +10,11 @@
 //     for each few channels:
 //       for each of 16 points:    a tile of sums over the input channels, stored
 //       for each block:           transform the sums, and finish them as any others
-#include "backend/kernels/shortcut.h"
-#include "ir/support.h"
+#include <algorithm>
+
+#include "backend/kernels/plan.h"
+#include "backend/kernels/stored_tile.h"
+#include "support/rounding.h"
 
 namespace onnx2rv::backend {
 namespace {
@@ -28,14 +31,14 @@ std::array<double, 4> weightPoints(double first, double middle, double last) {
   return {first, (first + middle + last) / 2, (first - middle + last) / 2, last};
 }
 
-/// In the order in which the tiles read them.
+/// Returns the transformed weights in the order in which the tiles read them.
 Bytes transformedWeights(const Layer& layer, int64_t tileColumns) {
   const ir::Contraction& operation = layer.operation;
   const ir::Tensor weights = operation.weights.constant();
   const double zero = operation.quantization ? static_cast<double>(operation.quantization->weightZero) : 0;
   const int64_t termStride = operation.weightIndex(0, 0, 1);
   const int64_t outputStride = operation.weightIndex(0, 1, 0);
-  PackedWeights packed(kPoints * layer.channels * layer.outputs * layer.traits.weightBytes);
+  PackedWeights packed(kPoints * layer.channels * layer.outputs * layer.weightBytes);
   std::vector<double> points;
   for (int64_t first = 0; first < layer.outputs; first += tileColumns) {
     const int64_t columns = std::min(tileColumns, layer.outputs - first);
@@ -54,7 +57,7 @@ Bytes transformedWeights(const Layer& layer, int64_t tileColumns) {
     const double* next = points.data();
     for (int64_t term = 0; term < kPoints * layer.channels; ++term) {
       const bool odd = term % layer.channels % 2 == 1;
-      for (int64_t column = 0; column < columns; ++column) layer.arithmetic.packTransformed(packed, *next++, odd);
+      for (int64_t column = 0; column < columns; ++column) layer.arithmetic.weights().pack(packed, *next++, odd);
     }
   }
   return std::move(packed).finish();
@@ -94,16 +97,17 @@ class WinogradGenerator {
       if (blocks % tile_.rows() > 0) code_.lowerTo(count, remaining);
       notesEnd_ = code_.scaledSum(pointers_.scratch, count, kNoteBytes);
       gatherBlocks();
-      packLanes(code_, layer_, tile_, code_.pointerTo(panel_), kPoints * layer_.channels);
+      packFields(code_, layer_, tile_, code_.pointerTo(panel_), kPoints * layer_.channels);
       emitChannels();
       code_.advance(remaining, -tile_.rows());
       return Condition{Blt, kZero, remaining};
     });
   }
 
-  LayerLayout layout() const {
+  EmittedLayer layout() const {
     // The blocks before one have written nothing from the pixel below its first onwards.
-    return {transformedWeights(layer_, tile_.columns),
+    return {fmt::format("{}winograd_{}x{}", tile_.fields > 1 ? "packed_" : "", tile_.rows(), tile_.columns),
+            transformedWeights(layer_, tile_.columns),
             paddingRow_.offset + (reachesPaddingRows() ? 4 * layer_.inputPixelBytes() : 0),
             layer_.overlapLead(layer_.outputColumns)};
   }
@@ -135,7 +139,7 @@ class WinogradGenerator {
   void gatherBlocks() {
     code_.comment("transform the inputs of the next blocks of 2x2 outputs");
     const Reg note = code_.copy(pointers_.scratch);
-    const Reg target = code_.pointerTo(panel_ + tile_.stagingOffset(traits_, kPoints * layer_.channels));
+    const Reg target = code_.pointerTo(panel_ + tile_.unpackedOffset(traits_, kPoints * layer_.channels));
     arithmetic_.beginInputs(code_);
     code_.loop(tile_.rows(), [&] {
       writeNote(note);
@@ -149,7 +153,7 @@ class WinogradGenerator {
       }
       gatherFrom(0, sources, target);
       nextBlock();
-      code_.advance(target, traits_.stagedBytes);
+      code_.advance(target, traits_.panelBytes);
       code_.advance(note, kNoteBytes);
       return Condition{Bne, note, notesEnd_};
     });
@@ -186,7 +190,7 @@ class WinogradGenerator {
   }
 
   void transformInputs(const std::array<bool, 4>& inside, const Four& sources, Reg first) {
-    const int64_t channelStep = tile_.rows() * traits_.stagedBytes;
+    const int64_t channelStep = tile_.rows() * traits_.panelBytes;
     const Reg padding = arithmetic_.padding(code_);
     const Reg target = code_.copy(first);
     const auto pointsOfRow = [&](int64_t row) {
@@ -203,7 +207,7 @@ class WinogradGenerator {
       for (int64_t index = 0; index < 4; ++index)
         points[index] = adds ? add(left[index], right[index]) : subtract(left[index], right[index]);
       for (int64_t index = 0; index < 4; ++index) {
-        code_.store(storeOpcode(traits_.bank, traits_.stagedBytes), points[index],
+        code_.store(storeOpcode(traits_.bank, traits_.panelBytes), points[index],
                     {target, (4 * row + index) * layer_.channels * channelStep});
       }
     };
@@ -284,7 +288,8 @@ class WinogradGenerator {
     const Reg hasColumn = layer_.outputColumns % 2 == 1 ? code_.load(Lw, {note, kHasColumn}) : Reg{};
     const Reg hasRow = layer_.outputRows % 2 == 1 ? code_.load(Lw, {note, kHasRow}) : Reg{};
     const auto provided = [&](Reg flag, const MachineBuilder::Body& body) {
-      flag ? code_.when({Bne, flag}, body) : body();
+      if (!flag) return body();
+      code_.when({Bne, flag}, body);
     };
     const Reg parameters = code_.copy(channels.parameters);
     code_.sweep(sums, part.rows() * traits_.sumBytes, part.columns, [&] {
@@ -314,7 +319,7 @@ class WinogradGenerator {
     });
   }
 
-  /// One channel of a block, rescaled, row by row.
+  /// Returns one channel of a block, rescaled, row by row.
   Four transformSums(Reg sums, int64_t pointStep, Reg parameters) {
     const auto outputsOf = [&](const Four& points) {
       const Reg sum = add(points[1], points[2]);
@@ -327,12 +332,14 @@ class WinogradGenerator {
       Four points;
       for (const int64_t index : {1, 2, 0, 3})
         points[index] = code_.load(loadOpcode(traits_.bank, traits_.sumBytes), {sums, (4 * row + index) * pointStep});
-      std::tie(left[row], right[row]) = std::tuple_cat(outputsOf(points));
+      const auto [first, second] = outputsOf(points);
+      left[row] = first;
+      right[row] = second;
     }
     const Reg start = arithmetic_.loadStart(code_, {parameters});
-    Four block;
-    std::tie(block[0], block[2]) = std::tuple_cat(outputsOf(left));
-    std::tie(block[1], block[3]) = std::tuple_cat(outputsOf(right));
+    const auto [upperLeft, lowerLeft] = outputsOf(left);
+    const auto [upperRight, lowerRight] = outputsOf(right);
+    Four block{upperLeft, upperRight, lowerLeft, lowerRight};
     for (const Reg sum : block) arithmetic_.unscale(code_, sum);
     for (Reg& sum : block) sum = add(sum, start);
     arithmetic_.rescale(code_, block, {parameters});
@@ -358,13 +365,61 @@ class WinogradGenerator {
   Reg notesEnd_;
 };
 
+/// `layer` has the arithmetic of Winograd's form, and its own weights have `plainWeightBytes` each.
+Work workOfWinograd(const Layer& layer, const StoredTile& tile, int plainWeightBytes) {
+  constexpr double kBlockSetUp = 40;
+  constexpr double kFinishingSetUp = 20;
+  constexpr double kOtherCode = 150;
+  const Arithmetic::Traits& traits = layer.traits;
+  const InstructionClass adds = traits.bank == Bank::Float ? InstructionClass::FloatArithmetic : InstructionClass::Alu;
+  // These two transform one channel of one block, and include their loops.
+  const Work input = kPoints * (scalarLoad(traits.inputBytes) + traits.input + Work::of(InstructionClass::Store)) +
+                     Work::of(adds, 32) + arithmeticInstructions(10);
+  const Work output = kPoints * scalarLoad(traits.sumBytes) + Work::of(adds, 24) +
+                      4 * (traits.output + Work::of(adds, 2)) + arithmeticInstructions(8);
+  const Work block =
+      real(layer.channels) * input + real(layer.outputs) * output +
+      arithmeticInstructions(kBlockSetUp + real(ceilDivide(layer.outputs, tile.columns)) * kFinishingSetUp);
+
+  const int64_t blocks = layer.images * ceilDivide(layer.outputRows, 2) * ceilDivide(layer.outputColumns, 2);
+  const int64_t panels = ceilDivide(blocks, tile.rows());
+  Work work = workOfPanel(layer, tile, layer.channels).repeated(real(kPoints * panels)) +
+              block.withoutCode().repeated(real(blocks));
+  // The blocks at the two ends of a row have code of their own, and so has a last, narrower tile of channels.
+  work.code += 3 * input.code + (layer.outputs % tile.columns > 0 ? 2 : 1) * output.code + kOtherCode;
+  work.scratchBytes =
+      real(kPoints * (layer.channels * tile.termBytes(traits) + tile.rows() * tile.columns * traits.sumBytes) +
+           layer.outputColumns * layer.outputPixelBytes());
+  work.weightBytes = real(kPoints * layer.channels * layer.outputs * layer.weightBytes);
+  work.weightBytesRead = work.weightBytes * real(panels);
+  work.addedWeightBytes = work.weightBytes - real(layer.reductionSize * layer.outputs * plainWeightBytes);
+  return work;
+}
+
 }  // namespace
 
-LayerLayout emitWinograd(MachineBuilder& code, const Layer& layer, const StoredTile& tile,
-                         const ContractionPointers& pointers) {
-  WinogradGenerator generator(code, layer, tile, pointers);
-  generator.emit();
-  return generator.layout();
+Plans offerWinograd(const Layer& layer) {
+  const auto suits = [](const ir::WindowAxis& axis) {
+    return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
+  };
+  if (!suitsStoredTiles(layer) || layer.goal.plainWeights || !suits(layer.operation.rows) ||
+      !suits(layer.operation.columns))
+    return {};
+  const std::shared_ptr<Arithmetic> arithmetic = layer.arithmetic.forWinograd();
+  if (!arithmetic) return {};
+
+  const Layer transformed(layer.operation, layer.result, *arithmetic, layer.target, layer.goal);
+  Plans plans;
+  for (const StoredTile& tile : storedTilesFor(transformed, 1)) {
+    const auto emit = [tile](MachineBuilder& code, const Layer& emitted, const ContractionPointers& pointers) {
+      WinogradGenerator generator(code, emitted, tile, pointers);
+      generator.emit();
+      return generator.layout();
+    };
+    plans.push_back({workOfWinograd(transformed, tile, layer.weightBytes), emit, WeightOrder{tile.columns, true}, true,
+                     arithmetic});
+  }
+  return plans;
 }
 
 }  // namespace onnx2rv::backend

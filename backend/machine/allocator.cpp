@@ -10,8 +10,9 @@
 
 #include "backend/machine/live_ranges.h"
 #include "backend/machine/passes.h"
-#include "ir/error.h"
-#include "ir/support.h"
+#include "support/algorithms.h"
+#include "support/error.h"
+#include "support/rounding.h"
 
 namespace onnx2rv::backend {
 namespace {
@@ -118,7 +119,10 @@ class Scan {
     for (const Reg home : candidatesFor(id)) {
       double weight = 0;
       for (const int other : conflicts(id, home, false)) weight += registers_[other].weight;
-      if (weight < leastWeight) std::tie(cheapest, leastWeight) = std::pair(home, weight);
+      if (weight < leastWeight) {
+        cheapest = home;
+        leastWeight = weight;
+      }
     }
     if (!cheapest) return spill(id);
     const std::vector<int> evicted = conflicts(id, cheapest, false);
@@ -140,7 +144,7 @@ class Scan {
   LiveRanges ranges_;
   std::array<std::vector<Reg>, 2> candidates_;
   std::vector<RegisterState> registers_;
-  /// For each physical register, its tenants by their first point.
+  /// Each physical register has its tenants here, by their first point.
   std::array<std::map<int, Tenant>, kPhysicalRegisters> tenants_;
   std::vector<Reg> spilled_;
 };

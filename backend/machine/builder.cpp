@@ -1,17 +1,18 @@
 #include "backend/machine/builder.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstdlib>
 
-#include "ir/error.h"
-#include "ir/support.h"
+#include "support/error.h"
 
 namespace onnx2rv::backend {
 namespace {
 
 using enum Opcode;
 
-/// As many as RV32E has. With more arguments than this, the last register points to the rest.
+/// We pass arguments in only as many registers as RV32E has. With more arguments than this, the last register points to
+/// the rest.
 constexpr size_t kArgumentRegisters = 6;
 
 /// The low twelve bits, as an immediate would sign-extend them.
@@ -20,9 +21,11 @@ int64_t lowPart(int64_t value) { return static_cast<int64_t>(static_cast<uint64_
 }  // namespace
 
 Condition Condition::operator!() const {
-  // The branches are listed in pairs of opposites.
-  const int index = static_cast<int>(branch) - static_cast<int>(Beq);
-  return {static_cast<Opcode>(static_cast<int>(Beq) + (index ^ 1)), left, right};
+  for (const auto& [one, other] : {std::pair(Beq, Bne), {Blt, Bge}, {Bltu, Bgeu}}) {
+    if (branch == one) return {other, left, right};
+    if (branch == other) return {one, left, right};
+  }
+  bug("a condition is no branch");
 }
 
 MachineBuilder::MachineBuilder(const Isa& isa) : isa_(isa) { bind(newLabel()); }
@@ -117,15 +120,27 @@ Reg MachineBuilder::op(Opcode opcode, Reg a, int64_t immediate) {
 }
 
 void MachineBuilder::assign(Reg result, Opcode opcode, Reg a, Reg b, Reg c) {
-  result.isVector() ? assignVector(result, opcode, a, b, c) : emit({opcode, result, {a, b, c}});
+  if (result.isVector()) {
+    assignVector(result, opcode, a, b, c);
+  } else {
+    emit({opcode, result, {a, b, c}});
+  }
 }
 
 void MachineBuilder::assign(Reg result, Opcode opcode, Reg a, int64_t immediate) {
-  result.isVector() ? assignVector(result, opcode, a, immediate) : emit({opcode, result, {a}, immediate});
+  if (result.isVector()) {
+    assignVector(result, opcode, a, immediate);
+  } else {
+    emit({opcode, result, {a}, immediate});
+  }
 }
 
 void MachineBuilder::move(Reg to, Reg from) {
-  to.isVector() ? moveVector(to, from) : emit(moveInstruction(isa_, to, from));
+  if (to.isVector()) {
+    moveVector(to, from);
+  } else {
+    emit(moveInstruction(isa_, to, from));
+  }
 }
 
 Reg MachineBuilder::copy(Reg from) {
@@ -171,7 +186,7 @@ Reg MachineBuilder::scaledSum(Reg base, Reg index, int64_t factor) {
   for (uint64_t bits = magnitude; bits != 0; bits &= bits - 1) {
     const int shift = std::countr_zero(bits);
     if (factor > 0 && shift >= 1 && shift <= 3 && isa_.has("zba")) {
-      base = op(static_cast<Opcode>(static_cast<int>(Sh1add) + shift - 1), index, base);
+      base = op(std::array{Sh1add, Sh2add, Sh3add}[shift - 1], index, base);
     } else {
       base = op(factor > 0 ? Add : Sub, base, shift == 0 ? index : op(Slli, index, shift));
     }
@@ -274,9 +289,9 @@ void MachineBuilder::rejoin(Label after, std::unordered_map<int, Address> farBas
   farBases_ = std::move(farBases);
 }
 
-void MachineBuilder::loop(int64_t turns, const std::function<Condition()>& body) {
+void MachineBuilder::loop(int64_t tripCount, const std::function<Condition()>& body) {
   const Label top = newLabel();
-  atFrequency(static_cast<double>(std::max<int64_t>(turns, 2)), [&] {
+  atFrequency(static_cast<double>(std::max<int64_t>(tripCount, 2)), [&] {
     bind(top);
     const Condition again = body();
     emit({again.branch, {}, {again.left, again.right}, top});
@@ -284,35 +299,35 @@ void MachineBuilder::loop(int64_t turns, const std::function<Condition()>& body)
   bind(newLabel());
 }
 
-void MachineBuilder::whileHolds(const Condition& condition, int64_t turns, const Body& body) {
+void MachineBuilder::whileHolds(const Condition& condition, int64_t tripCount, const Body& body) {
   when(condition, [&] {
-    loop(std::max<int64_t>(turns, 1), [&] {
+    loop(std::max<int64_t>(tripCount, 1), [&] {
       body();
       return condition;
     });
   });
 }
 
-void MachineBuilder::repeat(int64_t turns, const Body& body) {
-  if (turns == 1) body();
-  if (turns <= 1) return;
-  const Reg remaining = constant(turns);
-  loop(turns, [&] {
+void MachineBuilder::repeat(int64_t tripCount, const Body& body) {
+  if (tripCount == 1) body();
+  if (tripCount <= 1) return;
+  const Reg remaining = constant(tripCount);
+  loop(tripCount, [&] {
     body();
     advance(remaining, -1);
     return Condition{Bne, remaining};
   });
 }
 
-void MachineBuilder::sweep(Reg pointer, int64_t step, int64_t turns, const Body& body) {
-  const auto turn = [&] {
+void MachineBuilder::sweep(Reg pointer, int64_t step, int64_t tripCount, const Body& body) {
+  const auto iteration = [&] {
     body();
     advance(pointer, step);
   };
-  if (turns <= 1 || step == 0) return repeat(turns, turn);
-  const Reg end = plus(pointer, step * turns);
-  loop(turns, [&] {
-    turn();
+  if (tripCount <= 1 || step == 0) return repeat(tripCount, iteration);
+  const Reg end = plus(pointer, step * tripCount);
+  loop(tripCount, [&] {
+    iteration();
     return Condition{Bne, pointer, end};
   });
 }

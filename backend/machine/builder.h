@@ -21,7 +21,7 @@ struct Spread {
 struct Address {
   Reg base;
   int64_t offset = 0;
-  /// With it, a load gives a vector, whose elements keep the size that they have in memory.
+  /// If the address is spread over lanes, a load gives a vector, whose elements keep the size that they have in memory.
   std::optional<Spread> spread{};
 
   Address operator+(int64_t bytes) const { return {base, offset + bytes, spread}; }
@@ -64,29 +64,29 @@ class MachineBuilder {
   void leave(Reg result = {});
   /// Notes a saturation or an error in the status, which `status` holds.
   void report(ir::Status status);
-  /// The same for what a routine that was called has returned.
+  /// Reports the status that a routine which was called has returned.
   void passOn(Reg status);
-  /// Nothing, if nothing has been reported.
+  /// Returns no register if nothing has been reported.
   Reg status() const { return status_; }
   Routine finish() && { return std::move(routine_); }
 
   Reg variable(Bank bank = Bank::Integer) { return routine_.newRegister(bank); }
   /// A new register of the same bank, and of the same type if it is a vector.
   Reg like(Reg other) { return other.isVector() ? vector(typeOf(other)) : variable(other.bank); }
-  /// If an operand is a vector, a scalar opcode stands for its vector twin, and a scalar operand for itself in each
+  /// If an operand is a vector, a scalar opcode stands for its vector form, and a scalar operand for itself in each
   /// lane.
   Reg op(Opcode opcode, Reg a, Reg b = {}, Reg c = {});
   Reg op(Opcode opcode, Reg a, int64_t immediate);
   void assign(Reg result, Opcode opcode, Reg a, Reg b = {}, Reg c = {});
   void assign(Reg result, Opcode opcode, Reg a, int64_t immediate);
   void move(Reg to, Reg from);
-  /// Also the way to give a value a short life of its own: if the original is spilled, the copy is its one reload.
+  /// A copy also gives a value a short life of its own: if the original is spilled, the copy is its one reload.
   Reg copy(Reg from);
 
-  /// Not to be assigned to: it may be the zero register.
+  /// The result must not be assigned to, because it may be the zero register.
   Reg constant(int64_t value);
   Reg addressOf(const std::string& symbol);
-  /// Both in a new register.
+  /// Both of these give their result in a new register.
   Reg plus(Reg value, int64_t addend);
   Reg pointerTo(const Address& address) { return plus(address.base, address.offset); }
   void advance(Reg value, int64_t addend);
@@ -116,15 +116,15 @@ class MachineBuilder {
 
   void when(const Condition& condition, const Body& body);
   void choose(const Condition& condition, const Body& then, const Body& otherwise);
-  /// As `when`, with the body out of the way of the common path.
+  /// This works as `when` does, but puts the body out of the way of the common path.
   void rarely(const Condition& condition, const Body& body);
-  /// Runs `body` at least once, and again while the condition that it returns holds. `turns` is an estimate.
-  void loop(int64_t turns, const std::function<Condition()>& body);
+  /// Runs `body` at least once, and again while the condition that it returns holds. `tripCount` is an estimate.
+  void loop(int64_t tripCount, const std::function<Condition()>& body);
   /// Tests first.
-  void whileHolds(const Condition& condition, int64_t turns, const Body& body);
-  void repeat(int64_t turns, const Body& body);
-  /// Repeats, advancing `pointer` by `step` after each turn. The pointer doubles as the counter.
-  void sweep(Reg pointer, int64_t step, int64_t turns, const Body& body);
+  void whileHolds(const Condition& condition, int64_t tripCount, const Body& body);
+  void repeat(int64_t tripCount, const Body& body);
+  /// Repeats, advancing `pointer` by `step` after each iteration. The pointer doubles as the counter.
+  void sweep(Reg pointer, int64_t step, int64_t tripCount, const Body& body);
 
   Label newLabel() { return nextLabel_++; }
   void bind(Label label);
@@ -137,7 +137,7 @@ class MachineBuilder {
  private:
   void emit(MachineInstruction instruction);
   void startStatus();
-  /// The same address, with an offset that an instruction can hold.
+  /// Returns the same address, with an offset that an instruction can hold.
   Address near(const Address& address);
   /// Ends a detour that began at `firstBlock`, keeping the far addresses from before it that are still right.
   void rejoin(Label after, std::unordered_map<int, Address> farBases, size_t firstBlock);
@@ -158,7 +158,7 @@ class MachineBuilder {
   bool cold_ = false;
   Reg status_;
   std::string comment_;
-  /// For a base register, the last far address made from it: its register and its distance.
+  /// For each base register, this is the last far address that was made from it, as its register and its distance.
   std::unordered_map<int, Address> farBases_;
 };
 

@@ -1,11 +1,11 @@
-// From machine code back to the rows of the instruction table.
+// Decodes machine code back into the rows of the instruction table.
 #pragma once
 
 #include <span>
 #include <vector>
 
-#include "backend/isa.h"
 #include "backend/machine/listing.h"
+#include "target/isa.h"
 
 namespace onnx2rv::backend {
 

@@ -1,7 +1,7 @@
 #include "backend/machine/encoder.h"
 
 #include "backend/machine/fields.h"
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace onnx2rv::backend {
 namespace {

@@ -1,4 +1,4 @@
-// From one instruction to its bits. In a branch or a jump, the immediate is here the distance in bytes.
+// Encodes one instruction as its bits. In a branch or a jump, the immediate is here the distance in bytes.
 #pragma once
 
 #include <optional>
@@ -7,7 +7,7 @@
 
 namespace onnx2rv::backend {
 
-/// Of a call or an address, this is the auipc, with nothing yet for the distance.
+/// For a call or an address, this gives the auipc, with nothing yet for the distance.
 uint32_t encode(const BareInstruction& instruction);
 
 /// The 16-bit form, if the ISA has one for these operands. Where it has two, this is the one that GNU as takes.

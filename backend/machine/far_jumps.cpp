@@ -1,5 +1,6 @@
 // The assembler makes a far branch of a branch and a jump, but a jump reaches only 1 MiB. Beyond that it takes a
 // register for the address, which is the jump's result here, so that the allocator finds one.
+#include <algorithm>
 #include <cstdlib>
 
 #include "backend/machine/builder.h"

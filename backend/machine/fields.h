@@ -16,7 +16,7 @@ constexpr uint32_t kTop12 = 0xfffU << 20;
 constexpr uint32_t kVectorType = 0xffU << 20;
 
 constexpr uint32_t fieldOf(uint32_t word, uint32_t field) { return (word & field) >> std::countr_zero(field); }
-/// As many of the value's low bits as the field holds.
+/// Keeps as many of the value's low bits as the field holds.
 constexpr uint32_t inField(int64_t value, uint32_t field) {
   return static_cast<uint32_t>(value) << std::countr_zero(field) & field;
 }

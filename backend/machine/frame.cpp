@@ -1,5 +1,7 @@
+#include <algorithm>
+
 #include "backend/machine/passes.h"
-#include "ir/support.h"
+#include "support/rounding.h"
 
 namespace onnx2rv::backend {
 namespace {

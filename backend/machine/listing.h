@@ -31,18 +31,18 @@ struct Listing {
 
   std::vector<BareInstruction> instructions;
   std::vector<std::string> symbols{};
-  /// Only those that something branches to. Both are sorted by position.
+  /// The listing has only the labels that something branches to. Both are sorted by position.
   std::vector<Mark<Label>> labels{};
   std::vector<Mark<std::string>> comments{};
 };
 
-/// With the cold blocks after the others.
+/// The listing has the cold blocks after the others.
 Listing listingOf(const Routine& routine);
 
 /// GNU assembler syntax, without the routine's own label. `labelPrefix` keeps its labels apart from others'.
 std::string toAssembly(const Listing& listing, const std::string& labelPrefix);
-/// The same for an assembler that is given Isa::toolName. Where that leaves out a core's part of C, directives switch
-/// compression on around the instructions that may have it.
+/// Returns the listing as text, for an assembler that is given Isa::toolName. Where that leaves out a core's part of C,
+/// directives switch compression on around the instructions that may have it.
 std::string toAssembly(const Listing& listing, const std::string& labelPrefix, const Isa& isa);
 
 }  // namespace onnx2rv::backend

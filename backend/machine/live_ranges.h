@@ -1,4 +1,4 @@
-// Where each register holds a value that is still needed.
+// Finds where each register holds a value that is still needed.
 #pragma once
 
 #include <vector>
@@ -16,9 +16,9 @@ struct Segment {
 struct LiveRanges {
   explicit LiveRanges(const Routine& routine);
 
-  /// By register number, physical ones included; sorted and apart.
+  /// The segments are indexed by register number, physical ones included. Each register's are sorted and apart.
   std::vector<std::vector<Segment>> segments;
-  /// By block: the virtual registers that are live as it is entered, and as it is left.
+  /// For each block, these are the virtual registers that are live as it is entered, and as it is left.
   std::vector<std::vector<Reg>> liveIn;
   std::vector<std::vector<Reg>> liveOut;
 };

@@ -2,14 +2,16 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
+
+#include "target/core.h"
 
 namespace onnx2rv::backend {
 
 // clang-format off
-/// Named as in the RISC-V manual. A double-precision instruction directly follows its single-precision twin, and
-/// vector instructions that differ in a size follow each other from the smallest up.
+/// These are named as in the RISC-V manual.
 enum class Opcode : uint16_t {
   Lui, Addi, Slti, Sltiu, Xori, Ori, Andi, Slli, Srli, Srai,
   Add, Sub, Slt, Sltu, Xor, Or, And, Sll, Srl, Sra,
@@ -84,9 +86,9 @@ struct VectorSetting {
   static constexpr int64_t kLongestImmediate = 31;
 
   int elementBytes;
-  /// From -3, an eighth of a register, to 3.
+  /// This runs from -3, which is an eighth of a register, to 3.
   int groupLog2;
-  /// Only of vsetivli.
+  /// Only vsetivli has a length.
   int64_t length = 0;
 
   /// The low byte is vtype.
@@ -94,26 +96,23 @@ struct VectorSetting {
   static VectorSetting unpack(int64_t bits);
 };
 
-constexpr int kDivisionLatency = 20;
-
 struct OpcodeFacts {
   Opcode opcode;
   std::string_view mnemonic;
-  /// With zeros for its operands. Where a letter completes the mnemonic, that of the letter v, even if there is none.
+  /// The instruction's bits, with zeros for its operands. Where a letter completes the mnemonic, that of the letter v,
+  /// even if there is none.
   uint32_t encoding;
   Form form;
-  /// Cycles until the result can be used, on a typical in-order core.
-  int latency = 1;
-  /// Empty for the base instruction set.
+  /// The core says how long each class takes.
+  InstructionClass kind = InstructionClass::Alu;
+  /// This is empty for the base instruction set.
   std::string_view extension{};
   Bank resultBank = Bank::Integer;
   bool rv64Only = false;
   Sizing sizing = Sizing::Same;
   Short immediates = Short::None;
 
-  bool isVector() const { return opcode >= Opcode::Vsetvli; }
-  /// Square roots count too. A divider is not pipelined.
-  bool divides() const { return latency == kDivisionLatency; }
+  bool isVector() const { return extension.starts_with("zve"); }
   bool loads() const { return form == Form::Load || form == Form::VectorLoad; }
   bool stores() const { return form == Form::Store || form == Form::VectorStore; }
   bool takesVectorImmediate(int64_t value) const {
@@ -125,10 +124,14 @@ struct OpcodeFacts {
 std::span<const OpcodeFacts> allOpcodes();
 const OpcodeFacts& factsOf(Opcode opcode);
 
-/// `single`, or its double-precision twin for 8-byte floats.
-inline Opcode atWidth(Opcode single, int bytes) {
-  return static_cast<Opcode>(static_cast<int>(single) + (bytes == 8 ? 1 : 0));
-}
+/// Returns `single` for 4-byte floats, and the same instruction in double precision for 8-byte ones.
+Opcode atWidth(Opcode single, int bytes);
+/// Does the reverse, and returns any other instruction as it is.
+Opcode inSinglePrecision(Opcode opcode);
+/// Some instructions come in sizes: bytes of an element, registers of a move, or half the factor of an extension. These
+/// two go from the smallest and a size to the instruction, and back.
+Opcode ofSize(Opcode smallest, int size);
+std::optional<int> sizeAmong(Opcode smallest, Opcode opcode);
 
 /// The instructions that move `bytes` bytes between memory and a register.
 Opcode loadOpcode(Bank bank, int bytes, bool zeroExtend = false);

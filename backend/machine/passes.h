@@ -1,8 +1,9 @@
-// From a routine as a generator wrote it to one that can be listed.
+// The passes that take a routine as a generator wrote it to one that can be listed.
 #pragma once
 
 #include "backend/machine/routine.h"
-#include "ir/error.h"
+#include "support/error.h"
+#include "target/target.h"
 
 namespace onnx2rv::backend {
 
@@ -13,18 +14,13 @@ void removeDeadCode(Routine& routine);
 void addVectorSettings(Routine& routine, const Isa& isa);
 
 /// Reorders each block so that results are not used before they are ready, as far as the registers allow.
-void schedule(Routine& routine, const Isa& isa);
+void schedule(Routine& routine, const Target& target);
 
 /// Gives a register to each jump and branch whose target may be out of a jump's reach.
 void lengthenFarJumps(Routine& routine);
 
-/// Vectors are never spilled. A generator that cannot count its vectors beforehand catches this, and tries shorter
-/// ones.
-class OutOfVectorRegisters : public InternalError {
- public:
-  OutOfVectorRegisters() : InternalError("a routine needs more vector registers than there are") {}
-};
-void allocateVectorRegisters(Routine& routine, const Isa& isa);
+/// Vectors are never spilled, so this returns false if there are too few registers for them.
+[[nodiscard]] bool allocateVectorRegisters(Routine& routine, const Isa& isa);
 
 /// Replaces the other virtual registers by physical ones, spilling those that matter least.
 void allocateRegisters(Routine& routine, const Isa& isa);
@@ -34,5 +30,12 @@ RegisterSet addFrame(Routine& routine, const Isa& isa);
 
 /// Holds a finished routine to the instructions, registers and immediates that `isa` has.
 void verify(const Routine& routine, const Isa& isa);
+
+/// Runs the first two of these passes. Kernels that are equal after them are stored once.
+void prepare(Routine& routine, const Isa& isa);
+
+/// Runs all the others, in order. It returns the registers that a call overwrites, or nothing if the vectors do not
+/// fit.
+std::optional<RegisterSet> finish(Routine& routine, const Target& target);
 
 }  // namespace onnx2rv::backend

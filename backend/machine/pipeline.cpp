@@ -9,15 +9,15 @@ int64_t Pipeline::passesOf(const BareInstruction& instruction) const {
   const Opcode opcode = instruction.opcode;
   const OpcodeFacts& facts = factsOf(opcode);
   if (!facts.isVector() || facts.form == Form::VectorSetting) return 1;
-  if (opcode >= Vmv1r && opcode <= Vmv8r) return 1 << (static_cast<int>(opcode) - static_cast<int>(Vmv1r));
-  if (opcode >= VmvXS && opcode <= VfmvSF) return 1;
+  if (const std::optional<int> registers = sizeAmong(Vmv1r, opcode)) return *registers;
+  if (opcode == VmvXS || opcode == VmvSX || opcode == VfmvFS || opcode == VfmvSF) return 1;
 
   const int64_t mostLanes = (vectorBytes_ << (setting_.groupLog2 + 3)) / 8 / setting_.elementBytes;
   int64_t elementBytes = setting_.elementBytes;
   if (facts.loads() || facts.stores()) {
     const bool scattered = static_cast<bool>(instruction.sources[facts.loads() ? 1 : 2]);
     if (scattered) return std::max<int64_t>(setting_.length > 0 ? setting_.length : mostLanes, 1);
-    elementBytes = 1 << (static_cast<int>(opcode) - static_cast<int>(facts.loads() ? Vle8 : Vse8));
+    elementBytes = sizeAmong(facts.loads() ? Vle8 : Vse8, opcode).value_or(setting_.elementBytes);
   } else if (facts.sizing == Sizing::Own) {
     return 1;
   } else if (facts.sizing == Sizing::Widening || facts.sizing == Sizing::Narrowing) {
@@ -31,11 +31,12 @@ void Pipeline::issue(const BareInstruction& instruction) {
   for (const Reg source : instruction.sources) {
     if (source) cycle_ = std::max(cycle_, readyAt_[source.id]);
   }
+  const Core::Timing& timing = core_.timings[facts.kind];
   const int64_t passes = passesOf(instruction);
   // A reader of a group can start when its first register is ready, but a mask or a sum comes after the last.
-  const int64_t latency = facts.latency + (facts.sizing == Sizing::OfSource ? passes - 1 : 0);
+  const int64_t latency = timing.latency + (facts.sizing == Sizing::OfSource ? passes - 1 : 0);
   if (instruction.result && instruction.result != kZero) readyAt_[instruction.result.id] = cycle_ + latency;
-  cycle_ += facts.divides() ? passes * facts.latency : passes;
+  cycle_ += passes * timing.cycles;
   if (facts.form == Form::VectorSetting) setting_ = VectorSetting::unpack(instruction.immediate);
 }
 

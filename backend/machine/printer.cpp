@@ -4,7 +4,7 @@
 
 #include "backend/machine/encoder.h"
 #include "backend/machine/listing.h"
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace onnx2rv::backend {
 namespace {

@@ -42,7 +42,7 @@ std::vector<Reg> allocatableRegisters(const Isa& isa, Bank bank) {
 
 bool MachineInstruction::isMove() const {
   if (opcode == Opcode::Addi) return immediate == 0 && sources[0] != kZero && sources[0] != kStackPointer;
-  if (opcode >= Opcode::Vmv1r && opcode <= Opcode::Vmv8r) return true;
+  if (result.isVector() && sizeAmong(Opcode::Vmv1r, opcode)) return true;
   return (opcode == Opcode::FsgnjS || opcode == Opcode::FsgnjD) && sources[0] == sources[1];
 }
 

@@ -62,17 +62,17 @@ struct Routine {
   bool exported = false;
   std::vector<MachineBlock> blocks;
   int nextRegister = kPhysicalRegisters;
-  /// From the stack pointer upwards: outgoing arguments, then spills, then saved registers.
+  /// From the stack pointer upwards, the frame holds outgoing arguments, then spills, then saved registers.
   int64_t frameBytes = 0;
   /// The most stack that any routine it calls takes.
   int64_t calleeStackBytes = 0;
 
-  /// By the number of each virtual vector register.
+  /// The type of each virtual vector register, by its number.
   std::unordered_map<int, VectorType> vectorTypes{};
 
   const VectorType& typeOf(Reg vector) const { return vectorTypes.at(vector.id); }
   Reg newRegister(Bank bank) { return {nextRegister++, bank}; }
-  /// For each block, the indices of those that may run next.
+  /// Returns, for each block, the indices of those that may run next.
   std::vector<std::vector<size_t>> successors() const;
 };
 

@@ -6,7 +6,7 @@
 
 #include "backend/machine/live_ranges.h"
 #include "backend/machine/passes.h"
-#include "ir/support.h"
+#include "support/algorithms.h"
 
 namespace onnx2rv::backend {
 namespace {
@@ -37,10 +37,11 @@ bool mustFollow(const MachineInstruction& later, const MachineInstruction& earli
 
 class Scheduler {
  public:
-  Scheduler(const Routine& routine, const Isa& isa)
-      : ranges_(routine),
-        available_{std::ssize(allocatableRegisters(isa, Bank::Integer)),
-                   std::ssize(allocatableRegisters(isa, Bank::Float)), kVectorRegisters},
+  Scheduler(const Routine& routine, const Target& target)
+      : core_(target.core),
+        ranges_(routine),
+        available_{std::ssize(allocatableRegisters(target.isa, Bank::Integer)),
+                   std::ssize(allocatableRegisters(target.isa, Bank::Float)), kVectorRegisters},
         registers_(routine.nextRegister) {
     for (const MachineBlock& block : routine.blocks) {
       for (const MachineInstruction& instruction : block.instructions) {
@@ -97,7 +98,7 @@ class Scheduler {
     if (instruction.result.isVirtual()) states.emplace_back(instruction.result, registers_[instruction.result.id]);
   }
 
-  /// Of all the registers that ordering the block touches.
+  /// Returns the states of all the registers that ordering the block touches.
   States statesIn(const MachineBlock& block, size_t blockIndex) {
     States states;
     for (const MachineInstruction& instruction : block.instructions) save(states, instruction);
@@ -141,7 +142,8 @@ class Scheduler {
 
   void enter(const MachineBlock& block, size_t blockIndex) {
     pressure_ = {};
-    cycle_ += kDivisionLatency;  // the block that was scheduled last is not the one that runs before this
+    // The block that was scheduled last is not the one that runs before this, so all its results count as ready.
+    cycle_ += std::ranges::max(core_.timings.entries, {}, &Core::Timing::latency).latency;
     for (const MachineInstruction& instruction : block.instructions) {
       forEachSource(instruction, [](RegisterState& state, Reg) { ++state.readsLeft; });
     }
@@ -177,7 +179,7 @@ class Scheduler {
     return ready;
   }
 
-  /// By how much issuing it now would raise the number of live registers in `bank`, at most.
+  /// Returns by how much, at most, issuing the instruction now would raise the number of live registers in `bank`.
   int growthOf(const MachineInstruction& instruction, Bank bank) {
     const Reg result = instruction.result;
     int growth = result.isVirtual() && result.bank == bank && !registers_[result.id].live ? 1 : 0;
@@ -233,11 +235,12 @@ class Scheduler {
   void issue(const MachineInstruction& instruction) {
     cycle_ = readyAt(instruction);
     if (instruction.result.isVirtual())
-      registers_[instruction.result.id].readyAt = cycle_ + factsOf(instruction.opcode).latency;
+      registers_[instruction.result.id].readyAt = cycle_ + core_.timings[factsOf(instruction.opcode).kind].latency;
     ++cycle_;
     account(instruction);
   }
 
+  const Core& core_;
   LiveRanges ranges_;
   std::array<int64_t, 3> available_;
   std::vector<RegisterState> registers_;
@@ -249,8 +252,8 @@ class Scheduler {
 
 }  // namespace
 
-void schedule(Routine& routine, const Isa& isa) {
-  Scheduler scheduler(routine, isa);
+void schedule(Routine& routine, const Target& target) {
+  Scheduler scheduler(routine, target);
   std::vector<size_t> busiestFirst(routine.blocks.size());
   std::iota(busiestFirst.begin(), busiestFirst.end(), 0);
   std::ranges::stable_sort(busiestFirst, std::greater(), [&](size_t index) { return routine.blocks[index].frequency; });

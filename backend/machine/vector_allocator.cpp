@@ -1,5 +1,6 @@
 // Gives each vector value an aligned group of registers. None is ever spilled, because the size of a register, and so
 // of the stack, would depend on the core. The largest groups go first, which leaves the small ones the gaps.
+#include <algorithm>
 #include <map>
 
 #include "backend/machine/live_ranges.h"
@@ -23,14 +24,17 @@ class GroupAllocator {
       }
     }
     busy_.resize(point);
+  }
 
+  /// Returns whether every value has found registers.
+  bool placeAll() {
     std::vector<Value*> order;
     order.reserve(values_.size());
     for (auto& entry : values_) order.push_back(&entry.second);
     std::ranges::stable_sort(order, {}, [](const Value* value) {
       return std::tuple(!value->selects, -value->registers, value->segments.front().first);
     });
-    for (Value* value : order) place(*value);
+    return std::ranges::all_of(order, [&](Value* value) { return place(*value); });
   }
 
   Reg homeOf(Reg reg) const { return reg.isVector() ? Reg::physical(Bank::Vector, values_.at(reg.id).home) : reg; }
@@ -61,7 +65,7 @@ class GroupAllocator {
     }
   }
 
-  void place(Value& value) {
+  bool place(Value& value) {
     const auto forEachPoint = [&](const auto& action) {
       for (const Segment& segment : value.segments)
         std::for_each(busy_.begin() + segment.first, busy_.begin() + segment.last + 1, action);
@@ -72,34 +76,37 @@ class GroupAllocator {
     std::vector<int> candidates;
     if (!value.selects) {
       for (const int partner : value.partners) candidates.push_back(values_.at(partner).home);
-      // From the top down, so that v0 stays free for masks.
+      // The search goes from the top down, so that v0 stays free for masks.
       for (int home = kVectorRegisters - value.registers; home > 0; home -= value.registers) candidates.push_back(home);
     }
     candidates.push_back(0);
     const uint32_t group = (1U << value.registers) - 1;
     const auto free =
         std::ranges::find_if(candidates, [&](int home) { return home >= 0 && (taken & group << home) == 0; });
-    if (free == candidates.end()) throw OutOfVectorRegisters();
+    if (free == candidates.end()) return false;
     value.home = *free;
     forEachPoint([&](uint32_t& busy) { busy |= group << value.home; });
+    return true;
   }
 
   std::map<int, Value> values_;
-  /// For each point of the routine, one bit for each register.
+  /// Each point of the routine has one bit here for each register.
   std::vector<uint32_t> busy_;
 };
 
 }  // namespace
 
-void allocateVectorRegisters(Routine& routine, const Isa& isa) {
-  if (routine.vectorTypes.empty()) return;
-  const GroupAllocator allocator(routine, isa);
+bool allocateVectorRegisters(Routine& routine, const Isa& isa) {
+  if (routine.vectorTypes.empty()) return true;
+  GroupAllocator allocator(routine, isa);
+  if (!allocator.placeAll()) return false;
   for (MachineBlock& block : routine.blocks) {
     for (MachineInstruction& instruction : block.instructions) {
       instruction.result = allocator.homeOf(instruction.result);
       for (Reg& source : instruction.sources) source = allocator.homeOf(source);
     }
   }
+  return true;
 }
 
 }  // namespace onnx2rv::backend

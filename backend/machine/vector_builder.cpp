@@ -1,23 +1,25 @@
 // The builder's vector half. Code that is written for scalars works on vectors too: an operation with a vector operand
-// becomes its vector twin, and an address that is spread over lanes loads and stores vectors.
+// becomes its vector form, and an address that is spread over lanes loads and stores vectors.
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "backend/machine/builder.h"
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace onnx2rv::backend {
 namespace {
 
 using enum Opcode;
 
-struct Twin {
+struct VectorForm {
   Opcode scalar;
   Opcode vector;
   /// The one that gives the same with its operands swapped, if there is one.
   std::optional<Opcode> swapped{};
 };
 
-constexpr auto kTwins = std::to_array<Twin>({
+constexpr auto kVectorForms = std::to_array<VectorForm>({
     {Add, Vadd, Vadd},
     {Addi, Vadd},
     {Sub, Vsub, Vrsub},
@@ -57,20 +59,15 @@ constexpr auto kTwins = std::to_array<Twin>({
     {FmaddS, Vfmacc, Vfmacc},
 });
 
-/// A vector instruction is its own twin.
-Twin twinOf(Opcode opcode) {
+/// A vector instruction is its own vector form.
+VectorForm vectorFormOf(Opcode opcode) {
   const OpcodeFacts& facts = factsOf(opcode);
   if (facts.isVector())
-    return facts.form == Form::VectorAccumulate ? Twin{opcode, opcode, opcode} : Twin{opcode, opcode};
-  const Opcode single = facts.extension == "d" ? static_cast<Opcode>(static_cast<int>(opcode) - 1) : opcode;
-  const auto* const twin = std::ranges::find(kTwins, single, &Twin::scalar);
-  if (twin == kTwins.end()) bug(fmt::format("{} has no vector twin", facts.mnemonic));
-  return *twin;
-}
-
-/// `forBytes` is the first of four instructions, for elements of 1, 2, 4 and 8 bytes.
-Opcode forElements(Opcode forBytes, int bytes) {
-  return static_cast<Opcode>(static_cast<int>(forBytes) + std::countr_zero(static_cast<unsigned>(bytes)));
+    return facts.form == Form::VectorAccumulate ? VectorForm{opcode, opcode, opcode} : VectorForm{opcode, opcode};
+  const Opcode single = inSinglePrecision(opcode);
+  const auto* const form = std::ranges::find(kVectorForms, single, &VectorForm::scalar);
+  if (form == kVectorForms.end()) bug(fmt::format("{} has no vector form", facts.mnemonic));
+  return *form;
 }
 
 }  // namespace
@@ -83,7 +80,7 @@ Reg MachineBuilder::vector(const VectorType& type) {
 }
 
 Reg MachineBuilder::vectorResultOf(Opcode opcode, Reg a, Reg b, Reg c) {
-  const OpcodeFacts& facts = factsOf(twinOf(opcode).vector);
+  const OpcodeFacts& facts = factsOf(vectorFormOf(opcode).vector);
   if (facts.resultBank != Bank::Vector) return variable(facts.resultBank);
   if (facts.form == Form::VectorAccumulate && c.isVector()) return like(c);
   const VectorType type = typeOf(a.isVector() ? a : b.isVector() ? b : c);
@@ -96,32 +93,32 @@ Reg MachineBuilder::vectorResultOf(Opcode opcode, Reg a, Reg b, Reg c) {
 }
 
 void MachineBuilder::assignVector(Reg result, Opcode opcode, Reg a, Reg b, Reg c) {
-  Twin twin = twinOf(opcode);
+  VectorForm form = vectorFormOf(opcode);
   // Only the second operand can be a scalar.
-  if (!a.isVector() && b.isVector() && twin.swapped) {
+  if (!a.isVector() && b.isVector() && form.swapped) {
     std::swap(a, b);
-    twin.vector = *twin.swapped;
+    form.vector = *form.swapped;
   }
   if (!a.isVector()) a = splat(typeOf(b.isVector() ? b : result), a);
-  if (factsOf(twin.vector).form == Form::VectorAccumulate && c != result) {
+  if (factsOf(form.vector).form == Form::VectorAccumulate && c != result) {
     // The sum is made in place, so a result that is also a factor must wait.
     const Reg sum = result == a || result == b ? like(result) : result;
     move(sum, c);
-    emit({twin.vector, sum, {a, b, sum}});
+    emit({form.vector, sum, {a, b, sum}});
     if (sum != result) move(result, sum);
     return;
   }
-  emit({twin.vector, result, {a, b, c}});
+  emit({form.vector, result, {a, b, c}});
 }
 
 void MachineBuilder::assignVector(Reg result, Opcode opcode, Reg a, int64_t immediate) {
-  const OpcodeFacts& facts = factsOf(twinOf(opcode).vector);
+  const OpcodeFacts& facts = factsOf(vectorFormOf(opcode).vector);
   if (!facts.takesVectorImmediate(immediate)) return assignVector(result, opcode, a, constant(immediate), {});
   emit({facts.opcode, result, {a}, immediate});
 }
 
 void MachineBuilder::moveVector(Reg to, Reg from) {
-  if (from.isVector()) return emit({forElements(Vmv1r, typeOf(to).registers(isa_)), to, {from}});
+  if (from.isVector()) return emit({ofSize(Vmv1r, typeOf(to).registers(isa_)), to, {from}});
   emit({from.bank == Bank::Float ? Vfmv : Vmv, to, {from}});
 }
 
@@ -142,7 +139,7 @@ Reg MachineBuilder::resized(Reg integers, int bytes, bool isUnsigned) {
   const int factor = bytes / typeOf(integers).elementBytes;
   if (factor == 1) return integers;
   const Reg result = vector(typeOf(integers).withElements(bytes));
-  emit({forElements(isUnsigned ? Vzext2 : Vsext2, factor / 2), result, {integers}});
+  emit({ofSize(isUnsigned ? Vzext2 : Vsext2, factor / 2), result, {integers}});
   return result;
 }
 
@@ -173,7 +170,7 @@ Reg MachineBuilder::loadVector(int bytes, const Address& address) {
   const Reg pointer = address.offset == 0 ? address.base : pointerTo(address);
   const Reg step = stride == bytes ? Reg{} : constant(stride);
   const Reg result = vector({lanes, bytes});
-  emit({forElements(step ? Vlse8 : Vle8, bytes), result, {pointer, step}});
+  emit({ofSize(step ? Vlse8 : Vle8, bytes), result, {pointer, step}});
   return result;
 }
 
@@ -182,7 +179,7 @@ void MachineBuilder::storeVector(int bytes, Reg value, const Address& address) {
   value = value.isVector() ? resized(value, bytes) : splat({lanes, bytes}, value);
   const Reg pointer = address.offset == 0 ? address.base : pointerTo(address);
   const Reg step = stride == bytes ? Reg{} : constant(stride);
-  emit({forElements(step ? Vsse8 : Vse8, bytes), {}, {pointer, value, step}});
+  emit({ofSize(step ? Vsse8 : Vse8, bytes), {}, {pointer, value, step}});
 }
 
 }  // namespace onnx2rv::backend

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "backend/machine/passes.h"
-#include "ir/support.h"
+#include "support/algorithms.h"
 
 namespace onnx2rv::backend {
 namespace {

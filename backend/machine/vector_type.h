@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "backend/isa.h"
 #include "backend/machine/reg.h"
+#include "target/isa.h"
 
 namespace onnx2rv::backend {
 
@@ -18,7 +18,7 @@ struct Lanes {
   /// If set, it holds the count at run time, which is at most `count`.
   Reg counter{};
 
-  /// In the fewest registers.
+  /// Returns that many lanes in the fewest registers.
   static Lanes of(int64_t count, const Isa& isa) {
     // A core need not have a fraction of a register that is smaller than this.
     const int64_t least = std::max(isa.vectorBytes() / 4, 1);

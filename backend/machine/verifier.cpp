@@ -1,5 +1,5 @@
 #include "backend/machine/passes.h"
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace onnx2rv::backend {
 namespace {

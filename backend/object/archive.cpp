@@ -1,7 +1,7 @@
 #include "backend/object/archive.h"
 
 #include "backend/object/elf_writer.h"
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace onnx2rv::backend {
 namespace {

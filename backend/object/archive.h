@@ -5,7 +5,7 @@
 
 namespace onnx2rv::backend {
 
-/// With the object as its one member, an index of that one's symbols, and no dates or owners.
+/// The archive has the object as its one member, an index of that one's symbols, and no dates or owners.
 Pieces toArchive(const ObjectFile& object, const std::string& memberName);
 
 }  // namespace onnx2rv::backend

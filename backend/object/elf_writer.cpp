@@ -1,8 +1,7 @@
 #include "backend/object/elf_writer.h"
 
-#include <elf.h>
-
-#include "ir/error.h"
+#include "support/error.h"
+#include "support/os/elf_constants.h"
 
 namespace onnx2rv::backend {
 namespace {
@@ -19,7 +18,7 @@ class Record {
     for (int index = 0; index < bytes; ++index) text_ += static_cast<char>(value >> 8 * index);
     return *this;
   }
-  /// With a zero after it. Returns where it starts.
+  /// Appends the name with a zero after it. Returns where it starts.
   uint64_t name(std::string_view name) {
     const uint64_t offset = text_.size();
     (text_ += name) += '\0';
@@ -92,7 +91,7 @@ class ElfWriter {
     size_t entryBytes = 0;
   };
 
-  /// After the header of either class, and aligned for any section.
+  /// The body starts after the header of either class, and is aligned for any section.
   static constexpr int64_t kBodyOffset = sizeof(Elf64_Ehdr);
 
   bool isWide() const { return word_ == 8; }
@@ -175,7 +174,7 @@ class ElfWriter {
   Record sectionTable_;
   Record sectionNames_;
   size_t sectionCount_ = 0;
-  /// For each of the object's symbols, its number in the file.
+  /// Each of the object's symbols has its number in the file here.
   std::vector<uint64_t> symbolNumbers_;
 };
 

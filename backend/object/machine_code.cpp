@@ -3,7 +3,8 @@
 #include "backend/machine/builder.h"
 #include "backend/machine/encoder.h"
 #include "backend/machine/fields.h"
-#include "ir/error.h"
+#include "support/bytes.h"
+#include "support/error.h"
 
 namespace onnx2rv::backend {
 namespace {
@@ -19,7 +20,7 @@ struct Stretch {
   Bytes bytes{};
   const BareInstruction* exit = nullptr;
   CodePlace target{};
-  /// As last laid out.
+  /// The address that the last layout gave it.
   int64_t address = 0;
   int64_t exitBytes = 0;
 };
@@ -86,7 +87,11 @@ class Assembler {
 
   void append(Bytes& bytes, const BareInstruction& instruction, bool mayBeShort = true) const {
     const std::optional<uint16_t> half = mayBeShort ? shortFormOf(instruction) : std::nullopt;
-    half ? appendWord(bytes, *half, 2) : appendWord(bytes, encode(instruction));
+    if (half) {
+      appendWord(bytes, *half, 2);
+    } else {
+      appendWord(bytes, encode(instruction));
+    }
   }
 
   void add(const BareInstruction& instruction, const Listing& listing) {

@@ -4,21 +4,21 @@
 #include <span>
 
 #include "backend/machine/listing.h"
-#include "ir/support.h"
+#include "support/bytes.h"
 
 namespace onnx2rv::backend {
 
 struct MachineCode {
   /// A call or an address, whose distance the linker fills in.
   struct Reference {
-    /// Of its auipc.
+    /// The offset of the reference's auipc.
     int64_t offset;
     Opcode opcode;
     std::string symbol;
   };
 
   Bytes bytes;
-  /// Where each routine starts, and then where the last one ends.
+  /// These tell where each routine starts, and then where the last one ends.
   std::vector<int64_t> bounds;
   std::vector<Reference> references;
 };

@@ -1,9 +1,8 @@
 #include "backend/object/object_file.h"
 
-#include <elf.h>
-
 #include "backend/object/elf_writer.h"
 #include "backend/object/machine_code.h"
+#include "support/os/elf_constants.h"
 
 namespace onnx2rv::backend {
 namespace {
@@ -50,7 +49,7 @@ class ObjectMaker {
       addSymbol({routines[index]->callee.symbol, routines[index]->linkage, text, code.bounds[index],
                  code.bounds[index + 1] - code.bounds[index]});
     }
-    object_.sections[text].contents.append(ir::SharedBytes::owning(std::move(code.bytes)));
+    object_.sections[text].contents.append(SharedBytes::owning(std::move(code.bytes)));
     return std::move(code.references);
   }
 

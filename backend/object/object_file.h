@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "backend/module.h"
+#include "backend/machine/module.h"
 #include "backend/object/pieces.h"
 
 namespace onnx2rv::backend {
@@ -18,7 +18,7 @@ struct ObjectFile {
     /// An index into `symbols`.
     size_t symbol;
   };
-  /// All are loaded, and none is writable.
+  /// Every section is loaded, and none is writable.
   struct Section {
     std::string name;
     bool executable;
@@ -32,7 +32,7 @@ struct ObjectFile {
     /// An index into `sections`; nothing if the linker has to find it elsewhere.
     std::optional<size_t> section{};
     int64_t offset = 0;
-    /// Only a function has one.
+    /// Only a function has a size.
     std::optional<int64_t> size{};
   };
 

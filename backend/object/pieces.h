@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/shared_bytes.h"
+#include "support/bytes.h"
 
 namespace onnx2rv::backend {
 
@@ -13,13 +13,13 @@ class Pieces {
   Pieces() = default;
   explicit Pieces(std::string text) { append(std::move(text)); }
 
-  void append(const ir::SharedBytes& bytes) {
+  void append(const SharedBytes& bytes) {
     if (bytes.size() > 0) pieces_.push_back(bytes);
     size_ += bytes.size();
   }
-  void append(std::string text) { append(ir::SharedBytes::owning(std::move(text))); }
+  void append(std::string text) { append(SharedBytes::owning(std::move(text))); }
   void append(const Pieces& other) {
-    for (const ir::SharedBytes& piece : other.pieces_) append(piece);
+    for (const SharedBytes& piece : other.pieces_) append(piece);
   }
   void padTo(int64_t alignment, char filler = '\0') {
     if (size_ % alignment != 0) append(std::string(alignment - size_ % alignment, filler));
@@ -30,12 +30,12 @@ class Pieces {
   std::vector<std::span<const std::byte>> views() const {
     std::vector<std::span<const std::byte>> views;
     views.reserve(pieces_.size());
-    for (const ir::SharedBytes& piece : pieces_) views.push_back(piece.view());
+    for (const SharedBytes& piece : pieces_) views.push_back(piece.view());
     return views;
   }
 
  private:
-  std::vector<ir::SharedBytes> pieces_;
+  std::vector<SharedBytes> pieces_;
   int64_t size_ = 0;
 };
 

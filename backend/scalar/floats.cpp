@@ -1,6 +1,6 @@
 // Floats: instructions where the FPU has them, libgcc's soft float where it has not, and libm for the long tail.
 #include "backend/scalar/scalar.h"
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace onnx2rv::backend {
 
@@ -16,10 +16,14 @@ std::string_view modeOf(ElementType type) {
   return bytesOf(type) == 8 ? "di" : "si";
 }
 
-/// The conversions are listed as W, WU, L, LU, each in two precisions.
-Opcode conversionFor(Opcode first, ElementType integer, ElementType real) {
-  const int step = (bytesOf(integer) == 8 ? 2 : 0) + (isUnsigned(integer) ? 1 : 0);
-  return atWidth(static_cast<Opcode>(static_cast<int>(first) + 2 * step), bytesOf(real));
+Opcode conversionFor(bool toFloat, ElementType integer, ElementType real) {
+  const bool isWide = bytesOf(integer) == 8;
+  if (isUnsigned(integer)) {
+    if (toFloat) return atWidth(isWide ? FcvtSLu : FcvtSWu, bytesOf(real));
+    return atWidth(isWide ? FcvtLuS : FcvtWuS, bytesOf(real));
+  }
+  if (toFloat) return atWidth(isWide ? FcvtSL : FcvtSW, bytesOf(real));
+  return atWidth(isWide ? FcvtLS : FcvtWS, bytesOf(real));
 }
 
 }  // namespace
@@ -115,7 +119,7 @@ Scalar ScalarEmitter::convertFloat(const Scalar& value, ElementType type) {
   }
   if (bytesOf(integer) < 4) return wrap(convertFloat(value, ElementType::Int32).low, type);
   if (inFloatRegister(real) && !inPair(integer)) {
-    return {type, code_.op(conversionFor(toFloat ? FcvtSW : FcvtWS, integer, real), value.low)};
+    return {type, code_.op(conversionFor(toFloat, integer, real), value.low)};
   }
   const bool isSigned = !isUnsigned(integer);
   return soft(toFloat ? fmt::format("__float{}{}{}", isSigned ? "" : "un", modeOf(integer), modeOf(real))

@@ -2,7 +2,7 @@
 #include <bit>
 
 #include "backend/scalar/scalar.h"
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace onnx2rv::backend {
 

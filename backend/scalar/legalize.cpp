@@ -1,5 +1,6 @@
 #include "backend/scalar/legalize.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace onnx2rv::backend {

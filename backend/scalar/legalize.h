@@ -1,8 +1,8 @@
 // Rewrites the operations that the ISA has no instruction for in terms of those that it has.
 #pragma once
 
-#include "backend/isa.h"
 #include "ir/nest.h"
+#include "target/isa.h"
 
 namespace onnx2rv::backend {
 

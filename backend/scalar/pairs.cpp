@@ -1,6 +1,6 @@
 // 64-bit integers in two registers of RV32.
 #include "backend/scalar/scalar.h"
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace onnx2rv::backend {
 

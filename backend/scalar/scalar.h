@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-#include "backend/module.h"
+#include "backend/machine/module.h"
 #include "ir/op.h"
 
 namespace onnx2rv::backend {
@@ -18,13 +18,13 @@ struct Scalar {
   ir::ElementType type;
   Reg low;
   Reg high{};
-  /// Of an integer.
+  /// The range of an integer.
   ir::Interval range{};
-  /// Of a bool: a branch that tests the same, which saves computing it.
+  /// A bool may have a branch condition that tests the same, which saves computing it.
   std::optional<Condition> condition{};
 };
 
-/// In single precision.
+/// Returns the instruction for single precision.
 std::optional<Opcode> floatInstructionFor(ir::Op op);
 
 class ScalarEmitter {
@@ -36,11 +36,12 @@ class ScalarEmitter {
   Scalar literal(ir::ElementType type, ir::Number value);
   Scalar load(ir::ElementType type, const Address& address);
   void store(const Scalar& value, const Address& address);
-  /// In new registers, which `move` may assign to.
+  /// Returns a copy in new registers, which `move` may assign to.
   Scalar copy(const Scalar& value);
   void move(const Scalar& to, const Scalar& from);
 
-  /// Any operation that `legalized` leaves, other than a leaf or a reduction. `range` is that of an integer result.
+  /// Emits any operation that `legalized` leaves, other than a leaf or a reduction. `range` is that of an integer
+  /// result.
   Scalar apply(ir::Op op, ir::ElementType type, const ir::Interval& range, std::span<const Scalar> operands);
   /// total = total `op` term
   void accumulate(ir::Op op, const Scalar& total, const Scalar& term);

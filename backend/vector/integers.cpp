@@ -2,7 +2,7 @@
 #include <bit>
 
 #include "backend/vector/vector.h"
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace onnx2rv::backend {
 
@@ -13,7 +13,7 @@ using enum Opcode;
 
 namespace {
 
-/// The builder takes each of these for its vector twin, and knows which operands may change places.
+/// The builder takes each of these for its vector form, and knows which operands may change places.
 Opcode integerInstructionFor(Op op, bool isUnsigned) {
   switch (op) {
     case Op::Add: return Add;

@@ -1,6 +1,6 @@
 // 64-bit integers in two vectors of 32-bit elements.
 #include "backend/vector/vector.h"
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace onnx2rv::backend {
 

@@ -1,8 +1,9 @@
 #include "backend/vector/vector.h"
 
+#include <algorithm>
 #include <cmath>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace onnx2rv::backend {
 

@@ -1,6 +1,8 @@
 // The IR's scalar operations on many elements at once.
 #pragma once
 
+#include <algorithm>
+
 #include "backend/scalar/scalar.h"
 #include "ir/expr.h"
 
@@ -22,7 +24,7 @@ class VectorEmitter {
   }
   /// Whether a node of a legalized nest has a vector form.
   static bool canCompute(const ir::Expr& node, const Isa& isa);
-  /// Whether a reduction gives its result however its turns are dealt to lanes, a float's rounding aside.
+  /// Whether a reduction gives its result however its iterations are dealt to lanes, a float's rounding aside.
   static bool canFold(const ir::Expr& reduction);
 
   const Lanes& lanes() const { return lanes_; }
@@ -32,22 +34,22 @@ class VectorEmitter {
   Scalar load(ir::ElementType type, const Address& address, int64_t stride);
   Scalar gather(ir::ElementType type, const Address& address, Reg offsets);
   void store(const Scalar& value, const Address& address, int64_t stride);
-  /// In new vectors, which `accumulate` may assign to.
+  /// Returns a copy in new vectors, which `accumulate` may assign to.
   Scalar copy(const Scalar& value);
 
   Scalar apply(ir::Op op, ir::ElementType type, const ir::Interval& range, std::span<const Scalar> operands);
   /// total = total `op` term, lane by lane.
   void accumulate(ir::Op op, const Scalar& total, const Scalar& term);
-  /// The same for a scalar total, and all the lanes of `terms`.
+  /// Combines all the lanes of `terms` into a scalar total.
   void fold(ir::Op op, const Scalar& total, const Scalar& terms);
   /// How many lanes hold an int64 so large that a sum of `count` such terms might overflow.
   Reg countHuge(const Scalar& terms, int64_t count);
 
  private:
-  /// With a 64-bit integer in two words, as on RV32.
+  /// Returns the value with a 64-bit integer in two words, as on RV32.
   Scalar split(const Scalar& value);
   Reg spread(Reg value, int bytes = 4);
-  /// As the builder's, with a vector result even for two scalars.
+  /// This works as the builder's `op` does, but gives a vector even for two scalars.
   Reg op(Opcode opcode, Reg a, Reg b, int bytes = 4);
   Reg maskOf(const Scalar& flag);
   Reg inverse(Reg mask) { return code_.op(Opcode::Vmnand, mask, mask); }

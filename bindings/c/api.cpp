@@ -1,7 +1,10 @@
 // The C API: handles and statuses on the outside, the commands' own code within.
-#include "driver/commands/cost.h"
+#include "driver/commands/compile.h"
 #include "driver/commands/failure.h"
-#include "driver/commands/words.h"
+#include "driver/commands/inspect.h"
+#include "driver/commands/opt.h"
+#include "driver/commands/run_summary.h"
+#include "driver/options/words.h"
 #include "onnx2rv.h"
 #include "open_model.h"
 
@@ -56,7 +59,7 @@ onnx2rv_status reporting(onnx2rv_report* report, Work work) noexcept {
 
 template <class Pointee>
 Pointee* given(Pointee* pointer, std::string_view name) {
-  if (pointer == nullptr) throw driver::UsageError(fmt::format("the argument `{}` is NULL", name));
+  if (pointer == nullptr) throw UsageError(fmt::format("the argument `{}` is NULL", name));
   return pointer;
 }
 
@@ -69,7 +72,7 @@ std::pair<driver::ModelArguments, Arguments> parse(const char* path, const char*
   Arguments arguments;
   parseWords(words, model, arguments);
   model.path = given(path, "model");
-  model.options.listener = driver::Listener(notes);
+  model.options.listener = Listener(notes);
   return {std::move(model), std::move(arguments)};
 }
 
@@ -106,14 +109,21 @@ const char* onnx2rv_report_warning(const onnx2rv_report* report, size_t index) {
 onnx2rv_status onnx2rv_inspect(const char* model, const char* const* options, onnx2rv_report* report) {
   return reporting(report, [&](onnx2rv_report& said) {
     const auto [source, arguments] = parse<driver::InspectArguments>(model, options, said.notes);
-    said.json = inspectAsJson(source, arguments);
+    said.json = driver::Inspector(source, arguments).json();
   });
 }
 
 onnx2rv_status onnx2rv_compile(const char* model, const char* const* options, onnx2rv_report* report) {
   return reporting(report, [&](onnx2rv_report& said) {
     const auto [source, arguments] = parse<driver::CompileArguments>(model, options, said.notes);
-    said.json = compileAsJson(source, arguments);
+    said.json = toJson(compileToFiles(source, arguments).first.manifest);
+  });
+}
+
+onnx2rv_status onnx2rv_opt(const char* ir, const char* const* options, onnx2rv_report* report) {
+  return reporting(report, [&](onnx2rv_report& said) {
+    const auto [source, arguments] = parse<driver::OptArguments>(ir, options, said.notes);
+    said.json = driver::jsonText(runPasses(source, arguments));
   });
 }
 
@@ -131,8 +141,8 @@ onnx2rv_status onnx2rv_open(const char* model, const char* const* options, onnx2
   return reporting(report, [&](onnx2rv_report& said) {
     *given(runner, "runner") = nullptr;
     auto opened = std::make_unique<onnx2rv_runner>();
-    auto [source, target] = parse<driver::TargetOptions>(model, options, said.notes);
-    target.listener = driver::Listener(opened->notes);
+    auto [source, target] = parse<sim::DeviceOptions>(model, options, said.notes);
+    target.listener = Listener(opened->notes);
     opened->model.emplace(source, target);
     said.json = opened->description = toJson(opened->model->manifest());
     for (std::string& note : std::exchange(opened->notes, {})) said.notes.push_back(std::move(note));

@@ -1,41 +1,45 @@
+#include <algorithm>
+
 #include "open_model.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "driver/commands/shared.h"
-#include "driver/workshop/workshop.h"
-#include "ir/suggestion.h"
-#include "sim/elf.h"
+#include "backend/link/linker.h"
+#include "driver/commands/model_files.h"
+#include "support/os/elf.h"
+#include "support/rounding.h"
+#include "support/suggestion.h"
+#include "support/text.h"
 
 namespace onnx2rv::bindings {
 namespace {
 
-driver::Runner startRunner(const driver::ModelArguments& model, const driver::TargetOptions& target,
+driver::Runner startRunner(const driver::ModelArguments& model, const sim::DeviceOptions& target,
                            const std::filesystem::path& elf) {
-  if (sim::isElf(model.path)) {
+  if (isElf(model.path)) {
     noteIgnoredOptions(model);
-    sim::Manifest manifest = sim::readManifest(model.path);
-    sim::publishFile(std::filesystem::canonical(model.path), elf);
+    backend::Manifest manifest = backend::readManifest(model.path);
+    publishFile(std::filesystem::canonical(model.path), elf);
     return {elf, std::move(manifest), target};
   }
   frontend::Model source = readModel(model.path, model);
   const driver::CompileOptions options = optionsFor(source, model);
-  const driver::Workshop workshop(compileModel(std::move(source), model.path, options));
-  sim::publishFile(workshop.buildFirmware(), elf);
-  return {elf, sim::readManifest(elf), target};
+  const backend::Linker linker = linkerFor(compileModel(std::move(source), model.path, options));
+  publishFile(linker.buildFirmware(), elf);
+  return {elf, backend::readManifest(elf), target};
 }
 
-std::vector<onnx2rv_tensor> emptyTensorsFor(const std::vector<sim::TensorDescription>& slots) {
+std::vector<onnx2rv_tensor> emptyTensorsFor(const std::vector<backend::TensorDescription>& slots) {
   std::vector<onnx2rv_tensor> tensors;
   tensors.reserve(slots.size());
-  for (const sim::TensorDescription& slot : slots) tensors.push_back({slot.name, slot.onnxType, slot.shape});
+  for (const backend::TensorDescription& slot : slots) tensors.push_back({slot.name, slot.onnxType, slot.shape});
   return tensors;
 }
 
-const sim::TensorDescription& inputNamed(const sim::Manifest& manifest, const std::string& name) {
+const backend::TensorDescription& inputNamed(const backend::Manifest& manifest, const std::string& name) {
   std::vector<std::string> names;
-  for (const sim::TensorDescription& slot : manifest.inputs) {
+  for (const backend::TensorDescription& slot : manifest.inputs) {
     if (slot.name == name) return slot;
     names.push_back(printable(slot.name));
   }
@@ -44,7 +48,7 @@ const sim::TensorDescription& inputNamed(const sim::Manifest& manifest, const st
 }
 
 /// Files may hold several samples, or other axes of length 1, but from a program that would be a mistake.
-void requireShape(const sim::Manifest& manifest, const sim::TensorDescription& slot, const ir::Dims& shape) {
+void requireShape(const backend::Manifest& manifest, const backend::TensorDescription& slot, const ir::Dims& shape) {
   bool fits = shape.size() == slot.shape.size();
   std::vector<std::string> extents;
   for (size_t axis = 0; axis < slot.shape.size(); ++axis) {
@@ -61,23 +65,23 @@ void requireShape(const sim::Manifest& manifest, const sim::TensorDescription& s
 
 }  // namespace
 
-OpenModel::OpenModel(const driver::ModelArguments& model, const driver::TargetOptions& target)
+OpenModel::OpenModel(const driver::ModelArguments& model, const sim::DeviceOptions& target)
     : runner_(startRunner(model, target, folder_ / "model.elf")),
       inputs_(emptyTensorsFor(manifest().inputs)),
       outputs_(emptyTensorsFor(manifest().outputs)) {}
 
 void OpenModel::setInput(const std::string& name, std::string_view type, const ir::Dims& shape,
                          std::span<const std::byte> data) {
-  const sim::TensorDescription& slot = inputNamed(manifest(), name);
+  const backend::TensorDescription& slot = inputNamed(manifest(), name);
   require(type == slot.onnxType, "input \"{}\" takes {}, not {}; convert the data", printable(name),
           printable(slot.onnxType), printable(std::string(type)));
   requireShape(manifest(), slot, shape);
-  const frontend::DataType wanted = driver::onnxTypeOf(slot);
+  const ir::DataType wanted = backend::onnxTypeOf(slot);
   const int64_t bytes = ceilDivide(ir::elementCount(shape) * factsOf(wanted).bits, 8);
   require(std::ssize(data) == bytes, "input \"{}\": {} {} is {} bytes, not {}", printable(name), type,
           ir::toString(shape), bytes, data.size());
-  driver::Feed feed{name, fmt::format("input \"{}\"", printable(name)), decodeElements(wanted, shape, data)};
-  std::erase_if(feeds_, [&](const driver::Feed& earlier) { return earlier.input == name; });
+  data::Feed feed{name, fmt::format("input \"{}\"", printable(name)), decodeElements(wanted, shape, data)};
+  std::erase_if(feeds_, [&](const data::Feed& earlier) { return earlier.input == name; });
   feeds_.push_back(std::move(feed));
 }
 
@@ -86,11 +90,11 @@ driver::RunResult OpenModel::run() {
     outputs_[index].shape = manifest().outputs[index].shape;
     outputs_[index].data.clear();
   }
-  for (const sim::TensorDescription& slot : manifest().inputs) {
-    require(slot.stateOutput || std::ranges::find(feeds_, slot.name, &driver::Feed::input) != feeds_.end(),
+  for (const backend::TensorDescription& slot : manifest().inputs) {
+    require(slot.stateOutput || std::ranges::find(feeds_, slot.name, &data::Feed::input) != feeds_.end(),
             "input \"{}\" has no values; set them before the run", printable(slot.name));
   }
-  const driver::Samples samples = driver::samplesFor(manifest(), feeds_);
+  const data::Samples samples = driver::samplesFor(manifest(), feeds_);
   forgetGivenState();
   driver::RunResult result = runner_.run(samples);
   for (size_t index = 0; index < outputs_.size(); ++index) {
@@ -108,7 +112,7 @@ void OpenModel::reset() {
 
 void OpenModel::forgetGivenState() {
   std::erase_if(feeds_,
-                [&](const driver::Feed& feed) { return inputNamed(manifest(), feed.input).stateOutput.has_value(); });
+                [&](const data::Feed& feed) { return inputNamed(manifest(), feed.input).stateOutput.has_value(); });
 }
 
 }  // namespace onnx2rv::bindings

@@ -1,7 +1,7 @@
 // A model that a program has opened: it takes tensors by name, and runs one inference at a time.
 #pragma once
 
-#include "driver/commands/commands.h"
+#include "driver/commands/arguments.h"
 #include "driver/running/runner.h"
 
 /// The C API's own name, so that it can hand these out as they are.
@@ -17,10 +17,10 @@ namespace onnx2rv::bindings {
 class OpenModel {
  public:
   /// Compiles the model, unless it is an ELF, and starts it.
-  OpenModel(const driver::ModelArguments& model, const driver::TargetOptions& target);
+  OpenModel(const driver::ModelArguments& model, const sim::DeviceOptions& target);
 
-  const sim::Manifest& manifest() const { return runner_.manifest(); }
-  /// Their elements stay in place.
+  const backend::Manifest& manifest() const { return runner_.manifest(); }
+  /// The tensors' elements stay in place.
   const std::vector<onnx2rv_tensor>& inputs() const { return inputs_; }
   const std::vector<onnx2rv_tensor>& outputs() const { return outputs_; }
 
@@ -32,11 +32,11 @@ class OpenModel {
   void forgetGivenState();
 
   /// Holds the firmware, which starts again after a failure, whatever has become of the user's file.
-  sim::TemporaryFolder folder_;
+  TemporaryFolder folder_;
   driver::Runner runner_;
   std::vector<onnx2rv_tensor> inputs_;
   std::vector<onnx2rv_tensor> outputs_;
-  std::vector<driver::Feed> feeds_;
+  std::vector<data::Feed> feeds_;
 };
 
 }  // namespace onnx2rv::bindings

@@ -75,6 +75,10 @@ namespace Onnx2rv
         public static Report Compile(string model, string output, params string[] options) =>
             Native.Call(options.Concat(new[] { "--output=" + output }),
                         (words, report) => Native.onnx2rv_compile(Native.Utf8(model), words, report));
+
+        public static Report Opt(string ir, string output, params string[] options) =>
+            Native.Call(options.Concat(new[] { "--output=" + output }),
+                        (words, report) => Native.onnx2rv_opt(Native.Utf8(ir), words, report));
     }
 
     /// <summary>A model, or an ELF from Compile, in a QEMU that lives until Dispose. For one thread at a time.</summary>
@@ -204,6 +208,7 @@ namespace Onnx2rv
         [DllImport(Library)] static extern IntPtr onnx2rv_report_warning(IntPtr report, UIntPtr index);
         [DllImport(Library)] public static extern Status onnx2rv_inspect(byte[] model, IntPtr[] options, IntPtr report);
         [DllImport(Library)] public static extern Status onnx2rv_compile(byte[] model, IntPtr[] options, IntPtr report);
+        [DllImport(Library)] public static extern Status onnx2rv_opt(byte[] ir, IntPtr[] options, IntPtr report);
         [DllImport(Library)] public static extern IntPtr onnx2rv_tensor_name(IntPtr tensor);
         [DllImport(Library)] public static extern IntPtr onnx2rv_tensor_type(IntPtr tensor);
         [DllImport(Library)] public static extern UIntPtr onnx2rv_tensor_rank(IntPtr tensor);

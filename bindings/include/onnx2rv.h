@@ -1,4 +1,4 @@
-/* The compiler as a library, for C99 and for whatever can call C. docs/bindings.md is its manual.
+/* The compiler as a library, for C99 and for whatever can call C. docs/guides/bindings.md is its manual.
  *
  * It prints nothing and installs no signal handler. Threads may call it at the same time, each with handles of its own,
  * and may pass a handle on. Text is UTF-8. */
@@ -43,6 +43,7 @@ const char* onnx2rv_report_warning(const onnx2rv_report* report, size_t index);
  * NULL}, or just NULL for none. */
 onnx2rv_status onnx2rv_inspect(const char* model, const char* const* options, onnx2rv_report* report);
 onnx2rv_status onnx2rv_compile(const char* model, const char* const* options, onnx2rv_report* report);
+onnx2rv_status onnx2rv_opt(const char* ir, const char* const* options, onnx2rv_report* report);
 
 /* An input or an output, which its runner owns. */
 typedef struct onnx2rv_tensor onnx2rv_tensor;

@@ -107,6 +107,11 @@ inline Report compile(const std::string& model, const std::string& output, Optio
   return detail::call(onnx2rv_compile, model.c_str(), detail::wordsOf(options).data());
 }
 
+inline Report opt(const std::string& ir, const std::string& output, Options options = {}) {
+  options.push_back("--output=" + output);
+  return detail::call(onnx2rv_opt, ir.c_str(), detail::wordsOf(options).data());
+}
+
 class Runner {
  public:
   /// Takes a model, or an ELF from `compile`.

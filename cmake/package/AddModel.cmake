@@ -1,7 +1,7 @@
 # onnx2rv_add_model(TARGET MODEL file [MARCH isa] [MABI abi] [BOARD name] [NAME prefix] [OPTIONS option...]
 #                   [DEPENDS file...])
 #
-# Makes TARGET a static library of the compiled model, whose users can include NAME.h. docs/firmware.md has the rest.
+# Makes TARGET a static library of the compiled model, whose users can include NAME.h. docs/guides/firmware.md has the rest.
 function(onnx2rv_add_model target)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "MODEL;MARCH;MABI;BOARD;NAME" "OPTIONS;DEPENDS")
   set(call "onnx2rv_add_model(${target})")

@@ -1,7 +1,7 @@
 #include "driver/commands/failure.h"
 
-#include "driver/commands/shared.h"
-#include "frontend/node.h"
+#include "driver/commands/model_files.h"
+#include "frontend/compose/node.h"
 
 namespace onnx2rv::driver {
 

@@ -15,7 +15,7 @@ struct Failure {
   std::string json;
 };
 
-/// Of the exception that is being handled.
+/// Describes the exception that is being handled.
 Failure currentFailure();
 
 }  // namespace onnx2rv::driver

@@ -1,13 +1,15 @@
-#include "driver/commands/shared.h"
+#include "driver/commands/inspect.h"
+
+#include "driver/commands/model_files.h"
 #include "driver/graph/drawing.h"
 #include "driver/graph/text.h"
-#include "driver/inspection/reports.h"
-#include "driver/terminal.h"
+#include "driver/inspection/json_report.h"
+#include "support/os/terminal.h"
 
 namespace onnx2rv::driver {
 namespace {
 
-/// Empty for the report.
+/// Returns an empty string if the report is wanted, and no drawing.
 std::string graphFormatFor(const InspectArguments& arguments) {
   if (!arguments.graph.empty() || arguments.output.empty()) return arguments.graph;
   const std::string extension = arguments.output.extension().string();
@@ -25,75 +27,49 @@ std::filesystem::path fileToInspect(const ModelArguments& model, const InspectAr
   return path;
 }
 
-class Inspector {
- public:
-  Inspector(const ModelArguments& model, const InspectArguments& arguments)
-      : model_(model),
-        arguments_(arguments),
-        format_(graphFormatFor(arguments)),
-        path_(fileToInspect(model, arguments)),
-        source_(readModel(path_, model)),
-        options_(optionsFor(source_, model)),
-        inspection_(inspect(source_, options_.import)) {
-    // A mistyped ISA is an error even where no board is tried.
-    if (!options_.march.empty()) {
-      const backend::Isa isa = backend::Isa::parse(options_.march).withAbi(options_.mabi);
-      for (const std::string& text : isa.notes()) options_.listener.note("{}", text);
-    }
-    for (const std::string& text : inspection_.survey.notes) options_.listener.note("{}", wellFormed(text));
-  }
-
-  std::string json() {
-    if (format_.empty()) {
-      tryBoards();
-      return jsonText(inspectionJson(inspection_));
-    }
-    if (arguments_.output.empty())
-      return format_ == "json" ? drawing() : jsonText({{"format", format_}, {"graph", drawing()}});
-    publishText(drawing(), arguments_.output);
-    return jsonText({{"format", format_}, {"file", arguments_.output.string()}});
-  }
-
-  void print() {
-    if (!format_.empty())
-      return arguments_.output.empty() ? fmt::print("{}", drawing()) : publishText(drawing(), arguments_.output);
-    fmt::print("{}\n", printable(path_.string()));
-    printInspection(inspection_);
-    std::fflush(stdout);
-    tryBoards();
-    if (inspection_.boards) printBoardFits(*inspection_.boards);
-  }
-
- private:
-  std::string drawing() const {
-    if (format_ == "dot") return graphDot(source_, inspection_.survey);
-    if (format_ == "svg") return graphSvg(source_, {}, inspection_.survey);
-    return graphJson(inspection_).dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
-  }
-
-  void tryBoards() {
-    if (inspection_.survey.blockers.empty() && !arguments_.skipBoards)
-      inspection_.boards = findBoardFits(source_, options_, !model_.hasBoard);
-  }
-
-  const ModelArguments& model_;
-  const InspectArguments& arguments_;
-  std::string format_;
-  std::filesystem::path path_;
-  frontend::Model source_;
-  CompileOptions options_;
-  Inspection inspection_;
-};
-
 }  // namespace
 
-std::string inspectAsJson(const ModelArguments& model, const InspectArguments& arguments) {
-  return Inspector(model, arguments).json();
+Inspector::Inspector(const ModelArguments& model, const InspectArguments& arguments)
+    : model_(model),
+      arguments_(arguments),
+      format_(graphFormatFor(arguments)),
+      path_(fileToInspect(model, arguments)),
+      source_(readModel(path_, model)),
+      options_(optionsFor(source_, model)),
+      inspection_(inspect(source_, options_.import)) {
+  // A mistyped ISA is an error even where no board is tried.
+  if (!options_.march.empty()) {
+    const Isa isa = Isa::parse(options_.march).withAbi(options_.mabi);
+    for (const std::string& text : isa.notes()) options_.listener.note("{}", text);
+  }
+  for (const std::string& text : inspection_.survey.notes) options_.listener.note("{}", wellFormed(text));
 }
 
-int inspectCommand(const ModelArguments& model, const InspectArguments& arguments) {
-  model.json ? fmt::print("{}", inspectAsJson(model, arguments)) : Inspector(model, arguments).print();
-  return 0;
+void Inspector::tryBoards() {
+  if (inspection_.survey.blockers.empty() && !arguments_.skipBoards)
+    inspection_.boards = findBoardFits(source_, options_, !model_.hasBoard);
+}
+
+std::string Inspector::drawing() const {
+  if (format_ == "dot") return graphDot(source_, inspection_.survey);
+  if (format_ == "svg") return graphSvg(source_, {}, inspection_.survey);
+  return graphJson(inspection_).dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+std::string Inspector::draw() const {
+  if (arguments_.output.empty()) return drawing();
+  publishText(drawing(), arguments_.output);
+  return "";
+}
+
+std::string Inspector::json() {
+  if (!draws()) {
+    tryBoards();
+    return jsonText(inspectionJson(inspection_));
+  }
+  const std::string drawn = draw();
+  if (!arguments_.output.empty()) return jsonText({{"format", format_}, {"file", arguments_.output.string()}});
+  return format_ == "json" ? drawn : jsonText({{"format", format_}, {"graph", drawn}});
 }
 
 }  // namespace onnx2rv::driver

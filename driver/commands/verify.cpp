@@ -1,11 +1,15 @@
-#include "driver/commands/cost.h"
-#include "driver/commands/shared.h"
-#include "driver/commands/verify_report.h"
-#include "driver/data/data_sets.h"
+#include "driver/commands/verify.h"
+
+#include "backend/link/linker.h"
+#include "data/tensor_file.h"
+#include "driver/commands/model_files.h"
+#include "driver/commands/run_summary.h"
+#include "driver/commands/verdict.h"
+#include "driver/running/data_sets.h"
 #include "driver/running/reference.h"
-#include "driver/workshop/workshop.h"
-#include "frontend/files/tensor_file.h"
-#include "frontend/node.h"
+#include "frontend/compose/node.h"
+#include "support/algorithms.h"
+#include "support/text.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -14,7 +18,7 @@ namespace fs = std::filesystem;
 
 /// Whether an input is a setting, such as Reshape's shape or Resize's scales. Any other is data, and with that frozen
 /// the host would compute what the RISC-V code is to be checked for.
-bool isSetting(const Feed& input, const frontend::NeedsConstants& needs, bool leavesData) {
+bool isSetting(const data::Feed& input, const frontend::NeedsConstants& needs, bool leavesData) {
   constexpr int64_t kLongestList = 16;
   if (input.data.dims().size() > 1) return false;
   if (input.input == needs.value()) return true;
@@ -23,31 +27,31 @@ bool isSetting(const Feed& input, const frontend::NeedsConstants& needs, bool le
 
 /// Freezes the settings that decide a shape, as the importer asks for them.
 Compilation compileForData(const frontend::Model& model, const fs::path& path, CompileOptions& options,
-                           const std::vector<Feed>& inputs) {
-  for (const Feed& feed : inputs) options.import.dataShapes[feed.input] = feed.data.dims();
+                           const std::vector<data::Feed>& inputs) {
+  for (const data::Feed& feed : inputs) options.import.dataShapes[feed.input] = feed.data.dims();
   for (;;) {
     try {
       return compileModel(model, path, options);
     } catch (const frontend::NeedsConstants& needs) {
       if (needs.inputs().empty()) throw;
-      const bool leavesData = std::ranges::any_of(inputs, [&](const Feed& feed) {
+      const bool leavesData = std::ranges::any_of(inputs, [&](const data::Feed& feed) {
         return !options.import.constants.contains(feed.input) && !contains(needs.inputs(), feed.input);
       });
       for (const std::string& name : needs.inputs()) {
-        const auto input = std::ranges::find(inputs, name, &Feed::input);
+        const auto input = std::ranges::find(inputs, name, &data::Feed::input);
         if (input == inputs.end() || !isSetting(*input, needs, leavesData)) throw;
         options.import.constants.emplace(name, input->data);
-        note("input \"{}\" decides a shape, and is frozen from {}", printable(name), input->source);
+        options.listener.note("input \"{}\" decides a shape, and is frozen from {}", printable(name), input->source);
       }
     }
   }
 }
 
 /// The user's files, in the order of the outputs. A file without a name goes to the first output that has none.
-std::vector<fs::path> expectedFilesOf(const std::vector<std::string>& arguments, const sim::Manifest& manifest) {
+std::vector<fs::path> expectedFilesOf(const std::vector<std::string>& arguments, const backend::Manifest& manifest) {
   std::vector<std::string> names;
   names.reserve(manifest.outputs.size());
-  for (const sim::TensorDescription& output : manifest.outputs) names.push_back(output.name);
+  for (const backend::TensorDescription& output : manifest.outputs) names.push_back(output.name);
   require(arguments.size() <= names.size(), "--expect is given {} times, and the model has {} outputs",
           arguments.size(), names.size());
   std::vector<fs::path> files(names.size());
@@ -65,18 +69,19 @@ std::vector<fs::path> expectedFilesOf(const std::vector<std::string>& arguments,
 }
 
 /// A table has no shape to speak of, and a quantised output may be expected as the floats that it stands for.
-std::pair<ir::Tensor, frontend::TypedTensor> madeAlike(ir::Tensor actual, frontend::TypedTensor expected,
-                                                       const sim::TensorDescription& slot) {
+std::pair<ir::Tensor, ir::TypedTensor> madeAlike(ir::Tensor actual, ir::TypedTensor expected,
+                                                 const backend::TensorDescription& slot) {
   if (expected.values.count() == actual.count() && expected.values.dims().size() <= 2 &&
       (actual.dims().size() != 2 || expected.values.dims().size() < 2 || contains(actual.dims(), 1)))
     expected.values = expected.values.reshaped(actual.dims());
   const auto isWhole = [](double value) { return value == std::trunc(value); };
   if (isInteger(actual.type()) && isFloat(expected.values.type())) {
     if (std::ranges::all_of(expected.values.reals(), isWhole))
-      return {actual, {onnxTypeOf(slot), expected.values.converted(actual.type())}};
-    if (slot.scale) {
+      return {actual, {backend::onnxTypeOf(slot), expected.values.converted(actual.type())}};
+    if (slot.isQuantized()) {
       actual = generateTensor(ir::ElementType::Float64, actual.dims(), [&](int64_t index) {
-        return ir::Number{.real = (actual.real(index) - static_cast<double>(slot.zeroPoint)) * *slot.scale};
+        return ir::Number{.real = (actual.real(index) - static_cast<double>(slot.encoding.zeroPoint())) *
+                                  slot.encoding.scale()};
       });
     }
   }
@@ -89,21 +94,21 @@ class Verifier {
       : source_(source), path_(std::move(path)), model_(model), arguments_(arguments) {}
 
   /// Without a data set, the inputs are those of --input.
-  Verdict verify(const std::optional<DataSet>& set) const {
+  Verdict verify(const std::optional<DataSet>& set, const RunWatcher& afterRun) const {
     CompileOptions options = optionsFor(source_, model_);
     // A board holds the model as `flash` compiled it, which saw no data.
-    options.import.batchFromData = set && arguments_.target.port.empty();
-    const std::vector<Feed> inputs =
+    options.import.batchFromData = set && arguments_.device.port.empty();
+    const std::vector<data::Feed> inputs =
         set ? readInputs(*set, source_) : readFeeds(arguments_.inputs, source_, options, "--input");
     const Compilation compilation = compileForData(source_, path_, options, inputs);
-    const Workshop workshop(compilation);
-    Verdict verdict{.name = set ? set->name : "input", .manifest = workshop.manifest()};
-    const std::vector<std::optional<frontend::TypedTensor>> given = readGiven(set, verdict.manifest);
-    verdict.run = runFirmware(workshop.buildFirmware(), inputs, arguments_.target);
-    printWarnings(verdict.run);
+    const backend::Linker linker = linkerFor(compilation);
+    Verdict verdict{.name = set ? set->name : "input", .manifest = linker.manifest()};
+    const std::vector<std::optional<ir::TypedTensor>> given = readGiven(set, verdict.manifest);
+    verdict.run = runFirmware(linker.buildFirmware(), inputs, arguments_.device);
+    afterRun(verdict.run);
 
-    std::vector<frontend::TypedTensor> interpreted;
-    if (!std::ranges::all_of(given, &std::optional<frontend::TypedTensor>::has_value))
+    std::vector<ir::TypedTensor> interpreted;
+    if (!std::ranges::all_of(given, &std::optional<ir::TypedTensor>::has_value))
       interpreted = interpretSamples(frontend::importModel(source_, options.import), inputs);
     for (size_t index = 0; index < given.size(); ++index) {
       verdict.outputs.push_back(checkOutput(verdict, index, given[index] ? *given[index] : interpreted[index]));
@@ -112,28 +117,28 @@ class Verifier {
     if (!arguments_.labels.empty()) verdict.accuracy = measureAccuracy(verdict);
     if (arguments_.layers) {
       if (verdict.run.samples > kMostLayerSamples)
-        note("the layers are compared on the first {} samples", kMostLayerSamples);
-      verdict.layers = compareLayers(source_, options, compilation, inputs, arguments_.target);
+        options.listener.note("the layers are compared on the first {} samples", kMostLayerSamples);
+      verdict.layers = compareLayers(source_, options, compilation, inputs, arguments_.device);
       verdict.drift = firstDrift(*verdict.layers, options, verdict.manifest);
     }
     return verdict;
   }
 
  private:
-  std::vector<std::optional<frontend::TypedTensor>> readGiven(const std::optional<DataSet>& set,
-                                                              const sim::Manifest& manifest) const {
-    std::vector<std::optional<frontend::TypedTensor>> given(manifest.outputs.size());
+  std::vector<std::optional<ir::TypedTensor>> readGiven(const std::optional<DataSet>& set,
+                                                        const backend::Manifest& manifest) const {
+    std::vector<std::optional<ir::TypedTensor>> given(manifest.outputs.size());
     if (set && !set->outputs.empty() && arguments_.expected.empty())
       std::ranges::copy(readExpected(*set, source_, manifest), given.begin());
     const std::vector<fs::path> files = expectedFilesOf(arguments_.expected, manifest);
     for (size_t index = 0; index < files.size(); ++index) {
-      if (!files[index].empty()) given[index] = frontend::readTensorFile(files[index]).typed();
+      if (!files[index].empty()) given[index] = data::readTensorFile(files[index]).typed();
     }
     return given;
   }
 
-  OutputVerdict checkOutput(const Verdict& verdict, size_t index, const frontend::TypedTensor& wanted) const {
-    const sim::TensorDescription& slot = verdict.manifest.outputs[index];
+  OutputVerdict checkOutput(const Verdict& verdict, size_t index, const ir::TypedTensor& wanted) const {
+    const backend::TensorDescription& slot = verdict.manifest.outputs[index];
     const ir::Tensor& result = verdict.run.outputs[index].values;
     const auto [actual, expected] =
         arguments_.expected.empty() ? std::pair(result, wanted) : madeAlike(result, wanted, slot);
@@ -147,10 +152,11 @@ class Verifier {
     return output;
   }
 
-  /// By the first output that holds scores or, as scikit-learn's first does, the classes themselves.
+  /// The accuracy is measured by the first output that holds scores or, as scikit-learn's first does, the classes
+  /// themselves.
   Accuracy measureAccuracy(const Verdict& verdict) const {
     for (size_t index = 0; index < verdict.outputs.size(); ++index) {
-      const sim::TensorDescription& slot = verdict.manifest.outputs[index];
+      const backend::TensorDescription& slot = verdict.manifest.outputs[index];
       const ir::Tensor& actual = verdict.run.outputs[index].values;
       const bool holdsClasses = isInteger(actual.type()) && bytesOf(actual.type()) >= 4 && slot.shape.size() <= 1;
       const int64_t classes = holdsClasses ? 0 : classCountOf(slot);
@@ -181,7 +187,8 @@ class Verifier {
 
 }  // namespace
 
-int verifyCommand(const ModelArguments& model, const VerifyArguments& arguments) {
+Json verifyModel(const ModelArguments& model, const VerifyArguments& arguments, const RunWatcher& afterRun,
+                 const std::function<void(const Verdict&)>& afterSet) {
   const fs::path path = modelIn(model.path);
   const frontend::Model source = readModel(path, model);
   std::vector<std::optional<DataSet>> sets(1);
@@ -198,13 +205,12 @@ int verifyCommand(const ModelArguments& model, const VerifyArguments& arguments)
   Json reports = Json::array();
   bool passed = true;
   for (const std::optional<DataSet>& set : sets) {
-    const Verdict verdict = Verifier(source, path, model, arguments).verify(set);
-    model.json ? reports.push_back(jsonOf(verdict)) : printVerdict(verdict);
+    const Verdict verdict = Verifier(source, path, model, arguments).verify(set, afterRun);
+    afterSet(verdict);
+    reports.push_back(jsonOf(verdict));
     passed = passed && verdict.passed();
   }
-  model.json ? printJson({{"passed", passed}, {"data_sets", reports}})
-             : fmt::print("{}\n", passed ? painted("PASS", Colour::Green) : painted("FAIL", Colour::Red));
-  return passed ? 0 : 1;
+  return {{"passed", passed}, {"data_sets", reports}};
 }
 
 }  // namespace onnx2rv::driver

@@ -6,7 +6,9 @@
 #include <set>
 
 #include "driver/graph/text.h"
-#include "frontend/node_order.h"
+#include "frontend/graph/node_order.h"
+#include "support/algorithms.h"
+#include "support/text.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -24,7 +26,7 @@ std::string constantText(const frontend::NamedTensor& tensor) {
   if (!tensor.values) return typeNameOf(tensor.type);
   const ir::Tensor& values = *tensor.values;
   if (values.count() == 1 && isFloat(values.type())) return fmt::format("={:.4g}", values.real(0));
-  if (values.count() <= 1 || (tensor.type == frontend::DataType::Int64 && values.count() <= 6)) {
+  if (values.count() <= 1 || (tensor.type == ir::DataType::Int64 && values.count() <= 6)) {
     std::vector<std::string> items;
     for (const int64_t item : values.integers())
       items.push_back(item == INT64_MAX ? "max" : item <= -INT64_MAX ? "min" : std::to_string(item));

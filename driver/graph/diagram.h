@@ -15,7 +15,7 @@ struct Vertex {
   enum class Kind : uint8_t { Input, Outer, Node, Output };
 
   Kind kind;
-  /// Of our own making, and unique in the whole drawing.
+  /// The id is of our own making, and is unique in the whole drawing.
   std::string id;
   /// The node's or the tensor's, as the model has it.
   std::string name;
@@ -46,7 +46,7 @@ struct Edge {
 };
 
 struct Diagram {
-  /// Of a subgraph: the attribute that holds it.
+  /// A subgraph has the name of the attribute that holds it.
   std::string name{};
   std::vector<Vertex> vertices{};
   std::vector<Edge> edges{};
@@ -58,7 +58,7 @@ struct Diagram {
 
 constexpr std::string_view kBlockedColour = "#c62828";
 
-/// With an empty survey it has no blockers, and only the shapes that the model declares.
+/// With an empty survey the diagram has no blockers, and only the shapes that the model declares.
 Diagram diagramOf(const frontend::Model& model, const frontend::Survey& survey);
 
 }  // namespace onnx2rv::driver

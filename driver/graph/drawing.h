@@ -15,7 +15,7 @@ struct NodeStyle {
   std::string fill{};
   /// One more line in the node's box.
   std::string caption{};
-  /// Of the node's <g> element, whose first <rect> is the box.
+  /// The id of the node's <g> element, whose first <rect> is the box.
   std::string id{};
 };
 
@@ -24,7 +24,7 @@ struct NodeStyle {
 std::string graphSvg(const frontend::Model& model, const std::function<NodeStyle(const frontend::GraphNode&)>& style,
                      const frontend::Survey& survey = {});
 
-/// The same picture for Graphviz.
+/// Returns the same picture for Graphviz.
 std::string graphDot(const frontend::Model& model, const frontend::Survey& survey);
 
 /// Any bytes as the text of an XML or HTML element, or of a quoted attribute.

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <set>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -155,7 +155,7 @@ class Arrangement {
     return count;
   }
 
-  /// By the mean position of each cell's neighbours. One without any keeps its place.
+  /// Sorts a row by the mean position of each cell's neighbours. One without any keeps its place.
   void sortRow(std::vector<size_t>& row, std::vector<size_t> Cell::*side) {
     std::vector<std::pair<double, size_t>> moving;
     for (const size_t cell : row) {
@@ -195,7 +195,10 @@ class Arrangement {
       const bool down = sweep % 2 == 0;
       for (size_t step = 0; step < rows_.size(); ++step)
         sortRow(rows_[down ? step : rows_.size() - 1 - step], down ? &Cell::above : &Cell::below);
-      if (const size_t count = crossings(); count < fewest) std::tie(best, fewest) = std::pair(rows_, count);
+      if (const size_t count = crossings(); count < fewest) {
+        best = rows_;
+        fewest = count;
+      }
     }
     rows_ = std::move(best);
     for (const std::vector<size_t>& row : rows_) number(row);
@@ -247,7 +250,7 @@ class Arrangement {
     return limit;
   }
 
-  /// Each after all those that it has on its left in some row.
+  /// Each column comes after all those that it has on its left in some row.
   std::vector<size_t> columnsFromTheLeft() const {
     std::vector<size_t> waiting(columns_.size());
     for (const Cell& cell : cells_) waiting[cell.column] += cell.position > 0 ? 1 : 0;
@@ -295,7 +298,7 @@ class Arrangement {
   size_t boxCount_;
   /// The boxes come first.
   std::vector<Cell> cells_;
-  /// For each arrow, the cells of its lane.
+  /// Each arrow has the cells of its lane here.
   std::vector<std::vector<size_t>> ways_;
   std::vector<std::vector<size_t>> rows_;
   std::vector<Column> columns_;

@@ -7,6 +7,8 @@
 #include "driver/graph/drawing.h"
 #include "driver/graph/layout.h"
 #include "driver/graph/text.h"
+#include "support/algorithms.h"
+#include "support/utf8.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -20,7 +22,7 @@ constexpr double kSmallSize = 10;
 constexpr double kLineHeight = 13;
 constexpr double kPadding = 9;
 constexpr double kMargin = 14;
-/// Below a box, where its edges carry their labels.
+/// An edge carries its label on a stub of this length below its box.
 constexpr double kStubLength = 15;
 constexpr double kArrowLength = 6;
 constexpr std::string_view kInk = "#1f2933";
@@ -163,7 +165,7 @@ class Painter {
  private:
   struct Port {
     std::string label;
-    /// From the box's axis.
+    /// The distance from the box's axis.
     double offset = 0;
   };
 

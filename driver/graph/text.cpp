@@ -4,8 +4,10 @@
 #include <fmt/ranges.h>
 
 #include "frontend/survey.h"
-#include "ir/error.h"
-#include "ir/utf8.h"
+#include "support/algorithms.h"
+#include "support/error.h"
+#include "support/text.h"
+#include "support/utf8.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -26,28 +28,18 @@ std::string wellFormed(std::string_view text) {
   });
 }
 
-size_t columnsOf(std::string_view text) {
-  constexpr unsigned char kFirstWide = 0xe3;  // from U+3000 on: the scripts of East Asia, and emoji
-  size_t columns = 0;
-  for (const char byte : text)
-    columns += continuesCharacter(byte) ? 0 : static_cast<unsigned char>(byte) >= kFirstWide ? 2 : 1;
-  return columns;
-}
-
 std::string shortName(std::string_view name, size_t most) {
   std::string text = wellFormed(printable(name));
   if (columnsOf(text) <= most) return text;
-  size_t start = text.size();
-  while (columnsOf(std::string_view(text).substr(start)) + 3 < most) --start;
-  return "..." + text.substr(start);
+  return fmt::format("...{}", lastColumns(text, most - 3));
 }
 
 std::string operatorNameOf(const frontend::GraphNode& node) {
   return node.domain.empty() ? node.opType : node.domain + "." + node.opType;
 }
 
-std::string typeNameOf(frontend::DataType type) {
-  if (type == frontend::DataType::Undefined) return "non-tensor";
+std::string typeNameOf(ir::DataType type) {
+  if (type == ir::DataType::Undefined) return "non-tensor";
   try {
     return std::string(nameOf(type));
   } catch (const UserError&) {
@@ -56,7 +48,7 @@ std::string typeNameOf(frontend::DataType type) {
 }
 
 std::string shapeText(const frontend::ImportedTensor& tensor) {
-  if (tensor.type == frontend::DataType::Undefined) return "sequence";
+  if (tensor.type == ir::DataType::Undefined) return "sequence";
   std::vector<std::string> extents;
   for (const int64_t bound : tensor.bounds) {
     const bool varies = contains(tensor.varyingAxes, extents.size());

@@ -1,14 +1,14 @@
 #include "driver/inspection/board_fits.h"
 
+#include <algorithm>
 #include <random>
 #include <set>
 #include <utility>
 
 #include "driver/calibration.h"
-#include "driver/terminal.h"
-#include "ir/error.h"
-#include "ir/passes/passes.h"
-#include "ir/quantization/quantization.h"
+#include "driver/fitting.h"
+#include "support/error.h"
+#include "support/os/terminal.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -16,9 +16,11 @@ namespace {
 using Verdict = BoardFit::Verdict;
 
 /// What no way of compiling can go below: the layers' weights in flash, and the inputs in RAM.
-Footprint leastFootprintOf(const ir::Function& function, bool int8) {
-  const auto bytesFor = [&](ir::ElementType type, int64_t count) { return count * (isFloat(type) && !int8 ? 4 : 1); };
-  Footprint least;
+backend::Footprint leastFootprintOf(const ir::Function& function, bool isQuantized) {
+  const auto bytesFor = [&](ir::ElementType type, int64_t count) {
+    return count * (isFloat(type) && !isQuantized ? 4 : 1);
+  };
+  backend::Footprint least;
   std::set<std::string_view> stored;  // equal weights are stored once
   for (const ir::BasicBlock& block : function.blocks) {
     for (const ir::Instruction& instruction : block.instructions) {
@@ -34,9 +36,9 @@ Footprint leastFootprintOf(const ir::Function& function, bool int8) {
 }
 
 /// Sizes hardly depend on the scales, so any sample will do: floats from 0 to 1, and integers of 0.
-std::vector<Feed> madeUpSample(const ir::Function& function) {
+std::vector<data::Feed> madeUpSample(const ir::Function& function) {
   std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same table every time
-  std::vector<Feed> feeds;
+  std::vector<data::Feed> feeds;
   for (const ir::Port& input : function.inputs) {
     std::vector<double> values(ir::elementCount(input.dims));
     for (double& value : values) value = isFloat(input.type) ? static_cast<double>(random() % 1024) / 1024 : 0;
@@ -49,28 +51,25 @@ std::vector<Feed> madeUpSample(const ir::Function& function) {
 /// One column of the table.
 class PrecisionTrial {
  public:
-  PrecisionTrial(const frontend::ImportedModel& model, CompileOptions options, const std::string& precision)
+  PrecisionTrial(const frontend::ImportedModel& model, CompileOptions options, const Precision& precision)
       : model_(model),
         options_(std::move(options)),
         precision_(precision),
-        least_(leastFootprintOf(model.function, precision == "int8")) {
-    if (precision == "f32") options_.precision = backend::Precision::Float32;
-    if (precision == "q16") options_.precision = backend::Precision::Q16;
-    mustQuantize_ = precision == "int8" && !(options_.calibration.empty() && hasQuantizedLayers(model.function));
+        least_(leastFootprintOf(model.function, precision.integers.has_value())) {
+    options_.precision = precision;
+    mustQuantize_ = precision.integers && !(options_.calibration.empty() && hasQuantizedLayers(model.function));
   }
 
   bool madeUpCalibration() const { return madeUp_; }
 
-  BoardFit tryOn(const Board& board, const std::string& nameOrFile) {
+  BoardFit tryOn(const Board& board) {
     if (board.chip && !least_.fits(*board.chip)) return {precision_, Verdict::RuledOut, least_};
     if (std::exchange(mustQuantize_, false)) quantize();
     if (!refusal_.empty()) return {precision_, Verdict::Refused, {}, refusal_};
-    options_.board = nameOrFile;
     try {
-      const auto [compilation, footprint] = tryToFit(model_, options_);
-      const bool gaveWay = compilation.notes.size() > model_.notes.size();
-      return {precision_, !board.chip || footprint.fits(*board.chip) ? Verdict::Fits : Verdict::TooLarge, footprint,
-              gaveWay ? compilation.notes.back() : ""};
+      const Fitting fitting = generateToFit(model_, board, codeOptionsFor(board, options_), options_);
+      const backend::Footprint footprint = board.chip ? fitting.footprint : measure(fitting.compilation, false);
+      return {precision_, fitting.fits() ? Verdict::Fits : Verdict::TooLarge, footprint, fitting.concession};
     } catch (const UserError& error) {
       return {precision_, Verdict::Refused, {}, error.what()};
     }
@@ -81,7 +80,7 @@ class PrecisionTrial {
     madeUp_ = options_.calibration.empty();
     if (madeUp_) options_.calibration = madeUpSample(model_.function);
     try {
-      model_.function = quantizeModel(model_, options_);
+      model_.function = driver::quantize(model_, options_);
     } catch (const UserError& error) {
       if (!madeUp_) throw;
       refusal_ = fmt::format("it needs real data, with --precision int8 --calibrate FILE ({})", error.what());
@@ -90,17 +89,17 @@ class PrecisionTrial {
 
   frontend::ImportedModel model_;
   CompileOptions options_;
-  std::string precision_;
-  Footprint least_;
+  Precision precision_;
+  backend::Footprint least_;
   bool mustQuantize_ = false;
   bool madeUp_ = false;
   std::string refusal_;
 };
 
-std::vector<std::string> precisionsFor(const ir::Function& function, const CompileOptions& options) {
-  if (options.int8 || hasQuantizedLayers(function)) return {"int8"};
-  if (options.precision) return {options.precision == backend::Precision::Q16 ? "q16" : "f32"};
-  return {"f32", "q16", "int8"};
+std::vector<Precision> precisionsFor(const ir::Function& function, const CompileOptions& options) {
+  if (hasQuantizedLayers(function)) return {{options.precision.floats, ir::DataType::Int8}};
+  if (options.precision.floats != nullptr || options.precision.integers) return {options.precision};
+  return allPrecisions();
 }
 
 }  // namespace
@@ -112,14 +111,13 @@ BoardFits findBoardFits(const frontend::Model& model, const CompileOptions& opti
   }
   std::ranges::stable_sort(table.rows, {},
                            [](const BoardFits::Row& row) { return row.board.chip ? row.board.chip->ram.bytes : 0; });
-  frontend::ImportedModel imported = frontend::importModel(model, options.import);
-  imported.function = ir::optimize(ir::withPortGrids(std::move(imported.function)));
-  const std::vector<std::string> precisions = precisionsFor(imported.function, options);
+  const frontend::ImportedModel imported = importAndOptimize(model, options);
+  const std::vector<Precision> precisions = precisionsFor(imported.function, options);
   ProgressBar progress("compiling for each board", std::ssize(precisions) * std::ssize(table.rows), options.listener);
-  for (const std::string& precision : precisions) {
+  for (const Precision& precision : precisions) {
     PrecisionTrial trial(imported, options, precision);
     for (auto& [board, fits] : table.rows) {
-      fits.push_back(trial.tryOn(board, everyChip ? board.name : options.board));
+      fits.push_back(trial.tryOn(board));
       progress.advance();
     }
     table.madeUpCalibration = table.madeUpCalibration || trial.madeUpCalibration();

@@ -12,14 +12,14 @@ struct BoardFit {
   enum class Verdict : uint8_t {
     Fits,
     TooLarge,
-    /// Not compiled, because the weights or the inputs alone are too large. The footprint is theirs.
+    /// The model was not compiled, because the weights or the inputs alone are too large. The footprint is theirs.
     RuledOut,
     Refused,
   };
 
-  std::string precision;
+  Precision precision;
   Verdict verdict;
-  Footprint footprint{};
+  backend::Footprint footprint{};
   /// What was given up to fit, or why the model was refused.
   std::string remark{};
 };
@@ -27,7 +27,7 @@ struct BoardFit {
 struct BoardFits {
   struct Row {
     Board board;
-    /// One for each precision, the same in every row.
+    /// There is a cell for each precision, and every row has the same precisions.
     std::vector<BoardFit> fits{};
   };
 
@@ -35,10 +35,11 @@ struct BoardFits {
   /// Whether int8 was calibrated on made-up data.
   bool madeUpCalibration = false;
   /// What there was to measure the code and the firmware with.
-  ToolChoice tools{};
+  backend::ToolChoice tools{};
 };
 
-/// On every built-in chip, or on the board in `options`; in every precision, unless they or the model settle one.
+/// Tries every built-in chip, or the board in `options`. It tries every precision, unless the options or the model
+/// settle one.
 BoardFits findBoardFits(const frontend::Model& model, const CompileOptions& options, bool everyChip);
 
 }  // namespace onnx2rv::driver

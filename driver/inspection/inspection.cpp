@@ -1,8 +1,10 @@
 #include "driver/inspection/inspection.h"
 
+#include <algorithm>
+
 #include "driver/graph/text.h"
-#include "frontend/node_order.h"
-#include "frontend/registry.h"
+#include "frontend/graph/node_order.h"
+#include "frontend/operators/registry.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -13,7 +15,7 @@ using frontend::NamedTensor;
 using State = InspectedNode::State;
 
 int64_t parametersIn(const NamedTensor& tensor) {
-  const bool steers = tensor.type == frontend::DataType::Int64 || tensor.type == frontend::DataType::Bool;
+  const bool steers = tensor.type == ir::DataType::Int64 || tensor.type == ir::DataType::Bool;
   return tensor.values && !steers ? tensor.values->count() : 0;
 }
 
@@ -82,7 +84,7 @@ class NodeLister {
   }
 
   Inspection& inspection_;
-  /// For each graph that is open, what its constants are made from.
+  /// For each graph that is open, this tells what its constants are made from.
   std::vector<std::unordered_map<std::string, Stored>> scopes_;
   std::set<const void*> counted_;
 };

@@ -28,7 +28,7 @@ struct InspectedNode {
   /// The elements of the stored tensors that it reads, directly or through folded nodes. Those of int64 and bool, which
   /// are shapes and switches, do not count.
   int64_t parameters = 0;
-  /// In a subgraph: the position of the node that holds it, and the attribute that it is in.
+  /// A node in a subgraph has the position of the node that holds it, and the attribute that it is in.
   std::optional<size_t> holder{};
   std::string subgraph{};
   size_t depth = 0;
@@ -43,7 +43,7 @@ struct InspectedOperator {
 
 struct InspectedOutput {
   frontend::ValueInfo declared;
-  /// Nothing where the import did not get so far.
+  /// This is empty where the import did not get so far.
   std::optional<frontend::ImportedTensor> found{};
 };
 
@@ -52,20 +52,20 @@ struct Inspection {
   const frontend::Model& model;
   frontend::Survey survey;
   std::vector<InspectedOutput> outputs{};
-  /// In the model's order, each followed by those of its subgraphs.
+  /// The nodes are in the model's order, each followed by those of its subgraphs.
   std::vector<InspectedNode> nodes{};
-  /// By domain and name. Those in the bodies of the model's functions count once.
+  /// The operators are keyed by domain and name. Those in the bodies of the model's functions count once.
   std::map<std::pair<std::string, std::string>, InspectedOperator> operators{};
   /// The inputs' symbolic dimensions, with what they are bound to.
   std::map<std::string, std::optional<int64_t>> dimensions{};
   /// A tensor that several nodes read counts once.
   int64_t parameters = 0;
-  /// Nothing unless every node's count is known.
+  /// This is empty unless every node's count is known.
   std::optional<int64_t> multiplyAccumulates{};
   std::optional<BoardFits> boards{};
 };
 
-/// All but the boards.
+/// Inspects everything but the boards.
 Inspection inspect(const frontend::Model& model, const frontend::ImportOptions& options);
 
 std::string_view nameOf(InspectedNode::State state);

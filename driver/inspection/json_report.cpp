@@ -2,7 +2,8 @@
 
 #include "driver/graph/diagram.h"
 #include "driver/graph/text.h"
-#include "driver/inspection/reports.h"
+#include "driver/inspection/json_report.h"
+#include "support/algorithms.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -16,9 +17,7 @@ Json orNull(const std::optional<Value>& value) {
 
 std::string domainNameOf(const std::string& domain) { return domain.empty() ? "ai.onnx" : domain; }
 
-Json typeJson(frontend::DataType type) {
-  return type == frontend::DataType::Undefined ? Json() : Json(typeNameOf(type));
-}
+Json typeJson(ir::DataType type) { return type == ir::DataType::Undefined ? Json() : Json(typeNameOf(type)); }
 
 /// Each extent is a number, a symbol, or null.
 Json shapeJson(const frontend::ValueInfo& info) {
@@ -31,7 +30,7 @@ Json shapeJson(const frontend::ValueInfo& info) {
 
 Json tensorJson(const std::string& name, const frontend::ImportedTensor* tensor) {
   Json json{{"name", name}, {"type", nullptr}, {"shape", nullptr}};
-  if (tensor == nullptr || tensor->type == frontend::DataType::Undefined) return json;
+  if (tensor == nullptr || tensor->type == ir::DataType::Undefined) return json;
   json.update({{"type", typeNameOf(tensor->type)}, {"shape", Json::array()}});
   for (const int64_t bound : tensor->bounds)
     json["shape"].push_back(bound == frontend::kOpenExtent ? Json() : Json(bound));
@@ -98,14 +97,14 @@ Json boardsJson(const BoardFits& table) {
   for (const auto& [board, fits] : table.rows) {
     for (const auto& [precision, verdict, footprint, remark] : fits) {
       Json json{{"board", board.name},
-                {"precision", precision},
+                {"precision", precision.name()},
                 {"fits", verdict == BoardFit::Verdict::Fits},
                 {"verdict", kVerdicts.at(static_cast<size_t>(verdict))}};
       if (verdict != BoardFit::Verdict::Refused)
         json.update({{"flash_bytes", footprint.flashBytes}, {"ram_bytes", footprint.ramBytes}});
       if (board.chip)
         json.update({{"board_flash_bytes", board.chip->flash.bytes}, {"board_ram_bytes", board.chip->ram.bytes}});
-      if (precision == "int8") json["made_up_calibration"] = table.madeUpCalibration;
+      if (precision.integers) json["made_up_calibration"] = table.madeUpCalibration;
       if (!remark.empty()) json["remark"] = remark;
       list.push_back(std::move(json));
     }

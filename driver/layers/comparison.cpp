@@ -1,10 +1,12 @@
 #include "driver/layers/comparison.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "driver/running/comparison.h"
 #include "driver/running/reference.h"
-#include "driver/terminal.h"
+#include "support/os/terminal.h"
+#include "support/text.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -13,6 +15,9 @@ namespace {
 constexpr double kMostQuantizedError = 0.15;
 
 int64_t countSaturated(const NodeOutput& output, const ir::Tensor& expected, bool quantized) {
+  constexpr double kNearlyLargestWord = 0.999997 * INT32_MAX;
+  // A value below this is a mask, which is meant to be out of range.
+  constexpr double kMask = -0x1p28;
   const std::vector<double> actual = output.values.values.reals();
   if (actual.empty() || !isFloat(expected.type()) || std::ssize(actual) != expected.count()) return 0;
   const auto [low, high] = std::ranges::minmax(actual);
@@ -20,8 +25,8 @@ int64_t countSaturated(const NodeOutput& output, const ir::Tensor& expected, boo
   int64_t count = 0;
   for (int64_t index = 0; index < expected.count(); ++index) {
     const double wanted = expected.real(index);
-    const bool atLimit =
-        output.fixedPoint && std::abs(actual[index]) > 32767.9 && wanted > -0x1p28;  // beyond that, a mask
+    const bool atLimit = output.fixedPointStep > 0 &&
+                         std::abs(actual[index]) > kNearlyLargestWord * output.fixedPointStep && wanted > kMask;
     const bool clipped =
         (actual[index] == high && wanted > high + margin) || (actual[index] == low && wanted < low - margin);
     count += atLimit || (quantized && clipped) ? 1 : 0;
@@ -29,9 +34,9 @@ int64_t countSaturated(const NodeOutput& output, const ir::Tensor& expected, boo
   return count;
 }
 
-LayerError errorOf(const NodeOutput& output, const frontend::TypedTensor& expected, bool quantized) {
+LayerError errorOf(const NodeOutput& output, const ir::TypedTensor& expected, bool quantized) {
   const Comparison comparison =
-      compare(output.values.values, expected.values, toleranceOfWhole(expected, output.fixedPoint, false));
+      compare(output.values.values, expected.values, toleranceOfWhole(expected, output.fixedPointStep, false));
   const int64_t saturated = countSaturated(output, expected.values, quantized);
   const bool fused = output.layer.empty();
   const bool drifts =
@@ -94,32 +99,35 @@ std::string adviceOnFixedPoint(const LayerError& at, std::span<const LayerError>
 }  // namespace
 
 std::vector<LayerError> compareLayers(const frontend::Model& model, const CompileOptions& options,
-                                      const Compilation& compilation, const std::vector<Feed>& feeds,
-                                      const TargetOptions& target) {
+                                      const Compilation& compilation, const std::vector<data::Feed>& feeds,
+                                      const sim::DeviceOptions& target) {
   const std::vector<NodeOutput> outputs = probeNodes(model, options, compilation, feeds, target, kMostLayerSamples);
   frontend::ImportOptions import = options.import;
   for (const NodeOutput& output : outputs) import.probes.push_back(output.tensor);
   const frontend::ImportedModel imported = frontend::importModel(model, import);
-  std::map<std::string, frontend::TypedTensor> expected;
+  std::map<std::string, ir::TypedTensor> expected;
   size_t index = 0;
-  for (const frontend::TypedTensor& tensor : interpretSamples(imported, feeds, kMostLayerSamples))
+  for (const ir::TypedTensor& tensor : interpretSamples(imported, feeds, kMostLayerSamples))
     expected.emplace(imported.function.outputs[index++].name, tensor);
 
   std::vector<LayerError> errors;
   errors.reserve(outputs.size());
   for (const NodeOutput& output : outputs)
-    errors.push_back(errorOf(output, expected.at(output.tensor), compilation.manifest.precision == "int8"));
+    errors.push_back(errorOf(output, expected.at(output.tensor), compilation.manifest.isQuantized()));
   return errors;
 }
 
 std::optional<Drift> firstDrift(const std::vector<LayerError>& layers, const CompileOptions& options,
-                                const sim::Manifest& manifest) {
+                                const backend::Manifest& manifest) {
   const auto first = std::ranges::find_if(layers, &LayerError::drifts);
   if (first == layers.end()) return std::nullopt;
-  const bool overflows = manifest.floatPrecision == "q16" && first->peak >= 32768;
-  if (manifest.precision == "int8" && !overflows)
+  const backend::NumberFormat* floats =
+      backend::findNumberFormat(manifest.isQuantized() ? manifest.floatPrecision : manifest.precision);
+  const bool isFixedPoint = floats != nullptr && floats->floats && floats->floats->isScaled();
+  const bool overflows = isFixedPoint && first->peak > INT32_MAX * floats->floats->scale();
+  if (manifest.isQuantized() && !overflows)
     return Drift{*first, adviceOnQuantized(*first, !options.calibration.empty())};
-  if (manifest.precision != "f32") return Drift{*first, adviceOnFixedPoint(*first, {layers.begin(), first})};
+  if (isFixedPoint) return Drift{*first, adviceOnFixedPoint(*first, {layers.begin(), first})};
   return Drift{
       *first,
       "Its terms cancel, or it decides on a near tie, so that the rounding of float32 shows. If neither can be, "

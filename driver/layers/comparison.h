@@ -1,4 +1,5 @@
-// Where a build parts from the model: every node's output on the target, against the float interpreter.
+// Finds where a build parts from the model, by comparing every node's output on the target with the float
+// interpreter's.
 #pragma once
 
 #include "driver/layers/probing.h"
@@ -11,23 +12,23 @@ constexpr int64_t kMostLayerSamples = 16;
 struct LayerError {
   ir::Origin node;
   std::string tensor;
-  /// As in NodeOutput, where `fused` says that it is empty. Such a node's figures are not the real build's.
+  /// This is as in NodeOutput, where `fused` says that it is empty. Such a node's figures are not the real build's.
   std::vector<ir::Origin> layer;
   bool fused;
   double largestError;
-  /// Of the interpreter's values.
+  /// The peak of the interpreter's values.
   double peak;
   double cosine;
   /// The root mean square of the errors, over that of the interpreter's values.
   double relativeError;
-  /// Elements that are stuck at the end of Q16.16's range, or of their int8 grid.
+  /// Elements that are stuck at the end of Q16.16's range, or of their int8 range.
   int64_t saturated;
   bool drifts;
 };
 
 std::vector<LayerError> compareLayers(const frontend::Model& model, const CompileOptions& options,
-                                      const Compilation& compilation, const std::vector<Feed>& feeds,
-                                      const TargetOptions& target);
+                                      const Compilation& compilation, const std::vector<data::Feed>& feeds,
+                                      const sim::DeviceOptions& target);
 
 struct Drift {
   LayerError at;
@@ -36,6 +37,6 @@ struct Drift {
 };
 
 std::optional<Drift> firstDrift(const std::vector<LayerError>& layers, const CompileOptions& options,
-                                const sim::Manifest& manifest);
+                                const backend::Manifest& manifest);
 
 }  // namespace onnx2rv::driver

@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "frontend/files/npy.h"
-#include "sim/files.h"
+#include "data/npy.h"
+#include "support/os/output_file.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -22,14 +22,14 @@ std::string harmless(const std::string& name) {
 
 void dumpTensors(const std::vector<NodeOutput>& outputs, const frontend::Model& model,
                  const std::filesystem::path& folder) {
-  const sim::TemporaryFolder staging;
+  const TemporaryFolder staging;
   std::vector<std::filesystem::path> files;
   nlohmann::ordered_json index{
       {"format_version", 1}, {"nodes", nlohmann::json::array()}, {"weights", nlohmann::json::array()}};
-  const auto add = [&](const std::string& list, const std::string& name, const frontend::TypedTensor& tensor) -> auto& {
+  const auto add = [&](const std::string& list, const std::string& name, const ir::TypedTensor& tensor) -> auto& {
     const std::string file =
         fmt::format("{}_{:03}_{}.npy", list == "nodes" ? "node" : "weight", index[list].size(), harmless(name));
-    sim::writeFile(files.emplace_back(staging / file), serializeNpy(tensor));
+    writeFile(files.emplace_back(staging / file), data::serializeNpy(tensor));
     return index[list].emplace_back(nlohmann::ordered_json{{"file", file}, {"tensor", name}});
   };
   for (const NodeOutput& output : outputs) {
@@ -44,9 +44,9 @@ void dumpTensors(const std::vector<NodeOutput>& outputs, const frontend::Model& 
     const auto* weight = isConstant ? std::get_if<frontend::NamedTensor>(&node.attributes[0].value) : nullptr;
     if (weight != nullptr && weight->values) add("weights", node.outputs[0], weight->typed());
   }
-  sim::writeFile(files.emplace_back(staging / "index.json"),
-                 index.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
-  sim::publishFiles(files, folder);
+  writeFile(files.emplace_back(staging / "index.json"),
+            index.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
+  publishFiles(files, folder);
 }
 
 }  // namespace onnx2rv::driver

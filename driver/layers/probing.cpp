@@ -1,16 +1,17 @@
 #include "driver/layers/probing.h"
 
+#include "backend/link/linker.h"
 #include "driver/running/runner.h"
-#include "driver/terminal.h"
-#include "driver/workshop/workshop.h"
-#include "frontend/node_order.h"
+#include "frontend/graph/node_order.h"
+#include "support/algorithms.h"
+#include "support/os/terminal.h"
 
 namespace onnx2rv::driver {
 namespace {
 
 using Layers = std::map<std::pair<std::string, std::string>, std::vector<ir::Origin>>;
 
-/// For each node by operator and name, the nodes whose work ends in the same instruction as its own.
+/// Returns, for each node by operator and name, the nodes whose work ends in the same instruction as its own.
 Layers lastLayersOf(const ir::Function& function) {
   Layers layers;
   for (auto block = function.blocks.rbegin(); block != function.blocks.rend(); ++block) {
@@ -35,28 +36,32 @@ std::vector<ir::Origin> layerEndingAt(const frontend::GraphNode& node, const fro
 }
 
 struct Probed {
-  frontend::TypedTensor values;
-  bool fixedPoint;
+  ir::TypedTensor values;
+  double fixedPointStep;
 };
 
 }  // namespace
 
 std::vector<NodeOutput> probeNodes(const frontend::Model& model, const CompileOptions& options,
-                                   const Compilation& compilation, const std::vector<Feed>& feeds,
-                                   const TargetOptions& target, int64_t mostSamples) {
-  if (!target.port.empty()) note("a board cannot hold every layer's output, so those come from the same code in QEMU");
+                                   const Compilation& compilation, const std::vector<data::Feed>& feeds,
+                                   const sim::DeviceOptions& target, int64_t mostSamples) {
+  if (!target.port.empty())
+    options.listener.note("a board cannot hold every layer's output, so those come from the same code in QEMU");
   CompileOptions probing = options;
-  if (compilation.board.chip)
-    std::tie(probing.board, probing.march) = std::pair(kDefaultBoard, compilation.program.module.isa().usedName());
+  if (compilation.board.chip) {
+    probing.board = kDefaultBoard;
+    probing.march = compilation.program.module.isa().usedName();
+  }
+  probing.printAfter.clear();
   std::map<std::string, Probed> probed;
   const auto probe = [&](const std::vector<std::string>& tensors) {
     probing.import.probes = tensors;
-    const Workshop workshop(compile(model, probing));
-    const RunResult result = runFirmware(workshop.buildFirmware(), feeds,
+    const backend::Linker linker = linkerFor(compile(model, probing));
+    const RunResult result = runFirmware(linker.buildFirmware(), feeds,
                                          {"", target.timeoutSeconds, target.vectorBits, target.listener}, mostSamples);
     for (size_t index = 0; index < result.outputs.size(); ++index) {
-      const sim::TensorDescription& slot = workshop.manifest().outputs[index];
-      probed.try_emplace(slot.name, Probed{result.outputs[index], slot.fixedPoint});
+      const backend::TensorDescription& slot = linker.manifest().outputs[index];
+      probed.try_emplace(slot.name, Probed{result.outputs[index], slot.fixedPointStep()});
     }
   };
 
@@ -81,7 +86,8 @@ std::vector<NodeOutput> probeNodes(const frontend::Model& model, const CompileOp
     for (const std::string& tensor : node->outputs) {
       if (layer.empty() && contains(results, tensor)) layer = {{node->opType, node->name}};
       if (const auto found = probed.find(tensor); found != probed.end())
-        outputs.push_back({{node->opType, node->name}, tensor, layer, found->second.values, found->second.fixedPoint});
+        outputs.push_back(
+            {{node->opType, node->name}, tensor, layer, found->second.values, found->second.fixedPointStep});
     }
   }
   return outputs;

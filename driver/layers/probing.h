@@ -5,7 +5,7 @@
 #pragma once
 
 #include "driver/pipeline.h"
-#include "driver/running/target.h"
+#include "sim/connection.h"
 
 namespace onnx2rv::driver {
 
@@ -14,14 +14,15 @@ struct NodeOutput {
   std::string tensor;
   /// The nodes of the layer that ends here; none if the real build never stores this tensor.
   std::vector<ir::Origin> layer;
-  /// With the samples joined along the first axis.
-  frontend::TypedTensor values;
-  bool fixedPoint;
+  /// The values have the samples joined along the first axis.
+  ir::TypedTensor values;
+  double fixedPointStep;
 };
 
-/// In the order of the nodes, without constants. `compilation` is the real build, from these options. Runs in QEMU.
+/// Returns the outputs in the order of the nodes, without constants. `compilation` is the real build, from these
+/// options. Runs in QEMU.
 std::vector<NodeOutput> probeNodes(const frontend::Model& model, const CompileOptions& options,
-                                   const Compilation& compilation, const std::vector<Feed>& feeds,
-                                   const TargetOptions& target, int64_t mostSamples = INT64_MAX);
+                                   const Compilation& compilation, const std::vector<data::Feed>& feeds,
+                                   const sim::DeviceOptions& target, int64_t mostSamples = INT64_MAX);
 
 }  // namespace onnx2rv::driver

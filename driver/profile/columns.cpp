@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
-#include "driver/terminal.h"
+#include "support/os/terminal.h"
+#include "support/text.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -40,9 +42,9 @@ std::vector<ProfileColumn> profileColumns(const Profile& profile) {
                                                             : "";
                        }});
   }
-  if (std::ranges::any_of(profile.rows, [](const ProfileRow& row) { return row.turns != 1; })) {
+  if (std::ranges::any_of(profile.rows, [](const ProfileRow& row) { return row.runs != 1; })) {
     columns.push_back(
-        {"turns", [](const ProfileRow& row) { return row.nodes.empty() ? "" : fmt::format("{:.6g}", row.turns); }});
+        {"turns", [](const ProfileRow& row) { return row.nodes.empty() ? "" : fmt::format("{:.6g}", row.runs); }});
   }
   return columns;
 }

@@ -12,16 +12,16 @@ struct ProfileColumn {
   std::function<std::string(const ProfileRow&)> text;
 };
 
-/// Those that say something about this profile.
+/// Returns the columns that say something about this profile.
 std::vector<ProfileColumn> profileColumns(const Profile& profile);
 
-/// Such as "12.5%".
+/// Returns a text such as "12.5%".
 std::string shareText(double share, const Profile& profile);
-/// Such as "estimated cycles": what the shares are shares of.
+/// Returns what the shares are shares of, such as "estimated cycles".
 std::string_view measureOf(const Profile& profile);
-/// For the row without nodes.
+/// Names the row that has no nodes.
 std::string_view nameOfRest(const Profile& profile);
-/// Such as "Conv + Relu", safe to print.
+/// Returns a text such as "Conv + Relu", which is safe to print.
 std::string operatorsOf(const std::vector<ir::Origin>& nodes);
 
 }  // namespace onnx2rv::driver

@@ -7,7 +7,7 @@ namespace onnx2rv::driver {
 struct Cost {
   double instructions = 0;
   double estimatedCycles = 0;
-  /// By a board's own counter.
+  /// The cycles by a board's own counter.
   double cycles = 0;
 
   Cost& operator+=(const Cost& other) {

@@ -2,10 +2,11 @@
 // layer that is more than the work. So the whole run says what there is to share out, and the steps say to whom.
 #include "driver/profile/layer_meter.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "backend/machine/decoder.h"
-#include "driver/running/cycle_estimate.h"
+#include "sim/cycle_estimate.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -14,13 +15,13 @@ namespace {
 /// passed them, which leaves out exactly what only stepping executes.
 class Ledger {
  public:
-  Ledger(const sim::RunReport& whole, const backend::Isa& isa) {
+  Ledger(const sim::RunReport& whole, const Target& target) {
     for (const sim::Trace& trace : whole.harts) {
-      const std::vector<int64_t> cycles = estimateEdgeCycles(trace, isa);
+      const std::vector<int64_t> cycles = sim::estimateEdgeCycles(trace, target);
       for (size_t index = 0; index < trace.edges.size(); ++index) {
         const sim::Trace::Edge& edge = trace.edges[index];
         const sim::Trace::Block& block = trace.blocks[edge.to];
-        const Cost once{static_cast<double>(backend::decode(block.code, isa).size()),
+        const Cost once{static_cast<double>(backend::decode(block.code, target.isa).size()),
                         static_cast<double>(cycles[index])};
         Account& account = accounts_[block.address];
         account.cost += once * static_cast<double>(edge.count);
@@ -59,7 +60,7 @@ class Ledger {
     }
   };
 
-  /// By the block's address.
+  /// The accounts are keyed by the block's address.
   std::unordered_map<uint64_t, Account> accounts_;
 };
 
@@ -74,11 +75,11 @@ void removeStepping(Readings& readings, int64_t steps, const Cost& whole) {
     double stepped = readings.rest.*counter;
     for (const Readings::Layer& layer : readings.layers) stepped += layer.cost.*counter;
     const double each = std::max(stepped - whole.*counter, 0.0) / static_cast<double>(steps);
-    const auto relieve = [&](Cost& cost, int64_t turns) {
-      cost.*counter = std::max(cost.*counter - each * static_cast<double>(turns), 0.0);
+    const auto relieve = [&](Cost& cost, int64_t runs) {
+      cost.*counter = std::max(cost.*counter - each * static_cast<double>(runs), 0.0);
     };
     relieve(readings.rest, 1);
-    for (Readings::Layer& layer : readings.layers) relieve(layer.cost, layer.turns);
+    for (Readings::Layer& layer : readings.layers) relieve(layer.cost, layer.runs);
   }
 }
 
@@ -107,10 +108,10 @@ class LayerMeter final : public sim::Device {
     if (whole.status < 0) return whole;
     for (const auto& [offset, bytes] : before) write(offset, bytes);
 
-    // Only now, so that an inference which a restart of the board cuts short does not count.
+    // The steps are counted only now, so that an inference which a restart of the board cuts short does not count.
     const Readings latest = stepThrough(whole);
     for (size_t index = 0; index < latest.layers.size(); ++index) {
-      readings_.layers[index].turns += latest.layers[index].turns;
+      readings_.layers[index].runs += latest.layers[index].runs;
       readings_.layers[index].cost += latest.layers[index].cost;
       readings_.layers[index].multiplyAccumulates += latest.layers[index].multiplyAccumulates;
     }
@@ -123,7 +124,7 @@ class LayerMeter final : public sim::Device {
   Readings stepThrough(const sim::RunReport& whole) {
     constexpr int kMoreLayers = 2;
     const bool traced = !whole.harts.empty();
-    Ledger ledger(whole, program_.module.isa());
+    Ledger ledger(whole, program_.module.target());
     Readings readings{.layers = std::vector<Readings::Layer>(program_.layers.size())};
     // The first step runs no layer if the first block has none.
     const bool startsWithLayer = !program_.layers.empty() && program_.layers[0].block == 0;
@@ -133,7 +134,7 @@ class LayerMeter final : public sim::Device {
       const sim::RunReport report = step();
       (number > 0 ? readings.layers[number - 1].cost : readings.rest) +=
           traced ? ledger.charge(report) : countersOf(report);
-      if (number > 0) ++readings.layers[number - 1].turns;
+      if (number > 0) ++readings.layers[number - 1].runs;
       if (report.status == kMoreLayers) continue;
       ensure(report.status == whole.status, "stepping ended with another status than the whole run");
       break;
@@ -146,7 +147,7 @@ class LayerMeter final : public sim::Device {
 
   int64_t wordAt(int64_t offset) { return ir::Tensor(ir::ElementType::Int32, {}, read(offset, 4)).integer(0); }
 
-  /// Of the layer that runs next, whose sizes are in the arena by now.
+  /// Counts the products of the layer that runs next, whose sizes are in the arena by now.
   double productsOf(const backend::LayerFacts& layer) {
     auto products = static_cast<double>(layer.multiplyAccumulates);
     for (const auto& [offset, bound] : layer.lengths)

@@ -12,15 +12,15 @@ namespace onnx2rv::driver {
 /// Sums over the inferences.
 struct Readings {
   struct Layer {
-    int64_t turns = 0;
+    int64_t runs = 0;
     Cost cost{};
-    /// At the sizes that ran.
+    /// The products, at the sizes that ran.
     double multiplyAccumulates = 0;
   };
 
-  /// One for each layer of the program.
+  /// There is an entry for each layer of the program.
   std::vector<Layer> layers{};
-  /// What belongs to no layer: entering and leaving the model, and the meetings of several harts.
+  /// What belongs to no layer: entering and leaving the model, and the barriers of several harts.
   Cost rest{};
   int64_t inferences = 0;
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <set>
@@ -10,14 +11,15 @@
 #include "driver/profile/arena_chart.h"
 #include "driver/profile/columns.h"
 #include "driver/profile/page_style.h"
-#include "driver/terminal.h"
+#include "support/os/terminal.h"
+#include "support/text.h"
 
 namespace onnx2rv::driver {
 namespace {
 
 std::string textOf(std::string_view name) { return escapeMarkup(printable(name)); }
 
-/// From pale yellow at 0 to orange-red at 1: light enough for dark text all the way.
+/// The colour runs from pale yellow at 0 to orange-red at 1, and is light enough for dark text all the way.
 std::string heatColour(double heat) {
   const auto between = [&](double cold, double hot) { return std::lround(std::lerp(cold, hot, heat)); };
   return fmt::format("#{:02x}{:02x}{:02x}", between(255, 250), between(246, 122), between(222, 66));
@@ -96,7 +98,7 @@ class PageWriter {
   }
 
   std::string header() const {
-    const sim::Manifest& manifest = profile_.manifest;
+    const backend::Manifest& manifest = profile_.manifest;
     const RunResult& whole = profile_.whole;
     std::string text = fmt::format("<h1>{}</h1><p>{} on {} for {}; run {}{}</p>\n", textOf(contents_.title),
                                    manifest.precision, manifest.march, textOf(manifest.board), textOf(contents_.place),
@@ -202,7 +204,7 @@ class PageWriter {
   const PageContents& contents_;
   const Profile& profile_;
   std::vector<size_t> order_;
-  /// By operator and name.
+  /// The nodes are keyed by operator and name.
   std::map<std::pair<std::string, std::string>, std::set<size_t>> rowsOfNode_;
   /// The id of the row's first node in the graph.
   std::map<size_t, std::string> linkOfRow_;

@@ -13,7 +13,7 @@ struct PageContents {
   frontend::Survey survey;
   const backend::Program& program;
   const Profile& profile;
-  /// Where it ran, such as "in QEMU".
+  /// The place where the model ran, such as "in QEMU".
   std::string place;
   std::vector<LayerError> errors{};
   /// Advice on a drift, or why there are no errors to show.

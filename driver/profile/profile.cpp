@@ -2,8 +2,9 @@
 
 #include <map>
 
+#include "backend/link/linker.h"
 #include "driver/profile/layer_meter.h"
-#include "driver/workshop/workshop.h"
+#include "support/algorithms.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -42,13 +43,13 @@ void addRows(Profile& profile, const std::vector<backend::LayerFacts>& layers, c
     if (isNew) profile.rows.push_back({*widest[index]});
     profile.rowOfLayer.push_back(position->second);
     ProfileRow& row = profile.rows[position->second];
-    const double turns = static_cast<double>(readings.layers[index].turns) / static_cast<double>(readings.inferences);
+    const double runs = static_cast<double>(readings.layers[index].runs) / static_cast<double>(readings.inferences);
     row.cost += readings.layers[index].cost * perInference;
-    row.turns = std::max(row.turns, turns);
+    row.runs = std::max(row.runs, runs);
     row.multiplyAccumulates += readings.layers[index].multiplyAccumulates * perInference;
     row.arenaBytes = std::max(row.arenaBytes, layers[index].bytesInUse);
   }
-  if (readings.rest.time() > 0) profile.rows.push_back({.nodes = {}, .cost = readings.rest * perInference, .turns = 1});
+  if (readings.rest.time() > 0) profile.rows.push_back({.nodes = {}, .cost = readings.rest * perInference, .runs = 1});
 }
 
 void addUp(Profile& profile) {
@@ -79,12 +80,13 @@ double Profile::millisecondsOf(const Cost& cost) const {
   return whole.timing ? 1000 * cost.cycles / static_cast<double>(whole.timing->clockHertz) : 0;
 }
 
-Profile measureProfile(const Compilation& compilation, const std::vector<Feed>& feeds, const TargetOptions& options) {
-  const Workshop workshop(compilation);
+Profile measureProfile(const Compilation& compilation, const std::vector<data::Feed>& feeds,
+                       const sim::DeviceOptions& options) {
+  const backend::Linker linker = linkerFor(compilation);
   Readings readings;
-  Profile profile{.rows = {}, .rowOfLayer = {}, .total = {}, .whole = {}, .manifest = workshop.manifest()};
+  Profile profile{.rows = {}, .rowOfLayer = {}, .total = {}, .whole = {}, .manifest = linker.manifest()};
   profile.whole = runFirmware(
-      workshop.buildFirmware(), feeds, options, INT64_MAX,
+      linker.buildFirmware(), feeds, options, INT64_MAX,
       [&](std::unique_ptr<sim::Device> device) { return meterLayers(std::move(device), compilation, readings); });
   // A board in QEMU has a clock too, but it only counts instructions.
   if (options.port.empty()) {

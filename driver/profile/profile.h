@@ -9,28 +9,28 @@ namespace onnx2rv::driver {
 
 /// The layers that come from one node, or from nodes that were fused.
 struct ProfileRow {
-  /// None in the row of what belongs to no layer.
+  /// The row of what belongs to no layer has no nodes.
   std::vector<ir::Origin> nodes;
   Cost cost{};
-  /// Of the time of all the rows, from 0 to 1.
+  /// The row's share of the time of all the rows, from 0 to 1.
   double share = 0;
-  /// Of its busiest layer: above 1 in a loop, and 0 in a branch that was not taken.
-  double turns = 0;
+  /// How often the row's busiest layer ran, which is above 1 in a loop, and 0 in a branch that was not taken.
+  double runs = 0;
   double multiplyAccumulates = 0;
   /// The most that any of its layers has in use.
   int64_t arenaBytes = 0;
 };
 
 struct Profile {
-  /// In the order of their first layers.
+  /// The rows are in the order of their first layers.
   std::vector<ProfileRow> rows;
-  /// For each layer of the program.
+  /// Each layer of the program has its row here.
   std::vector<size_t> rowOfLayer;
   /// The sums of the rows.
   ProfileRow total;
-  /// The same inferences without stepping.
+  /// The result of the same inferences without stepping.
   RunResult whole;
-  sim::Manifest manifest;
+  backend::Manifest manifest;
 
   /// A QEMU without plugins may count nothing, and then no row has a cost or a share.
   bool isMeasured() const { return total.cost.time() > 0; }
@@ -39,6 +39,7 @@ struct Profile {
   double millisecondsOf(const Cost& cost) const;
 };
 
-Profile measureProfile(const Compilation& compilation, const std::vector<Feed>& feeds, const TargetOptions& options);
+Profile measureProfile(const Compilation& compilation, const std::vector<data::Feed>& feeds,
+                       const sim::DeviceOptions& options);
 
 }  // namespace onnx2rv::driver

@@ -6,14 +6,14 @@
 
 namespace onnx2rv::driver {
 
-std::vector<Feed> standInsFor(const sim::Manifest& manifest) {
-  using frontend::DataType;
+std::vector<data::Feed> standInsFor(const backend::Manifest& manifest) {
+  using ir::DataType;
   // The engine's numbers are the same everywhere, which a distribution's are not.
   std::mt19937 random(manifest.inputs.size());
-  std::vector<Feed> feeds;
-  for (const sim::TensorDescription& slot : manifest.inputs) {
+  std::vector<data::Feed> feeds;
+  for (const backend::TensorDescription& slot : manifest.inputs) {
     if (slot.stateOutput) continue;
-    const DataType type = onnxTypeOf(slot);
+    const DataType type = backend::onnxTypeOf(slot);
     const ir::ElementType held = heldTypeOf(type);
     const bool isByte = type == DataType::Int8 || type == DataType::UInt8;
     const auto element = [&](int64_t) {

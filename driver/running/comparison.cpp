@@ -2,12 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace onnx2rv::driver {
 namespace {
 
-/// Zero where both are NaN or the same infinity, and infinite where only one of them is.
+/// The error is zero where both are NaN or the same infinity, and infinite where only one of them is.
 double errorAt(const ir::Tensor& actual, const ir::Tensor& expected, int64_t index) {
   if (isInteger(actual.type()) && isInteger(expected.type())) {
     return std::abs(
@@ -64,7 +65,10 @@ Comparison compare(const ir::Tensor& actual, const ir::Tensor& expected, const T
     if (error == 0) continue;
     const double excess = std::isinf(error) ? error : error - tolerance.at(index, expected.real(index));
     failures += excess > 0 ? 1 : 0;
-    if (excess > worstExcess) std::tie(worst, worstExcess) = std::pair(index, excess);
+    if (excess > worstExcess) {
+      worst = index;
+      worstExcess = excess;
+    }
   }
   if (failures > 0) {
     comparison.problem = fmt::format("{} of {} elements differ; element {} is {:.7g}, and {:.7g} was expected",

@@ -11,7 +11,7 @@ namespace onnx2rv::driver {
 struct Comparison {
   /// Why it fails; empty if it passes.
   std::string problem;
-  /// Over the elements where both are finite.
+  /// These are taken over the elements where both are finite.
   double largestError = 0;
   /// The largest finite magnitude expected.
   double peak = 0;

@@ -1,27 +1,19 @@
 #include "driver/running/reference.h"
 
+#include <algorithm>
+
+#include "driver/calibration.h"
 #include "driver/running/runner.h"
-#include "driver/terminal.h"
 #include "ir/arguments.h"
 #include "ir/interpreter.h"
+#include "support/os/terminal.h"
 
 namespace onnx2rv::driver {
 
-Samples samplesFor(const frontend::ImportedModel& model, const std::vector<Feed>& feeds, std::string_view option) {
-  std::vector<WantedInput> inputs;
-  for (const ir::Port& port : model.function.inputs) {
-    inputs.push_back({port.name, port.dims, model.inputTypes[inputs.size()], false});
-    for (const std::optional<size_t>& dim : port.lengths)
-      inputs.back().dims.push_back(dim ? std::optional(model.function.dims[*dim]) : std::nullopt);
-  }
-  for (const ir::StateLink& state : model.function.states) inputs[state.input].isState = true;
-  return {inputs, feeds, option};
-}
-
-std::vector<frontend::TypedTensor> interpretSamples(const frontend::ImportedModel& model,
-                                                    const std::vector<Feed>& feeds, int64_t mostSamples) {
+std::vector<ir::TypedTensor> interpretSamples(const frontend::ImportedModel& model,
+                                              const std::vector<data::Feed>& feeds, int64_t mostSamples) {
   const ir::Function& function = model.function;
-  const Samples samples = samplesFor(model, feeds, "--input");
+  const data::Samples samples = samplesFor(model, feeds, "--input");
   const int64_t count = std::min(samples.count(), mostSamples);
   ProgressBar progress("interpreting", count);
   std::vector<std::vector<ir::Tensor>> outputs(function.outputs.size());
@@ -38,7 +30,7 @@ std::vector<frontend::TypedTensor> interpretSamples(const frontend::ImportedMode
     for (size_t index = 0; index < outputs.size(); ++index)
       outputs[index].push_back(outputIn(result.values, function, index));
   }
-  std::vector<frontend::TypedTensor> joined;
+  std::vector<ir::TypedTensor> joined;
   for (const ir::Port& port : function.outputs)
     joined.push_back(joinSamples(outputs[joined.size()], model.outputTypes[joined.size()], port.name));
   return joined;

@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
-#include "backend/program.h"
-#include "driver/running/cycle_estimate.h"
-#include "driver/terminal.h"
-#include "frontend/files/tensor_file.h"
+#include "backend/schedule/program.h"
+#include "data/tensor_file.h"
 #include "ir/op.h"
+#include "sim/cycle_estimate.h"
+#include "support/algorithms.h"
+#include "support/os/terminal.h"
+#include "support/text.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -14,8 +16,8 @@ namespace {
 using ir::Dims;
 using ir::Tensor;
 
-void addCost(RunResult& total, const sim::RunReport& report, const backend::Isa& isa) {
-  total.estimatedCycles += estimateCycles(report, isa);
+void addCost(RunResult& total, const sim::RunReport& report, const Target& target) {
+  total.estimatedCycles += sim::estimateCycles(report, target);
   total.instructions += report.instructions;
   total.hartInstructions.resize(std::max(total.hartInstructions.size(), report.harts.size()));
   for (size_t hart = 0; hart < report.harts.size(); ++hart)
@@ -23,7 +25,7 @@ void addCost(RunResult& total, const sim::RunReport& report, const backend::Isa&
   total.stackBytes = std::max(total.stackBytes, report.stackBytes);
   if (!report.timing) return;
   total.timing = {total.timing.value_or(sim::Timing{}).cycles + report.timing->cycles, report.timing->clockHertz};
-  if (report.timing->mayHaveWrapped && total.place.kind == Place::Kind::Port) {
+  if (report.timing->mayHaveWrapped && total.place.kind == sim::Place::Kind::Port) {
     appendOnce<std::string>(total.warnings,
                             "a run took longer than the board's cycle counter takes to go round, so the cycles and the "
                             "milliseconds may be too low; time it by the clock");
@@ -32,18 +34,11 @@ void addCost(RunResult& total, const sim::RunReport& report, const backend::Isa&
 
 }  // namespace
 
-frontend::DataType onnxTypeOf(const sim::TensorDescription& slot) {
-  const std::optional<frontend::DataType> type = frontend::dataTypeNamed(slot.onnxType);
-  require(type.has_value(), "the firmware has a tensor of the unknown type {}; upgrade onnx2rv",
-          printable(slot.onnxType));
-  return *type;
-}
-
-Samples samplesFor(const sim::Manifest& manifest, const std::vector<Feed>& feeds) {
-  std::vector<WantedInput> inputs;
+data::Samples samplesFor(const backend::Manifest& manifest, const std::vector<data::Feed>& feeds) {
+  std::vector<data::WantedInput> inputs;
   inputs.reserve(manifest.inputs.size());
-  for (const sim::TensorDescription& slot : manifest.inputs) {
-    inputs.push_back({slot.name, slot.shape, onnxTypeOf(slot), slot.stateOutput.has_value()});
+  for (const backend::TensorDescription& slot : manifest.inputs) {
+    inputs.push_back({slot.name, slot.shape, backend::onnxTypeOf(slot), slot.stateOutput.has_value()});
     for (const std::optional<size_t>& index : slot.axisDims) {
       std::optional<ir::Dim>& dim = inputs.back().dims.emplace_back();
       if (index) dim = {manifest.dims[*index].name, manifest.dims[*index].low, manifest.dims[*index].high};
@@ -52,8 +47,7 @@ Samples samplesFor(const sim::Manifest& manifest, const std::vector<Feed>& feeds
   return {inputs, feeds, "--input"};
 }
 
-frontend::TypedTensor joinSamples(const std::vector<Tensor>& samples, frontend::DataType type,
-                                  const std::string& name) {
+ir::TypedTensor joinSamples(const std::vector<Tensor>& samples, ir::DataType type, const std::string& name) {
   const auto innerOf = [](const Tensor& sample) {
     return Dims(sample.dims().begin() + (sample.dims().empty() ? 0 : 1), sample.dims().end());
   };
@@ -91,7 +85,7 @@ void requireSuccess(int status, int64_t sample) {
       status);
 }
 
-Runner::Runner(std::filesystem::path elf, sim::Manifest manifest, TargetOptions options, DeviceWrapper wrap)
+Runner::Runner(std::filesystem::path elf, backend::Manifest manifest, sim::DeviceOptions options, DeviceWrapper wrap)
     : elf_(std::move(elf)),
       manifest_(std::move(manifest)),
       options_(std::move(options)),
@@ -101,34 +95,34 @@ Runner::Runner(std::filesystem::path elf, sim::Manifest manifest, TargetOptions 
 }
 
 void Runner::connect() {
-  Target target = openTarget(elf_, manifest_, options_);
-  session_.moveTo(wrap_ ? wrap_(std::move(target.device)) : std::move(target.device));
-  target_ = std::move(target);
+  sim::Connection connection = sim::openConnection(elf_, manifest_, options_);
+  session_.moveTo(wrap_ ? wrap_(std::move(connection.device)) : std::move(connection.device));
+  connection_ = std::move(connection);
 }
 
 sim::Inference Runner::infer(const std::vector<std::optional<Tensor>>& inputs) {
   try {
     return session_.infer(inputs);
   } catch (...) {
-    // The target may be dead, or still at work, so the next run gets a new one.
+    // The connection may be dead, or still at work, so the next run gets a new one.
     session_.moveTo(nullptr);
-    target_.reset();
+    connection_.reset();
     throw;
   }
 }
 
-RunResult Runner::run(const Samples& samples, int64_t mostSamples) {
-  if (!target_) connect();
-  RunResult result{.outputs = {}, .samples = std::min(samples.count(), mostSamples), .place = target_->place};
+RunResult Runner::run(const data::Samples& samples, int64_t mostSamples) {
+  if (!connection_) connect();
+  RunResult result{.outputs = {}, .samples = std::min(samples.count(), mostSamples), .place = connection_->place};
   const int earlierRestarts = session_.restarts();
   std::vector<std::vector<Tensor>> outputs(manifest_.outputs.size());
-  const backend::Isa isa = isaOf(manifest_);
+  const Target target = targetOf(manifest_);
   int64_t saturatedSamples = 0;
   ProgressBar progress("running", result.samples, options_.listener);
   for (int64_t sample = 0; sample < result.samples; ++sample, progress.advance()) {
     const sim::Inference inference = infer(samples.at(sample));
     requireSuccess(inference.report.status, sample);
-    for (const sim::TensorDescription& slot : manifest_.inputs) {
+    for (const backend::TensorDescription& slot : manifest_.inputs) {
       const auto isCarried = [&](const std::optional<size_t>& dim) { return dim && manifest_.dims[*dim].carried; };
       if (slot.stateOutput && std::ranges::any_of(slot.axisDims, isCarried)) outputs[*slot.stateOutput].clear();
     }
@@ -142,7 +136,7 @@ RunResult Runner::run(const Samples& samples, int64_t mostSamples) {
     }
     saturatedSamples += inference.report.status;
     if (inference.report.status > 0 || !inference.clippedInputs.empty()) result.status = 1;
-    addCost(result, inference.report, isa);
+    addCost(result, inference.report, target);
   }
   if (saturatedSamples > 0) {
     result.warnings.push_back(
@@ -163,14 +157,14 @@ RunResult Runner::run(const Samples& samples, int64_t mostSamples) {
   if (result.timing) result.timing->cycles = meanOf(result.timing->cycles);
   for (size_t index = 0; index < outputs.size(); ++index)
     result.outputs.push_back(
-        joinSamples(outputs[index], onnxTypeOf(manifest_.outputs[index]), manifest_.outputs[index].name));
+        joinSamples(outputs[index], backend::onnxTypeOf(manifest_.outputs[index]), manifest_.outputs[index].name));
   return result;
 }
 
-RunResult runFirmware(const std::filesystem::path& elf, const std::vector<Feed>& feeds, const TargetOptions& options,
-                      int64_t mostSamples, const DeviceWrapper& wrap) {
-  const sim::Manifest manifest = sim::readManifest(elf);
-  const Samples samples = samplesFor(manifest, feeds);
+RunResult runFirmware(const std::filesystem::path& elf, const std::vector<data::Feed>& feeds,
+                      const sim::DeviceOptions& options, int64_t mostSamples, const DeviceWrapper& wrap) {
+  const backend::Manifest manifest = backend::readManifest(elf);
+  const data::Samples samples = samplesFor(manifest, feeds);
   return Runner(elf, manifest, options, wrap).run(samples, mostSamples);
 }
 

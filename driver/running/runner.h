@@ -7,23 +7,24 @@
 #include <string>
 #include <vector>
 
-#include "driver/data/samples.h"
-#include "driver/running/target.h"
-#include "ir/error.h"
+#include "data/samples.h"
+#include "sim/connection.h"
 #include "sim/session.h"
+#include "support/error.h"
 
 namespace onnx2rv::driver {
 
 struct RunResult {
-  /// In the model's own types, with the samples joined along the first axis. Of state that grows, only the last.
-  std::vector<frontend::TypedTensor> outputs;
+  /// The outputs are in the model's own types, with the samples joined along the first axis. Of state that grows, only
+  /// the last.
+  std::vector<ir::TypedTensor> outputs;
   int64_t samples = 0;
-  Place place{};
+  sim::Place place{};
   /// The mean for one inference; 0 where nothing can count them.
   uint64_t instructions = 0;
-  /// Its share for each hart, where QEMU's plugin saw the run.
+  /// Each hart's share of the instructions, where QEMU's plugin saw the run.
   std::vector<uint64_t> hartInstructions{};
-  /// By the model of a pipeline, for the slowest hart; 0 unless QEMU's plugin saw the run.
+  /// The model of a pipeline gives this for the slowest hart. It is 0 unless QEMU's plugin saw the run.
   uint64_t estimatedCycles = 0;
   /// The mean, too, where a board's own image ran.
   std::optional<sim::Timing> timing{};
@@ -43,14 +44,12 @@ class RunFailed : public UserError {
   int status_;
 };
 
-frontend::DataType onnxTypeOf(const sim::TensorDescription& slot);
-Samples samplesFor(const sim::Manifest& manifest, const std::vector<Feed>& feeds);
+data::Samples samplesFor(const backend::Manifest& manifest, const std::vector<data::Feed>& feeds);
 
 /// Throws RunFailed for a negative status.
 void requireSuccess(int status, int64_t sample);
 /// Along the first axis. `name` is the output's.
-frontend::TypedTensor joinSamples(const std::vector<ir::Tensor>& samples, frontend::DataType type,
-                                  const std::string& name);
+ir::TypedTensor joinSamples(const std::vector<ir::Tensor>& samples, ir::DataType type, const std::string& name);
 
 /// Stands between the runner and the device, to watch it.
 using DeviceWrapper = std::function<std::unique_ptr<sim::Device>(std::unique_ptr<sim::Device>)>;
@@ -59,10 +58,10 @@ using DeviceWrapper = std::function<std::unique_ptr<sim::Device>(std::unique_ptr
 class Runner {
  public:
   /// The file must stay while this does.
-  Runner(std::filesystem::path elf, sim::Manifest manifest, TargetOptions options, DeviceWrapper wrap = {});
+  Runner(std::filesystem::path elf, backend::Manifest manifest, sim::DeviceOptions options, DeviceWrapper wrap = {});
 
-  const sim::Manifest& manifest() const { return manifest_; }
-  RunResult run(const Samples& samples, int64_t mostSamples = INT64_MAX);
+  const backend::Manifest& manifest() const { return manifest_; }
+  RunResult run(const data::Samples& samples, int64_t mostSamples = INT64_MAX);
   /// Clears the state.
   void reset() { session_.reset(); }
 
@@ -71,15 +70,16 @@ class Runner {
   sim::Inference infer(const std::vector<std::optional<ir::Tensor>>& inputs);
 
   std::filesystem::path elf_;
-  sim::Manifest manifest_;
-  TargetOptions options_;
+  backend::Manifest manifest_;
+  sim::DeviceOptions options_;
   DeviceWrapper wrap_;
-  /// Its device is with the session.
-  std::optional<Target> target_;
+  /// The connection's device is with the session.
+  std::optional<sim::Connection> connection_;
   sim::Session session_;
 };
 
-RunResult runFirmware(const std::filesystem::path& elf, const std::vector<Feed>& feeds, const TargetOptions& options,
-                      int64_t mostSamples = INT64_MAX, const DeviceWrapper& wrap = {});
+RunResult runFirmware(const std::filesystem::path& elf, const std::vector<data::Feed>& feeds,
+                      const sim::DeviceOptions& options, int64_t mostSamples = INT64_MAX,
+                      const DeviceWrapper& wrap = {});
 
 }  // namespace onnx2rv::driver

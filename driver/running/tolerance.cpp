@@ -13,15 +13,15 @@ constexpr double kFloatShare = 1e-4;
 /// A position is quiet if its peak is this many times below that of its neighbours together.
 constexpr double kQuietFactor = 32;
 
-/// For floats of this magnitude.
-double allowedError(double scale, frontend::DataType type, bool fixedPoint, bool quantized) {
+/// Returns the error that is allowed for floats of this magnitude.
+double allowedError(double scale, ir::DataType type, double step, bool quantized) {
   if (quantized) return kQuantizedShare * scale;
-  // Q16.16's steps excuse a small error, but never one as large as the values themselves.
-  constexpr double kFourSteps = 0x1p-14;
-  double allowed = fixedPoint ? kFixedPointShare * scale + std::min(kFourSteps, scale / 10) : kFloatShare * scale;
-  if (scale == 0) allowed = fixedPoint ? kFourSteps : 1e-7;
+  // A fixed point's steps excuse a small error, but never one as large as the values themselves.
+  const double fourSteps = 4 * step;
+  double allowed = step > 0 ? kFixedPointShare * scale + std::min(fourSteps, scale / 10) : kFloatShare * scale;
+  if (scale == 0) allowed = step > 0 ? fourSteps : 1e-7;
   // Half floats are computed in float32 and rounded once, where a reference may round at every step.
-  const frontend::DataTypeFacts& facts = factsOf(type);
+  const ir::DataTypeFacts& facts = factsOf(type);
   if (facts.narrowFloat && facts.bits == 16) allowed += std::ldexp(scale, 1 - facts.narrowFloat->mantissaBits);
   return allowed;
 }
@@ -75,8 +75,8 @@ void findParts(std::span<const Slab> slabs, std::span<double> scales) {
   }
 }
 
-/// Whether the values are steps of one quantisation grid, on which a quiet part has no finer steps than the rest.
-bool liesOnGrid(const std::vector<double>& values, double peak) {
+/// Whether the values are multiples of one quantisation scale, so that a quiet part has no finer steps than the rest.
+bool isEvenlySpaced(const std::vector<double>& values, double peak) {
   constexpr double kMostSteps = 255.5;
   double step = peak;
   for (const double value : values) step = value != 0 ? std::fmin(step, std::abs(value)) : step;
@@ -84,7 +84,7 @@ bool liesOnGrid(const std::vector<double>& values, double peak) {
   return peak < kMostSteps * step && std::ranges::all_of(values, isWhole);
 }
 
-/// For each element, the least peak of the parts that it lies in, along any axis.
+/// Returns, for each element, the least peak of the parts that it lies in, along any axis.
 std::vector<double> scalesOf(const ir::Tensor& tensor, const std::vector<double>& values, double peak) {
   std::vector<double> scales(values.size(), peak);
   const ir::Dims strides = ir::stridesOf(tensor.dims());
@@ -110,23 +110,23 @@ double peakOf(const ir::Tensor& tensor) {
   return peak;
 }
 
-Tolerance toleranceOfWhole(const frontend::TypedTensor& expected, bool fixedPoint, bool quantized) {
+Tolerance toleranceOfWhole(const ir::TypedTensor& expected, double step, bool quantized) {
   const ir::ElementType type = expected.values.type();
   if (isInteger(type))
     return {quantized && bytesOf(type) == 1 && type != ir::ElementType::Bool ? kQuantizedShare * 255 : 0};
-  return {allowedError(peakOf(expected.values), expected.type, fixedPoint, quantized)};
+  return {allowedError(peakOf(expected.values), expected.type, step, quantized)};
 }
 
-Tolerance toleranceOfParts(const frontend::TypedTensor& expected, bool fixedPoint, bool quantized) {
-  Tolerance tolerance = toleranceOfWhole(expected, fixedPoint, quantized);
+Tolerance toleranceOfParts(const ir::TypedTensor& expected, double step, bool quantized) {
+  Tolerance tolerance = toleranceOfWhole(expected, step, quantized);
   const double peak = peakOf(expected.values);
   if (isInteger(expected.values.type()) || peak == 0) return tolerance;
   const std::vector<double> values = expected.values.reals();
-  if (quantized && liesOnGrid(values, peak)) return tolerance;
+  if (quantized && isEvenlySpaced(values, peak)) return tolerance;
   // A quiet part may be what is left where large terms cancel, and then it has their rounding.
-  const double least = allowedError(peak, expected.type, fixedPoint, false) / 100;
+  const double least = allowedError(peak, expected.type, step, false) / 100;
   for (const double scale : scalesOf(expected.values, values, peak))
-    tolerance.ofElements.push_back(std::max(allowedError(scale, expected.type, fixedPoint, quantized), least));
+    tolerance.ofElements.push_back(std::max(allowedError(scale, expected.type, step, quantized), least));
   return tolerance;
 }
 

@@ -1,10 +1,10 @@
-// How far from the expected output a correct build can be. docs/verify.md gives the reasons.
+// How far from the expected output a correct build can be. docs/guides/checking.md gives the reasons.
 #pragma once
 
 #include <cmath>
 #include <vector>
 
-#include "frontend/data_type.h"
+#include "ir/data_type.h"
 
 namespace onnx2rv::driver {
 
@@ -23,9 +23,10 @@ struct Tolerance {
 /// The largest finite magnitude.
 double peakOf(const ir::Tensor& tensor);
 
-/// For a tensor as a whole.
-Tolerance toleranceOfWhole(const frontend::TypedTensor& expected, bool fixedPoint, bool quantized);
-/// The same, but a part that is far smaller than the rest, as scores are beside boxes, is judged by its own peak.
-Tolerance toleranceOfParts(const frontend::TypedTensor& expected, bool fixedPoint, bool quantized);
+/// Returns that for a tensor as a whole. `step` is that of its fixed-point numbers, or 0 if it has none.
+Tolerance toleranceOfWhole(const ir::TypedTensor& expected, double step, bool quantized);
+/// With this tolerance, a part that is far smaller than the rest, as scores are beside boxes, is judged by its own
+/// peak.
+Tolerance toleranceOfParts(const ir::TypedTensor& expected, double step, bool quantized);
 
 }  // namespace onnx2rv::driver

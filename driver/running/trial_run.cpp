@@ -1,8 +1,8 @@
 #include "driver/running/trial_run.h"
 
+#include "backend/link/linker.h"
 #include "driver/pipeline.h"
 #include "driver/running/runner.h"
-#include "driver/workshop/workshop.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -13,7 +13,7 @@ constexpr double kTrialSeconds = 30;
 frontend::Model doublingModel() {
   frontend::Model model;
   model.opsets = {{"", 20}};
-  model.graph.inputs = {{"x", frontend::DataType::Float32, std::vector<frontend::Dimension>{{kTrialLength}}}};
+  model.graph.inputs = {{"x", ir::DataType::Float32, std::vector<frontend::Dimension>{{kTrialLength}}}};
   model.graph.nodes = {{.opType = "Add", .name = "twice", .inputs = {"x", "x"}, .outputs = {"y"}}};
   model.graph.outputs = {{"y"}};
   return model;
@@ -28,14 +28,14 @@ TrialRun tryQemu(sim::Platform platform, int xlen, const std::string& toolPrefix
   options.march = xlen == 32 ? "rv32imac" : "rv64gc";
   options.listener = Listener(unheardNotes);
   options.tools.prefix = toolPrefix;
-  const Workshop workshop(compile(doublingModel(), options));
+  const backend::Linker linker = linkerFor(compile(doublingModel(), options));
 
   const ir::Tensor input = generateTensor(ir::ElementType::Float32, {kTrialLength},
                                           [](int64_t index) { return ir::Number{.real = static_cast<double>(index)}; });
-  TargetOptions target;
+  sim::DeviceOptions target;
   target.timeoutSeconds = kTrialSeconds;
   target.listener = options.listener;
-  const RunResult result = runFirmware(workshop.buildFirmware(), {{"x", "the trial's input", input}}, target);
+  const RunResult result = runFirmware(linker.buildFirmware(), {{"x", "the trial's input", input}}, target);
   for (int64_t index = 0; index < kTrialLength; ++index) {
     require(result.outputs.at(0).values.real(index) == 2 * input.real(index),
             "a trial model gives wrong outputs in {}; install QEMU and the cross tools again",

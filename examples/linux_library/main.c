@@ -1,5 +1,6 @@
 /* A model's library in an ordinary Linux program, on one thread or several. It reads input 0 from standard input as raw
- * floats, for as many samples as come, and prints output 0 of each on a line. docs/linux.md says how to build it. */
+ * floats, for as many samples as come, and prints output 0 of each on a line. docs/guides/linux.md says how to build
+ * it. */
 #define _POSIX_C_SOURCE 200112L
 #include <pthread.h>
 #include <stdio.h>

@@ -1,5 +1,6 @@
 #include "frontend/compose/attention.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "frontend/compose/formulas.h"

@@ -11,7 +11,7 @@ constexpr double kHiddenScore = -3e38;
 
 /// [batch, positions, heads * features] seen as [batch, positions, heads, features].
 Value withHeadAxis(const Value& packed, int64_t heads);
-/// From [batch, positions, heads * features], and back.
+/// These split the heads out of [batch, positions, heads * features], and join them again.
 Value splitHeads(Builder& builder, const Value& packed, int64_t heads);
 Value mergeHeads(Builder& builder, const Value& value);
 

@@ -1,6 +1,8 @@
 #include "frontend/compose/branches.h"
 
-#include "frontend/unsupported.h"
+#include <algorithm>
+
+#include "frontend/graph/unsupported.h"
 
 namespace onnx2rv::frontend {
 

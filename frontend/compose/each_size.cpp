@@ -6,7 +6,9 @@
 #include "frontend/compose/branches.h"
 #include "frontend/compose/lengths.h"
 #include "frontend/compose/tracer.h"
-#include "frontend/unsupported.h"
+#include "frontend/graph/unsupported.h"
+#include "support/algorithms.h"
+#include "support/text.h"
 
 namespace onnx2rv::frontend {
 namespace {
@@ -92,7 +94,7 @@ class SizeCases {
     return builder_.function().dims[dim].high - builder_.function().dims[dim].low + 1;
   }
 
-  /// Of a short list; otherwise none.
+  /// Returns the elements of a short list, and none of a long one.
   static std::vector<Expr> elementsOf(const Value& list) {
     std::vector<Expr> elements;
     if (list.isConstant() || list.count() > kLongestTraced || !isFixed(list.shape())) return elements;
@@ -100,7 +102,7 @@ class SizeCases {
     return elements;
   }
 
-  /// Only if the formulas read nothing else.
+  /// This succeeds only if the formulas read nothing else.
   bool noteDimsOf(std::vector<Expr> formulas) {
     for (Expr& formula : formulas) formula = trace_(formula);
     std::vector<size_t> found;

@@ -1,5 +1,6 @@
 #include "frontend/compose/forest.h"
 
+#include <algorithm>
 #include <cmath>
 #include <set>
 
@@ -66,7 +67,7 @@ std::vector<Subtree> surveyTrees(const Forest& forest) {
   return trees;
 }
 
-/// For numbers, and for expressions.
+/// This serves both numbers and expressions.
 template <class Operand>
 auto outcomeOf(Test test, const Operand& x, const Operand& threshold) {
   switch (test) {
@@ -83,7 +84,7 @@ auto outcomeOf(Test test, const Operand& x, const Operand& threshold) {
   }
 }
 
-/// One field of the split whose number is `split`.
+/// Returns one field of the split whose number is `split`.
 Expr fieldOf(const Forest& forest, const Expr& split, const std::function<int64_t(const Split&)>& field) {
   std::vector<int64_t> column;
   column.reserve(forest.splits.size());
@@ -129,11 +130,11 @@ Value walkTrees(Builder& builder, const Forest& forest, const std::vector<Subtre
   const int64_t splits = std::ssize(forest.splits);
   const Value start =
       builder.map({rows, std::ssize(trees)}, [&](const Indices& at) { return indexIn(integerTable(roots), {at[1]}); });
-  return builder.update(start, {rows, std::ssize(treeOfStep)}, [&](const Indices& turn, const Value& current) {
-    const Indices at{turn[0], indexIn(integerTable(treeOfStep), {turn[1]})};
+  return builder.update(start, {rows, std::ssize(treeOfStep)}, [&](const Indices& iteration, const Value& current) {
+    const Indices at{iteration[0], indexIn(integerTable(treeOfStep), {iteration[1]})};
     const Expr here = current(at);
     const Expr split = clamp(here, 0, splits - 1);
-    const Expr x = cast(features({turn[0], fieldOf(forest, split, &Split::feature)}), type);
+    const Expr x = cast(features({iteration[0], fieldOf(forest, split, &Split::feature)}), type);
     const Expr side = cast(passesSplit(forest, split, x), ElementType::Int32);
     return Assignment{at, select(here < splits, indexIn(integerTable(children), {split * 2 + side}), here)};
   });
@@ -142,7 +143,7 @@ Value walkTrees(Builder& builder, const Forest& forest, const std::vector<Subtre
 /// The leaves' votes, as [leaves, columns].
 struct Ballots {
   Value weights;
-  /// Where there is a vote at all. Only Min and Max ask.
+  /// This is true where there is a vote at all. Only Min and Max ask.
   Value present;
 };
 
@@ -196,8 +197,8 @@ Value forestScores(Builder& builder, const Forest& forest, const Value& features
   const Ballots ballots = ballotsOf(forest, shared ? forest.targets : 1, aggregate, type);
   return builder.map({features.shape()[0], forest.targets}, [&](const Indices& at) {
     const auto combined = [&](Op reduction, const Value& table, double otherwise) {
-      return reduce(reduction, shared ? count : voters.dim(1), [&](const Expr& turn) {
-        const Expr tree = shared ? turn : indexIn(voters, {at[1], turn});
+      return reduce(reduction, shared ? count : voters.dim(1), [&](const Expr& iteration) {
+        const Expr tree = shared ? iteration : indexIn(voters, {at[1], iteration});
         const Expr leaf = reached({at[0], min(tree, count - 1)}) - std::ssize(forest.splits);
         const Indices cell{leaf, shared ? at[1] : 0};
         const Expr counts = reduction == Op::Sum ? tree < count : (tree < count) & ballots.present(cell);

@@ -6,7 +6,7 @@
 namespace onnx2rv::frontend {
 
 struct Forest {
-  /// With TreeEnsemble's own numbers, as is Aggregate.
+  /// Test and Aggregate have TreeEnsemble's own numbers.
   enum class Test : uint8_t { LessEqual, Less, GreaterEqual, Greater, Equal, NotEqual };
   enum class Aggregate : uint8_t { Average, Sum, Min, Max };
 

@@ -4,6 +4,7 @@
 
 #include "frontend/compose/tracer.h"
 #include "ir/linear.h"
+#include "support/algorithms.h"
 
 namespace onnx2rv::frontend {
 namespace {

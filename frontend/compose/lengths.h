@@ -9,7 +9,7 @@ namespace onnx2rv::frontend {
 Extent extentOf(Builder& builder, const Expr& length);
 /// What Shape says of an axis. It may pass the bound in a run that has failed, and so traces back to a plain sum.
 Expr reportedLength(const Extent& extent);
-/// One axis for all of these.
+/// Returns one extent that stands for all of these axes.
 Extent mergedExtent(Builder& builder, const Shape& shape);
 /// The number of elements, as an int32.
 Expr countOf(const Shape& shape);
@@ -20,7 +20,7 @@ Expr indexProvided(const Expr& holds, const Expr& index, const Expr& limit);
 
 /// The first elements along an axis.
 Value truncated(Builder& builder, const Value& value, int64_t axis, const Extent& extent);
-/// The same elements along an axis that the run must find as long as `extent`.
+/// Returns the same elements along an axis that the run must find as long as `extent`.
 Value withExtent(Builder& builder, const Value& value, int64_t axis, const Extent& extent);
 /// A reshape that takes run-time lengths. It copies if their gaps move, and the run fails if the counts differ.
 Value reshapedTo(Builder& builder, const Value& value, const Shape& shape);
@@ -35,7 +35,7 @@ std::optional<int64_t> knownDistance(const Expr& first, const Expr& last);
 
 /// An input that lists numbers, or formulas of run-time lengths and loop counters. Any other asks for --const.
 std::vector<Expr> lengthsInput(Node& node, size_t index);
-/// The same as a shape. Its fixed extents may be negative.
+/// Reads such an input as a shape. Its fixed extents may be negative.
 Shape shapeInput(Node& node, size_t index);
 
 }  // namespace onnx2rv::frontend

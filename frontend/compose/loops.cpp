@@ -1,5 +1,7 @@
 #include "frontend/compose/loops.h"
 
+#include <algorithm>
+
 namespace onnx2rv::frontend {
 namespace {
 
@@ -16,8 +18,8 @@ Loop::Loop(Builder& builder) : builder_(builder), before_(builder.currentBlock()
   carry(zeros(builder_, ElementType::Int64, {}));
 }
 
-Expr Loop::index(int64_t turns) const {
-  return clamp(cast(onlyElement(counter()), ElementType::Int32), 0, std::max<int64_t>(turns - 1, 0));
+Expr Loop::index(int64_t tripCount) const {
+  return clamp(cast(onlyElement(counter()), ElementType::Int32), 0, std::max<int64_t>(tripCount - 1, 0));
 }
 
 Value Loop::carry(const Value& initial) {
@@ -25,20 +27,20 @@ Value Loop::carry(const Value& initial) {
   return next_.emplace_back(parameters().emplace_back(initial.type(), initial.shape()));
 }
 
-void Loop::enterWhile(const Value& condition, int64_t turns) {
-  test_ = {condition, builder_.addBlock(), 0, turns};
+void Loop::enterWhile(const Value& condition, int64_t tripCount) {
+  test_ = {condition, builder_.addBlock(), 0, tripCount};
   builder_.continueIn(test_.whenTrue);
 }
 
-void Loop::enterFor(const Extent& turns) {
-  const auto isUnfinished = [&](const Expr& taken) { return taken < cast(lengthOf(turns), taken.type()); };
-  enterWhile(elementwise(builder_, counter(), isUnfinished), turns.bound());
+void Loop::enterFor(const Extent& tripCount) {
+  const auto isUnfinished = [&](const Expr& taken) { return taken < cast(lengthOf(tripCount), taken.type()); };
+  enterWhile(elementwise(builder_, counter(), isUnfinished), tripCount.bound());
 }
 
 void Loop::pass(const Value& carried, const Value& next) {
   require(next.type() == carried.type() && next.shape() == carried.shape(),
           "a value that the loop carries changes from {} {} to {} {}, which is supported only where the number of "
-          "turns is known at compile time",
+          "iterations is known at compile time",
           nameOf(carried.type()), toString(carried.bounds()), nameOf(next.type()), toString(next.bounds()));
   next_[std::ranges::find(parameters(), carried) - parameters().begin()] = next;
 }
@@ -46,7 +48,7 @@ void Loop::pass(const Value& carried, const Value& next) {
 Value Loop::stack(const Value& item, int64_t axis, const Extent& length, const Expr& position) {
   const Shape shape = inserted(item.shape(), axis, length);
   for (const Extent& extent : item.shape()) {
-    // Only a length from the entry block is sure to be the same in every turn.
+    // Only a length from the entry block is sure to be the same in every iteration.
     if (!extent.isFixed() && !builder_.isKnownAtStart(extent.length())) extent.fixed();
   }
   Value stacked = carry(zeros(builder_, item.type(), shapeOf(boundsOf(shape))).reshaped(shape));
@@ -65,16 +67,16 @@ void Loop::finish() {
   builder_.continueIn(test_.whenFalse);
 }
 
-std::vector<Value> repeat(Builder& builder, const Extent& turns, const std::vector<Value>& initial,
+std::vector<Value> repeat(Builder& builder, const Extent& tripCount, const std::vector<Value>& initial,
                           const std::function<std::vector<Value>(const Expr&, const std::vector<Value>&)>& body) {
-  if (turns.isFixed() && turns.bound() <= 1)
-    return turns.bound() == 1 ? body(literal(ElementType::Int32, 0), initial) : initial;
+  if (tripCount.isFixed() && tripCount.bound() <= 1)
+    return tripCount.bound() == 1 ? body(literal(ElementType::Int32, 0), initial) : initial;
   Loop loop(builder);
   std::vector<Value> carried;
   carried.reserve(initial.size());
   for (const Value& value : initial) carried.push_back(loop.carry(value));
-  loop.enterFor(turns);
-  const std::vector<Value> next = body(loop.index(turns.bound()), carried);
+  loop.enterFor(tripCount);
+  const std::vector<Value> next = body(loop.index(tripCount.bound()), carried);
   for (size_t index = 0; index < carried.size(); ++index) loop.pass(carried[index], next.at(index));
   loop.finish();
   return carried;

@@ -1,4 +1,4 @@
-// Loops of real blocks: the body is compiled once, however many turns it takes.
+// Loops of real blocks: the body is compiled once, however many iterations it takes.
 #pragma once
 
 #include "frontend/compose/tensors.h"
@@ -11,19 +11,19 @@ class Loop {
  public:
   explicit Loop(Builder& builder);
 
-  /// The number of turns taken so far, as an int64 scalar.
+  /// The trip count taken so far, as an int64 scalar.
   const Value& counter() const { return parameters()[0]; }
-  /// The same as an index, for a loop of at most `turns` turns.
-  Expr index(int64_t turns) const;
+  /// Returns the counter as an index, for a loop of at most `tripCount` iterations.
+  Expr index(int64_t tripCount) const;
 
   /// A value that starts as `initial`, which comes from before the loop. After the loop it is the last one passed on.
   Value carry(const Value& initial);
-  /// `condition` is a bool scalar. `turns` is as in ir::Branch.
-  void enterWhile(const Value& condition, int64_t turns);
-  void enterFor(const Extent& turns);
-  /// Gives a carried value its contents for the next turn.
+  /// `condition` is a bool scalar. `tripCount` is as in ir::Branch.
+  void enterWhile(const Value& condition, int64_t tripCount);
+  void enterFor(const Extent& tripCount);
+  /// Gives a carried value its contents for the next iteration.
   void pass(const Value& carried, const Value& next);
-  /// Carries a tensor that gains `item` at `position` of a new axis in each turn.
+  /// Carries a tensor that gains `item` at `position` of a new axis in each iteration.
   Value stack(const Value& item, int64_t axis, const Extent& length, const Expr& position);
   void finish();
 
@@ -38,10 +38,10 @@ class Loop {
   std::vector<Value> next_;
 };
 
-/// Runs `body` for each turn on what the last one returned, and gives what the final one returns.
+/// Runs `body` for each iteration on what the last one returned, and gives what the final one returns.
 std::vector<Value> repeat(
-    Builder& builder, const Extent& turns, const std::vector<Value>& initial,
-    const std::function<std::vector<Value>(const Expr& turn, const std::vector<Value>& carried)>& body);
+    Builder& builder, const Extent& tripCount, const std::vector<Value>& initial,
+    const std::function<std::vector<Value>(const Expr& iteration, const std::vector<Value>& carried)>& body);
 
 Value zeros(Builder& builder, ElementType type, const Shape& shape);
 /// The part of `value` at one position of an axis, without that axis.

@@ -17,8 +17,8 @@ Expr roundedToPowerOfTwo(const Expr& x, RoundMode mode, bool saturate);
 /// The number of a narrow integer type that has the same low bits.
 Expr wrappedToType(const Expr& x, DataType type);
 
-/// From a held value of any type to the bits that ONNX stores for it, as an integer, and back. A narrow float's NaN
-/// keeps no payload.
+/// These turn a held value of any type into the bits that ONNX stores for it, as an integer, and back. A narrow float's
+/// NaN keeps no payload.
 Expr storedBitsOf(const Expr& x, DataType type);
 Expr fromStoredBits(const Expr& bits, DataType type);
 

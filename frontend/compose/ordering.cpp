@@ -1,5 +1,8 @@
 #include "frontend/compose/ordering.h"
 
+#include "support/algorithms.h"
+#include "support/rounding.h"
+
 namespace onnx2rv::frontend {
 namespace {
 
@@ -56,7 +59,7 @@ class Sorter {
     };
     const auto has = [&](const Expr& run, const Expr& place) { return place < min(length - run * width, held); };
 
-    // A turn stores one number: twice the items taken from the left run before it, plus 1 if it takes another.
+    // An iteration stores one number: twice the items taken from the left run before it, plus 1 if it takes another.
     const auto choose = [&](const Indices& at, const Value& earlier) {
       const auto [row, pair, place] = split(at);
       const Expr left = (earlier(joined(row, {pair, max(place - 1, 0)})) + 1) >> 1;

@@ -1,5 +1,6 @@
 #include "frontend/compose/predictions.h"
 
+#include <algorithm>
 #include <numbers>
 
 #include "frontend/compose/formulas.h"

@@ -11,10 +11,10 @@ constexpr const char* kClassicalDomain = "ai.onnx.ml";
 /// The node's input as [rows, features].
 Value featureRows(const Node& node, size_t index = 0);
 
-/// With TreeEnsemble's own numbers.
+/// The values are TreeEnsemble's own numbers.
 enum class PostTransform : uint8_t { None, Softmax, Logistic, SoftmaxZero, Probit };
 PostTransform readPostTransform(Node& node);
-/// Of a single score, only the probit is taken.
+/// A single score is transformed only by the probit.
 Value transformedScores(Node& node, const Value& scores, PostTransform transform);
 
 /// The scores of two classes from that of the second: 1 - score for a probability, and -score for a margin.
@@ -23,9 +23,10 @@ Value withFirstClass(Builder& builder, const Value& score, ScoreKind kind);
 
 /// The labels in `integersAttribute`, or for classlabels_strings the classes' positions.
 Value readClassLabels(Node& node, std::string_view integersAttribute);
-/// For each row, the label with the highest score. The first one wins a tie.
+/// Returns, for each row, the label with the highest score. The first one wins a tie.
 Value labelsOfHighest(Builder& builder, const Value& labels, const Value& scores);
-/// For each row, the second label where column `column` of the scores exceeds `threshold`, and otherwise the first.
+/// Returns, for each row, the second label where column `column` of the scores exceeds `threshold`, and otherwise the
+/// first.
 Value labelsByThreshold(Builder& builder, const Value& labels, const Value& scores, int64_t column, double threshold);
 
 }  // namespace onnx2rv::frontend

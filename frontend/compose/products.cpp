@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "frontend/compose/lengths.h"
+#include "support/algorithms.h"
 
 namespace onnx2rv::frontend {
 namespace {
@@ -39,7 +40,7 @@ Shape imagesAndRows(Builder& builder, const Shape& leading) {
   return {mergedExtent(builder, Shape(leading.begin(), rows)), mergedExtent(builder, Shape(rows, leading.end()))};
 }
 
-/// Both have at least two axes.
+/// Both factors have at least two axes.
 Value batchedProduct(Builder& builder, Value left, Value right, bool transposeRight) {
   // Only the right side is packed at compile time, so a constant belongs there: A B = (B' A')'.
   if (left.isConstant() && !right.isConstant()) {

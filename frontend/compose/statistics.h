@@ -16,7 +16,7 @@ struct Moments {
   Expr standardized(const Expr& element) const { return (element - mean) * inverseDeviation; }
 };
 
-/// Those of `x` over `axes`, holding the other axes at `indices`.
+/// Returns the moments of `x` over `axes`, holding the other axes at `indices`.
 Moments momentsAlong(const Value& x, const Axes& axes, const Indices& indices, double epsilon,
                      Centre centre = Centre::Mean);
 

@@ -6,7 +6,7 @@ namespace onnx2rv::frontend {
 
 void reserveTable(Builder& builder, int64_t count) {
   // An element is worked out as a 64-bit number, and then stored.
-  builder.folder().spend({4.0 * static_cast<double>(count), 16.0 * static_cast<double>(count)});
+  builder.constantFolder().spend({4.0 * static_cast<double>(count), 16.0 * static_cast<double>(count)});
 }
 
 Value realTable(const std::vector<double>& values, ElementType type) {

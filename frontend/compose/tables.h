@@ -9,7 +9,7 @@ namespace onnx2rv::frontend {
 void reserveTable(Builder& builder, int64_t count);
 
 Value realTable(const std::vector<double>& values, ElementType type = ElementType::Float32);
-/// In the narrowest type that holds them all.
+/// The table has the narrowest type that holds all the values.
 Value integerTable(const std::vector<int64_t>& values);
 /// An element of a table of small integers, as an int32.
 Expr indexIn(const Value& table, const Indices& indices);

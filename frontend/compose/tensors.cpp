@@ -1,5 +1,6 @@
 #include "frontend/compose/tensors.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "frontend/compose/lengths.h"

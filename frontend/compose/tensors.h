@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "frontend/node.h"
+#include "frontend/compose/node.h"
 
 namespace onnx2rv::frontend {
 
@@ -43,7 +43,7 @@ std::vector<Item> with(std::vector<Item> items, int64_t axis, const std::type_id
 Indices withEach(Indices indices, const Axes& axes, const Indices& replacements);
 
 bool areAsLong(const Shape& first, const Shape& second);
-/// By NumPy's rule.
+/// Broadcasts by NumPy's rule.
 Shape broadcastShape(const std::vector<Shape>& shapes);
 /// Fails unless `value` broadcasts to `shape` without enlarging it.
 void requireBroadcastsTo(const Value& value, const Shape& shape);
@@ -64,7 +64,7 @@ inline Value reshaped(const Value& value, const Dims& dims) {
           toString(value.dims()), toString(dims));
   return value.reshaped(shapeOf(dims));
 }
-/// With a new axis of length 1, or without one.
+/// These add an axis of length 1, or take one away.
 Value unsqueezed(const Value& value, int64_t axis);
 Value squeezed(const Value& value, int64_t axis);
 /// The one element of a scalar, or of any tensor that has just one.

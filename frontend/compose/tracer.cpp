@@ -1,6 +1,7 @@
 #include "frontend/compose/tracer.h"
 
 #include "ir/linear.h"
+#include "support/algorithms.h"
 
 namespace onnx2rv::frontend {
 namespace {
@@ -15,15 +16,15 @@ Expr storedAt(const Nest& nest, int64_t address) {
     return isReduction(node.op()) || (node.op() == Op::Variable && !node.operands().empty());
   };
   if (nest.ordered || std::ranges::any_of(nodesOf(nest.roots()), loops)) return {};
-  Dims turns;
-  for (const Expr& axis : nest.axes) turns.push_back(axis.turns());
-  const Dims strides = stridesOf(turns);
-  for (int64_t tried = 0, count = elementCount(turns); tried < count; ++tried) {
+  Dims tripCounts;
+  for (const Expr& axis : nest.axes) tripCounts.push_back(axis.tripCount());
+  const Dims strides = stridesOf(tripCounts);
+  for (int64_t tried = 0, count = elementCount(tripCounts); tried < count; ++tried) {
     // Most nests store in order, so the search begins at the address itself.
-    const int64_t turn = (address + tried) % count;
+    const int64_t iteration = (address + tried) % count;
     Rewriter bind;
-    for (size_t axis = 0; axis < turns.size(); ++axis) {
-      bind.replace(nest.axes[axis], literal(ElementType::Int32, turn / strides[axis] % turns[axis]));
+    for (size_t axis = 0; axis < tripCounts.size(); ++axis) {
+      bind.replace(nest.axes[axis], literal(ElementType::Int32, iteration / strides[axis] % tripCounts[axis]));
     }
     if (bind(nest.address).isLiteral(static_cast<double>(address))) return bind(nest.value);
   }

@@ -1,6 +1,9 @@
 #include "frontend/compose/transposed_window.h"
 
+#include <algorithm>
+
 #include "frontend/compose/products.h"
+#include "support/rounding.h"
 
 namespace onnx2rv::frontend {
 namespace {

@@ -1,6 +1,9 @@
 #include "frontend/compose/window.h"
 
+#include <algorithm>
+
 #include "frontend/compose/lengths.h"
+#include "support/rounding.h"
 
 namespace onnx2rv::frontend {
 namespace {

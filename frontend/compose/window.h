@@ -5,7 +5,7 @@
 
 namespace onnx2rv::frontend {
 
-/// One entry for each spatial axis.
+/// Each list has one entry for each spatial axis.
 struct Window {
   std::vector<WindowAxis> axes;
   /// The padding after the last element.
@@ -27,11 +27,11 @@ struct WindowAttributes {
   Dims strides;
   Dims dilations;
   std::string autoPad;
-  /// Before each axis, and then after each.
+  /// The pads stand before each axis, and then after each.
   Dims pads;
 };
 
-/// For a window of `sizes` over the spatial axes of `input`, [N, C, ...].
+/// Reads the attributes of a window of `sizes` over the spatial axes of `input`, which is [N, C, ...].
 WindowAttributes readWindowAttributes(Node& node, const Value& input, const Dims& sizes);
 /// The window that those attributes describe.
 Window readWindow(Node& node, const Value& input, const Dims& sizes, bool ceilMode = false);

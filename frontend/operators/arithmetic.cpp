@@ -12,7 +12,8 @@ constexpr double kMostMultipliedPower = 16;
 /// 2^64 overflows every integer type, so an exponent that matters has six bits.
 constexpr int kIntegerExponentBits = 6;
 
-/// By repeated squaring, for an int32 exponent that is not negative. The steps that a literal does not need fold away.
+/// Raises the base by repeated squaring, for an int32 exponent that is not negative. The steps that a literal does not
+/// need fold away.
 Expr multipliedPower(const Expr& base, const Expr& exponent) {
   Expr result = literal(base.type(), 1);
   Expr square = base;

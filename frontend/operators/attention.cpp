@@ -137,7 +137,7 @@ LinearInputs readLinearInputs(Node& node) {
   return inputs;
 }
 
-/// One position of a sequence, as [batch, heads, 1, features].
+/// Returns one position of a sequence, as [batch, heads, 1, features].
 Value tokenAt(Builder& builder, const Value& sequence, const Expr& position) {
   return reshaped(partAt(builder, sequence, 1, position), {sequence.dim(0), sequence.dim(2), 1, sequence.dim(3)});
 }

@@ -1,4 +1,6 @@
 // ai.onnx.ml: linear models and support vector machines.
+#include <algorithm>
+
 #include "frontend/compose/loops.h"
 #include "frontend/compose/predictions.h"
 #include "frontend/compose/products.h"
@@ -167,8 +169,8 @@ class PairwiseCoupling {
       return any & (onlyElement(sweeps.counter()) < kMostSweeps);
     });
     sweeps.enterWhile(goesOn, kMostSweeps);
-    const auto step = [&](const Expr& turn, const std::vector<Value>& carried) {
-      return std::vector{improved(carried[0], turn, unsettled)};
+    const auto step = [&](const Expr& iteration, const std::vector<Value>& carried) {
+      return std::vector{improved(carried[0], iteration, unsettled)};
     };
     sweeps.pass(estimate, repeat(builder_, classes_, {estimate}, step)[0]);
     sweeps.finish();

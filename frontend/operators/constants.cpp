@@ -1,4 +1,5 @@
 // Operators that make a tensor from a few numbers.
+#include <algorithm>
 #include <cmath>
 
 #include "frontend/compose/lengths.h"
@@ -22,7 +23,7 @@ Results constant(Node& node) {
   }
   if (node.has("value_string") || node.has("value_strings")) heldTypeOf(DataType::String);
   const TypedTensor tensor = node.tensor(node.has("sparse_value") ? "sparse_value" : "value");
-  return Entry(Value(tensor.values), tensor.type);
+  return Entry(Value(tensor.values, {tensor.type}), tensor.type);
 }
 
 Results constantOfShape(Node& node) {

@@ -1,8 +1,10 @@
 // If, Loop and Scan.
+#include <algorithm>
+
 #include "frontend/compose/branches.h"
 #include "frontend/compose/loops.h"
+#include "frontend/graph/unsupported.h"
 #include "frontend/operators/families.h"
-#include "frontend/unsupported.h"
 
 namespace onnx2rv::frontend {
 namespace {
@@ -44,17 +46,17 @@ class LoopImporter {
     for (size_t index = 2; index < node.inputCount(); ++index) initial_.push_back(node.entry(index));
     require(body_.outputs.size() > initial_.size(), "the body has too few outputs");
     scanCount_ = body_.outputs.size() - 1 - initial_.size();
-    if (node.hasInput(0)) require(node.input(0).count() == 1, "the number of turns must be a single number");
+    if (node.hasInput(0)) require(node.input(0).count() == 1, "the trip count must be a single number");
   }
 
-  /// Real blocks where possible. A body whose shapes change from turn to turn can only be written out for each.
+  /// Real blocks where possible. A body whose shapes change from one iteration to the next can only be unrolled.
   Results run() {
     const Checkpoint start(builder_, node_.origin());
     try {
       return asBlocks();
     } catch (const UserError&) {
       start.restore();
-      if (std::optional<Results> results = writtenOut()) return *results;
+      if (std::optional<Results> results = unrolled()) return *results;
       throw;
     }
   }
@@ -62,15 +64,15 @@ class LoopImporter {
  private:
   /// A larger count is how exporters say "no limit".
   static constexpr int64_t kLongestScan = 1 << 24;
-  static constexpr int64_t kMostTurnsWrittenOut = 4096;
+  static constexpr int64_t kMostUnrolled = 4096;
 
   static Value truth() { return Value(Tensor::ofIntegers(ElementType::Bool, {}, {1})); }
   static bool isAlways(const Value& condition) {
     return condition.isConstant() && condition.constant().integer(0) != 0;
   }
 
-  /// The most turns, or one where the model sets no limit or leaves it to the run.
-  int64_t countedTurns() {
+  /// The most iterations, or one where the model sets no limit or leaves it to the run.
+  int64_t countedTrips() {
     const int64_t limit = node_.hasInput(0) && node_.input(0).isConstant() ? node_.constantInteger(0) : INT64_MAX;
     return limit <= kLongestScan ? std::max<int64_t>(limit, 0) : 1;
   }
@@ -78,7 +80,7 @@ class LoopImporter {
   Results asBlocks() {
     const int64_t bound = scanCount_ > 0 ? std::max<int64_t>(node_.constantInteger(0, INT64_MAX), 0) : 0;
     require(bound <= kLongestScan,
-            "it collects an output from every turn, so it needs a largest number of turns; give its first input one");
+            "it collects an output from every iteration, so it needs a largest trip count; give its first input one");
     const Value startCondition = node_.hasInput(1) ? conditionIn(node_.entry(1)) : truth();
     Loop loop(builder_);
     const Value going = loop.carry(startCondition);
@@ -91,7 +93,7 @@ class LoopImporter {
       if (!node_.hasInput(0)) return onlyElement(going);
       return onlyElement(going) & (onlyElement(loop.counter()) < cast(onlyElement(node_.input(0)), ElementType::Int64));
     });
-    loop.enterWhile(goesOn, countedTurns());
+    loop.enterWhile(goesOn, countedTrips());
 
     const std::vector<Entry> outputs = node_.importGraph(body_, inputs);
     const Value condition = conditionIn(outputs[0]);
@@ -104,23 +106,23 @@ class LoopImporter {
     loop.finish();
 
     if (scanCount_ == 0 || (isAlways(startCondition) && isAlways(condition))) return results;
-    const Extent turns(bound, converted(builder_, loop.counter(), ElementType::Int32));
+    const Extent tripCount(bound, converted(builder_, loop.counter(), ElementType::Int32));
     for (Entry& stack : std::span(results).last(scanCount_))
-      stack.tensor = stack.tensor.reshaped(with(stack.tensor.shape(), 0, turns));
+      stack.tensor = stack.tensor.reshaped(with(stack.tensor.shape(), 0, tripCount));
     return results;
   }
 
-  /// Nothing, unless the turns can be counted at compile time.
-  std::optional<Results> writtenOut() {
+  /// Returns nothing unless the iterations can be counted at compile time.
+  std::optional<Results> unrolled() {
     const int64_t most = node_.constantInteger(0, INT64_MAX);
     Value going = Value(Tensor::ofIntegers(ElementType::Bool, {}, {node_.constantInteger(1, 1)}));
     Results results = initial_;
     std::vector<std::vector<Value>> items(scanCount_);
-    int64_t turn = 0;
-    for (; turn < most && isAlways(going); ++turn) {
-      if (turn == kMostTurnsWrittenOut) return std::nullopt;
+    int64_t iteration = 0;
+    for (; iteration < most && isAlways(going); ++iteration) {
+      if (iteration == kMostUnrolled) return std::nullopt;
       const std::vector<Entry> outputs = node_.importGraph(
-          body_, joined<Entry>({Value(Tensor::ofIntegers(ElementType::Int64, {}, {turn})), truth()}, results));
+          body_, joined<Entry>({Value(Tensor::ofIntegers(ElementType::Int64, {}, {iteration})), truth()}, results));
       going = conditionIn(outputs[0]);
       if (!going.isConstant()) return std::nullopt;
       std::copy_n(outputs.begin() + 1, results.size(), results.begin());
@@ -129,7 +131,7 @@ class LoopImporter {
         items[index].push_back(unsqueezed(item, 0));
       }
     }
-    if (turn == 0 && scanCount_ > 0) return std::nullopt;
+    if (iteration == 0 && scanCount_ > 0) return std::nullopt;
     for (const std::vector<Value>& parts : items) results.emplace_back(concatenated(builder_, parts, 0));
     return results;
   }
@@ -141,15 +143,16 @@ class LoopImporter {
   size_t scanCount_ = 0;
 };
 
-/// For each scanned input or output, its axis and whether it runs backwards. An absent entry is 0.
+/// Each scanned input or output has an axis, and may run backwards. An absent entry is 0.
 struct ScanOrder {
   Axes axes{};
   std::vector<int64_t> directions{};
 
   int64_t axis(size_t index, int64_t rank) const { return normalizedAxis(index < axes.size() ? axes[index] : 0, rank); }
-  Expr position(size_t index, const Loop& loop, const Extent& turns) const {
-    const Expr turn = loop.index(turns.bound());
-    return index < directions.size() && directions[index] != 0 ? max(lengthOf(turns) - 1 - turn, 0) : turn;
+  Expr position(size_t index, const Loop& loop, const Extent& tripCount) const {
+    const Expr iteration = loop.index(tripCount.bound());
+    return index < directions.size() && directions[index] != 0 ? max(lengthOf(tripCount) - 1 - iteration, 0)
+                                                               : iteration;
   }
 };
 
@@ -158,9 +161,9 @@ std::vector<Entry> scanOver(Builder& builder, std::vector<Entry> inputs, size_t 
                             const ScanOrder& out,
                             const std::function<std::vector<Entry>(const std::vector<Entry>&)>& body) {
   const Value first = tensorIn(inputs[stateCount]);
-  const Extent& turns = first.extent(in.axis(0, first.rank()));
+  const Extent& tripCount = first.extent(in.axis(0, first.rank()));
   Loop loop(builder);
-  loop.enterFor(turns);
+  loop.enterFor(tripCount);
   for (size_t index = 0; index < inputs.size(); ++index) {
     const Value whole = tensorIn(inputs[index]);
     if (index < stateCount) {
@@ -168,9 +171,9 @@ std::vector<Entry> scanOver(Builder& builder, std::vector<Entry> inputs, size_t 
       continue;
     }
     const int64_t axis = in.axis(index - stateCount, whole.rank());
-    require(whole.extent(axis) == turns, "the scanned inputs have different lengths, {} and {}", turns.bound(),
+    require(whole.extent(axis) == tripCount, "the scanned inputs have different lengths, {} and {}", tripCount.bound(),
             whole.extent(axis).bound());
-    inputs[index].tensor = partAt(builder, whole, axis, in.position(index - stateCount, loop, turns));
+    inputs[index].tensor = partAt(builder, whole, axis, in.position(index - stateCount, loop, tripCount));
   }
 
   std::vector<Entry> outputs = body(inputs);
@@ -183,7 +186,7 @@ std::vector<Entry> scanOver(Builder& builder, std::vector<Entry> inputs, size_t 
     } else {
       const size_t which = index - stateCount;
       outputs[index].tensor =
-          loop.stack(item, out.axis(which, item.rank() + 1), turns, out.position(which, loop, turns));
+          loop.stack(item, out.axis(which, item.rank() + 1), tripCount, out.position(which, loop, tripCount));
     }
   }
   loop.finish();

@@ -4,6 +4,8 @@
 #include <map>
 
 #include "frontend/compose/products.h"
+#include "support/algorithms.h"
+#include "support/text.h"
 
 namespace onnx2rv::frontend {
 namespace {

@@ -1,7 +1,7 @@
 // Einsum, which the family of matrix operators lists.
 #pragma once
 
-#include "frontend/node.h"
+#include "frontend/compose/node.h"
 
 namespace onnx2rv::frontend {
 

@@ -1,35 +1,12 @@
-// Each family of operators has a file in this folder, which ends with its table.
+// Declares the function of each row of families.def, and brings what the files of this folder need.
 #pragma once
 
-#include "frontend/registry.h"
+#include "frontend/operators/registry.h"
 
 namespace onnx2rv::frontend {
 
-Operators activationOperators();
-Operators arithmeticOperators();
-Operators attentionOperators();
-Operators castOperators();
-Operators classicalModelOperators();
-Operators constantOperators();
-Operators controlFlowOperators();
-Operators convolutionOperators();
-Operators featureOperators();
-Operators indexingOperators();
-Operators logicOperators();
-Operators matrixOperators();
-Operators microsoftOperators();
-Operators normalizationOperators();
-Operators poolingOperators();
-Operators quantizationOperators();
-Operators recurrentOperators();
-Operators reductionOperators();
-Operators resamplingOperators();
-Operators selectionOperators();
-Operators sequenceOperators();
-Operators shapeOperators();
-Operators signalOperators();
-Operators slicingOperators();
-Operators trainingOperators();
-Operators treeOperators();
+#define OPERATOR_FAMILY(family) Operators family();
+#include "frontend/operators/families.def"
+#undef OPERATOR_FAMILY
 
 }  // namespace onnx2rv::frontend

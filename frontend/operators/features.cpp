@@ -1,4 +1,5 @@
 // What a classical model's pipeline does to its features, and to its results.
+#include <algorithm>
 #include <cmath>
 
 #include "frontend/compose/loops.h"
@@ -156,7 +157,7 @@ Results scaler(Node& node) {
 /// The n-grams of one length, each with its column in the result.
 using Grams = std::map<std::vector<int64_t>, int64_t>;
 
-/// Those of length n are at n - 1.
+/// The grams of length n are at the index n - 1.
 std::vector<Grams> readGrams(Node& node) {
   require(!node.has("pool_strings"), "strings are not supported; map them to numbers before the model");
   const std::vector<int64_t> pool = node.integers("pool_int64s");
@@ -188,23 +189,25 @@ Value withGramsCounted(Builder& builder, const Value& counts, const Value& token
   const Value table = reshaped(integerTable(flat), {std::ssize(grams), length});
   const int64_t last = tokens.dim(1) - 1;
   const int64_t strides = length == 1 ? 1 : std::min(mostSkipped, last) + 1;
-  return builder.update(counts, {tokens.dim(0), strides, last + 1}, [&](const Indices& turn, const Value& current) {
-    const auto place = [&](int64_t item) { return turn[2] + (turn[1] + 1) * item; };
-    // Compares a row of the table with the tokens, in dictionary order.
-    const auto compared = [&](const Expr& row, bool mayBeLess) {
-      Expr holds = literal(ElementType::Bool, 1);
-      for (int64_t item = length - 1; item >= 0; --item) {
-        const Expr known = cast(table({row, item}), ElementType::Int64);
-        const Expr token = cast(tokens({turn[0], min(place(item), last)}), ElementType::Int64);
-        holds = equal(known, token) & holds;
-        if (mayBeLess) holds = holds | (known < token);
-      }
-      return holds;
-    };
-    const Expr row = lastPositionWhere(table.dim(0), [&](const Expr& position) { return compared(position, true); });
-    const Indices at{turn[0], indexIn(integerTable(columns), {row})};
-    return Assignment{at, current(at) + cast(compared(row, false) & (place(length - 1) <= last), current.type())};
-  });
+  return builder.update(
+      counts, {tokens.dim(0), strides, last + 1}, [&](const Indices& iteration, const Value& current) {
+        const auto place = [&](int64_t item) { return iteration[2] + (iteration[1] + 1) * item; };
+        // Compares a row of the table with the tokens, in dictionary order.
+        const auto compared = [&](const Expr& row, bool mayBeLess) {
+          Expr holds = literal(ElementType::Bool, 1);
+          for (int64_t item = length - 1; item >= 0; --item) {
+            const Expr known = cast(table({row, item}), ElementType::Int64);
+            const Expr token = cast(tokens({iteration[0], min(place(item), last)}), ElementType::Int64);
+            holds = equal(known, token) & holds;
+            if (mayBeLess) holds = holds | (known < token);
+          }
+          return holds;
+        };
+        const Expr row =
+            lastPositionWhere(table.dim(0), [&](const Expr& position) { return compared(position, true); });
+        const Indices at{iteration[0], indexIn(integerTable(columns), {row})};
+        return Assignment{at, current(at) + cast(compared(row, false) & (place(length - 1) <= last), current.type())};
+      });
 }
 
 Results tfIdfVectorizer(Node& node) {

@@ -1,4 +1,6 @@
 // Operators that read or write at positions which another tensor gives.
+#include <algorithm>
+
 #include "frontend/compose/lengths.h"
 #include "frontend/operators/families.h"
 

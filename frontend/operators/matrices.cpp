@@ -26,7 +26,7 @@ Results gemm(Node& node) {
 
 Results matMul(Node& node) { return matrixProduct(node.builder(), node.input(0), node.input(1)); }
 
-/// For each of these square matrices, the row whose first element is the largest in magnitude.
+/// Returns, for each of these square matrices, the row whose first element is the largest in magnitude.
 Value pivotRows(Builder& builder, const Value& matrices) {
   const int64_t size = matrices.dim(1);
   return builder.map({matrices.dim(0)}, [&](const Indices& at) {

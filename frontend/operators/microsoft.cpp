@@ -1,9 +1,12 @@
 // com.microsoft: the fused operators that ONNX Runtime's optimiser writes.
+#include <algorithm>
+
 #include "frontend/compose/attention.h"
 #include "frontend/compose/formulas.h"
 #include "frontend/compose/products.h"
 #include "frontend/compose/statistics.h"
 #include "frontend/operators/families.h"
+#include "support/text.h"
 
 namespace onnx2rv::frontend {
 namespace {

@@ -1,4 +1,6 @@
 // Normalisations.
+#include <algorithm>
+
 #include "frontend/compose/statistics.h"
 #include "frontend/operators/families.h"
 

@@ -4,13 +4,15 @@
 #include "frontend/compose/transposed_window.h"
 #include "frontend/operators/families.h"
 #include "ir/linear.h"
+#include "support/algorithms.h"
+#include "support/rounding.h"
 
 namespace onnx2rv::frontend {
 namespace {
 
 /// One element under a window.
 struct Tap {
-  /// Of the nearest element that is inside the input.
+  /// The indices of the nearest element that is inside the input.
   Indices indices;
   /// Whether that is the element itself, and not padding.
   Expr inside;
@@ -44,7 +46,7 @@ class Pool {
     });
   }
 
-  /// For each output along one spatial axis, how many of its taps fall from `first` up to `end`.
+  /// Returns, for each output along one spatial axis, how many of its taps fall from `first` up to `end`.
   std::vector<double> tapCounts(size_t index, int64_t first, int64_t end) const {
     const WindowAxis& axis = window_.axes[index];
     reserveTable(builder_, window_.outputs[index].bound());
@@ -59,7 +61,8 @@ class Pool {
     return counts;
   }
 
-  /// One over the number of an output's taps that fall from `first` up to `margin` past the end of the input.
+  /// Returns the reciprocal of the number of an output's taps that fall from `first` up to `margin` past the end of the
+  /// input.
   Expr shareOfTap(size_t index, const Expr& output, int64_t first, int64_t margin) const {
     const Extent& extent = input_.shape()[index + 2];
     if (extent.isFixed()) {

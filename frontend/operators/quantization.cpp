@@ -1,19 +1,22 @@
 // Quantised operators, by their exact meaning.
 //
 // A QLinear operator is written as its specification defines it: dequantise, compute, quantise. That is also what a
-// QDQ graph holds, so one pass (ir/quantization) finds the integer arithmetic in both.
+// QDQ graph holds, so one pass (quantize-contractions) finds the integer arithmetic in both.
+#include <algorithm>
+
 #include "frontend/compose/formulas.h"
 #include "frontend/compose/narrow_types.h"
 #include "frontend/compose/products.h"
+#include "frontend/graph/unsupported.h"
 #include "frontend/operators/families.h"
-#include "frontend/unsupported.h"
 #include "ir/quantization/patterns.h"
+#include "support/rounding.h"
 
 namespace onnx2rv::frontend {
 namespace {
 
 /// A scale and a zero point for a whole tensor, for each position along an axis, or for each block along it.
-struct Grid {
+struct Scaling {
   Value scale;
   /// May be empty.
   Value zero;
@@ -43,18 +46,60 @@ struct Grid {
 };
 
 /// The scale at this input, and the zero point at the next.
-Grid gridAt(const Node& node, size_t index, int64_t axis = 1) {
+Scaling scalingAt(const Node& node, size_t index, int64_t axis = 1) {
   return {node.input(index), node.optionalInput(index + 1), axis};
 }
 
-Value centredOn(Builder& builder, const Value& x, const Grid& grid) {
-  return builder.map(x.shape(), [&](const Indices& at) { return grid.centredAt(x, at); });
+Value centredOn(Builder& builder, const Value& x, const Scaling& scaling) {
+  return builder.map(x.shape(), [&](const Indices& at) { return scaling.centredAt(x, at); });
 }
 
-Value dequantized(Builder& builder, const Value& x, const Grid& grid) {
+/// Tells the IR what a computed tensor of small integers stands for, if one known scale serves all of it.
+void stateEncoding(Builder& builder, const Value& integers, const Scaling& scaling) {
+  const bool isPerTensor = scaling.scale.uniformValue() && (!scaling.zero || scaling.zero.uniformValue());
+  if (!isPerTensor || integers.isConstant() || isFloat(integers.type()) || bytesOf(integers.type()) > 2) return;
+  const double scale = static_cast<float>(realOf(*scaling.scale.uniformValue(), scaling.scale.type()));
+  const int64_t zeroPoint = scaling.zero ? scaling.zero.constant().integer(0) : 0;
+  if (scale > 0 && std::isfinite(scale))
+    builder.stateEncoding(integers, Encoding::perTensor(dataTypeOf(integers.type()), scale, zeroPoint));
+}
+
+bool isAllZero(const Value& floats) { return floats.uniformValue() && floats.uniformValue()->real == 0; }
+
+/// Keeps constant elements as the file stores them, with their scales and zero points.
+Value encodedConstant(Builder& builder, const Value& x, const Scaling& scaling) {
+  Encoding encoding{x.encoding().storage};
+  encoding.dims = x.dims();
+  const Indices anywhere = variablesFor(x.shape());
+  for (const Expr& index : anywhere) {
+    const auto variesAlong = [&](const Value& parameter) {
+      return parameter && !index.isLiteral() && scaling.parameterAt(parameter, x, anywhere).dependsOn(index);
+    };
+    const bool varies = variesAlong(scaling.scale) || variesAlong(scaling.zero);
+    encoding.block.push_back(varies ? std::max<int64_t>(scaling.blockSize, 1) : encoding.dims[encoding.block.size()]);
+  }
+  const auto ofEachBlock = [&](const Value& parameter) {
+    const Value table = builder.map(shapeOf(encoding.blockCounts()), [&](Indices at) {
+      for (size_t axis = 0; axis < at.size(); ++axis) at[axis] = at[axis] * encoding.block[axis];
+      return scaling.parameterAt(parameter, x, at);
+    });
+    return table.constant();
+  };
+  encoding.scales = ofEachBlock(scaling.scale).converted(ElementType::Float32).reals();
+  encoding.zeroPoints = scaling.zero ? ofEachBlock(scaling.zero).integers() : Dims(encoding.scales.size());
+  return {x.stored(), encoding.simplified()};
+}
+
+Value dequantized(Builder& builder, const Value& x, const Scaling& scaling) {
+  // ONNX allows a float no zero point but 0, and a zero point in an encoding is an integer.
+  const bool hasWholeZero =
+      !scaling.zero || (scaling.zero.isConstant() && (isInteger(scaling.zero.type()) || isAllZero(scaling.zero)));
+  if (x.isConstant() && !x.encoding().isScaled() && x.count() > 0 && scaling.scale.isConstant() && hasWholeZero)
+    return encodedConstant(builder, x, scaling);
+  stateEncoding(builder, x, scaling);
   return builder.map(x.shape(), [&](const Indices& at) {
-    return cast(grid.centredAt(x, at), ElementType::Float32) *
-           cast(grid.parameterAt(grid.scale, x, at), ElementType::Float32);
+    return cast(scaling.centredAt(x, at), ElementType::Float32) *
+           cast(scaling.parameterAt(scaling.scale, x, at), ElementType::Float32);
   });
 }
 
@@ -66,21 +111,21 @@ Expr nearestStep(const Expr& steps, const Expr& zero, DataType type, bool satura
   return nearestInteger(steps, zero, rangeOf(type), heldTypeOf(type));
 }
 
-Entry quantized(Builder& builder, const Value& x, const Grid& grid, DataType type, bool saturate = true) {
-  return {builder.map(x.shape(),
-                      [&](const Indices& at) {
-                        const Expr steps = cast(x(at), ElementType::Float32) /
-                                           cast(grid.parameterAt(grid.scale, x, at), ElementType::Float32);
-                        return nearestStep(steps, grid.zero ? grid.parameterAt(grid.zero, x, at) : 0, type, saturate);
-                      }),
-          type};
+Entry quantized(Builder& builder, const Value& x, const Scaling& scaling, DataType type, bool saturate = true) {
+  const Value steps = builder.map(x.shape(), [&](const Indices& at) {
+    const Expr exact =
+        cast(x(at), ElementType::Float32) / cast(scaling.parameterAt(scaling.scale, x, at), ElementType::Float32);
+    return nearestStep(exact, scaling.zero ? scaling.parameterAt(scaling.zero, x, at) : 0, type, saturate);
+  });
+  stateEncoding(builder, steps, scaling);
+  return {steps, type};
 }
 
-Grid gridOfAttributes(Node& node) {
-  Grid grid = gridAt(node, 1, node.integer("axis", 1));
-  grid.blockSize = node.integer("block_size", 0);
-  require(grid.blockSize >= 0, "block_size must not be negative");
-  return grid;
+Scaling scalingOfAttributes(Node& node) {
+  Scaling scaling = scalingAt(node, 1, node.integer("axis", 1));
+  scaling.blockSize = node.integer("block_size", 0);
+  require(scaling.blockSize >= 0, "block_size must not be negative");
+  return scaling;
 }
 
 DataType typeAttribute(Node& node, std::string_view name, DataType otherwise) {
@@ -92,13 +137,13 @@ Results quantizeLinear(Node& node) {
   const DataType type = typeAttribute(node, "output_dtype", node.hasInput(2) ? node.inputType(2) : DataType::UInt8);
   if (typeAttribute(node, "precision", DataType::Float32) != DataType::Float32)
     throw Unsupported("a precision other than float32 is not supported");
-  return quantized(node.builder(), node.input(0), gridOfAttributes(node), type, node.flag("saturate", true));
+  return quantized(node.builder(), node.input(0), scalingOfAttributes(node), type, node.flag("saturate", true));
 }
 
 Results dequantizeLinear(Node& node) {
   const DataType type = typeAttribute(node, "output_dtype", node.inputType(1));
   require(heldTypeOf(type) == ElementType::Float32, "the result cannot be of type {}", nameOf(type));
-  return Entry(dequantized(node.builder(), node.input(0), gridOfAttributes(node)), type);
+  return Entry(dequantized(node.builder(), node.input(0), scalingOfAttributes(node)), type);
 }
 
 Results dynamicQuantizeLinear(Node& node) {
@@ -137,23 +182,23 @@ struct QuantizedProduct {
   Value bias{};
   double alpha = 1;
 
-  /// As real numbers.
+  /// Computes the result in real numbers.
   Value compute(Node& node) const {
     Builder& builder = node.builder();
-    const std::array grids{gridAt(node, 1, factorAxes[0]), gridAt(node, 4, factorAxes[1])};
-    const auto known = [](const Grid& grid) {
-      return grid.scale.isConstant() && (!grid.zero || grid.zero.isConstant());
+    const std::array scalings{scalingAt(node, 1, factorAxes[0]), scalingAt(node, 4, factorAxes[1])};
+    const auto known = [](const Scaling& scaling) {
+      return scaling.scale.isConstant() && (!scaling.zero || scaling.zero.isConstant());
     };
-    // With grids from the run itself there is nothing for the pass to find, so the sums are taken in integers here.
-    const bool asReals = known(grids[0]) && known(grids[1]);
+    // With scalings from the run itself there is nothing for the pass to find, so the sums are taken in integers here.
+    const bool asReals = known(scalings[0]) && known(scalings[1]);
     const auto factor = [&](size_t side) {
-      return (asReals ? dequantized : centredOn)(builder, node.input(3 * side), grids[side]);
+      return (asReals ? dequantized : centredOn)(builder, node.input(3 * side), scalings[side]);
     };
     const Value sums = multiply(factor(0), factor(1));
     if (bias) requireBroadcastsTo(bias, sums.shape());
     return builder.map(sums.shape(), [&](const Indices& at) {
       const auto scaleOf = [&](size_t side) {
-        return Grid{{}, {}, resultAxes[side]}.parameterAt(grids[side].scale, sums, at);
+        return Scaling{{}, {}, resultAxes[side]}.parameterAt(scalings[side].scale, sums, at);
       };
       const Expr unit = scaleOf(0) * scaleOf(1);
       if (!asReals) return cast(bias ? sums(at) + bias.broadcast(at) : sums(at), unit.type()) * unit * alpha;
@@ -162,9 +207,9 @@ struct QuantizedProduct {
   }
 };
 
-/// Onto the grid whose scale is at this input. Without a zero point the type is that of input 0, or `like`.
+/// Onto the scaling whose scale is at this input. Without a zero point the type is that of input 0, or `like`.
 Entry requantized(Node& node, const Value& reals, size_t index, size_t like = 0) {
-  return quantized(node.builder(), reals, gridAt(node, index),
+  return quantized(node.builder(), reals, scalingAt(node, index),
                    node.inputType(node.hasInput(index + 1) ? index + 1 : like));
 }
 
@@ -199,7 +244,7 @@ Results qGemm(Node& node) {
 
 /// The tensor at this input, with its scale and zero point at the next two.
 Value realsAt(Node& node, size_t index) {
-  return dequantized(node.builder(), node.input(index), gridAt(node, index + 1));
+  return dequantized(node.builder(), node.input(index), scalingAt(node, index + 1));
 }
 
 Value inFloats(Node& node, const std::string& name, const std::vector<Value>& inputs) {

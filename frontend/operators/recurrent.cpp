@@ -4,8 +4,9 @@
 #include "frontend/compose/formulas.h"
 #include "frontend/compose/loops.h"
 #include "frontend/compose/products.h"
+#include "frontend/graph/unsupported.h"
 #include "frontend/operators/families.h"
-#include "frontend/unsupported.h"
+#include "support/text.h"
 
 namespace onnx2rv::frontend {
 namespace {
@@ -65,7 +66,7 @@ struct CellKind {
   int64_t gates;
   size_t states;
   std::vector<std::string> functions;
-  /// From the states to the next ones, the output first.
+  /// This leads from the states to the next ones, the output first.
   std::function<std::vector<Value>(const Step&, const std::vector<Value>&)> advance;
 };
 
@@ -118,7 +119,7 @@ class Recurrence {
   }
 
  private:
-  /// Its own inverse.
+  /// This is its own inverse.
   Value timeFirst(const Value& value) { return batchFirst_ ? transposed(builder_, value, {1, 0, 2}) : value; }
 
   /// Adds part of one direction's bias along the last axis.
@@ -147,13 +148,13 @@ class Recurrence {
     }
     initial.push_back(zeros(builder_, x_.type(), {steps_, batch_, hidden_}));
 
-    return repeat(builder_, steps_, initial, [&](const Expr& turn, const std::vector<Value>& carried) {
+    return repeat(builder_, steps_, initial, [&](const Expr& iteration, const std::vector<Value>& carried) {
       // Past its own length a sequence keeps its states, and its outputs are zero.
       const auto active = [&](const Indices& at) {
-        return node_.hasInput(4) ? turn < lengthAt(at[0]) : literal(ElementType::Bool, 1);
+        return node_.hasInput(4) ? iteration < lengthAt(at[0]) : literal(ElementType::Bool, 1);
       };
       const auto time = [&](const Indices& at) {
-        return backwards ? select(active(at), max(lengthAt(at[0]) - 1 - turn, 0), turn) : turn;
+        return backwards ? select(active(at), max(lengthAt(at[0]) - 1 - iteration, 0), iteration) : iteration;
       };
       const auto fromInput = [&](int64_t gate, const Indices& at) {
         return inputSums({time(at), at[0], at[1] + gate * hidden_});

@@ -3,6 +3,7 @@
 
 #include "frontend/compose/rows.h"
 #include "frontend/operators/families.h"
+#include "support/algorithms.h"
 
 namespace onnx2rv::frontend {
 namespace {
@@ -109,10 +110,10 @@ std::function<Results(Node&)> cumulative(Op op) {
     if (node.flag("exclusive")) {
       x = delayedByOneStep(node.builder(), x, order, literal(x.type(), identityOf(op, x.type())));
     }
-    return node.builder().update(x, x.shape(), [&](const Indices& turn, const Value& current) {
-      const Expr& step = turn[axis];
-      const Indices here = order.atStep(turn, step);
-      const Expr total = apply(combinerOf(op), {current(order.atStep(turn, step - 1)), current(here)});
+    return node.builder().update(x, x.shape(), [&](const Indices& iteration, const Value& current) {
+      const Expr& step = iteration[axis];
+      const Indices here = order.atStep(iteration, step);
+      const Expr total = apply(combinerOf(op), {current(order.atStep(iteration, step - 1)), current(here)});
       return Assignment{here, select(equal(step, 0), current(here), total)};
     });
   };

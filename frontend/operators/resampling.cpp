@@ -5,6 +5,7 @@
 #include "frontend/compose/tables.h"
 #include "frontend/operators/families.h"
 #include "frontend/operators/resize.h"
+#include "support/algorithms.h"
 
 namespace onnx2rv::frontend {
 namespace {
@@ -14,8 +15,8 @@ Neighbours paddedWithReflection(Neighbours neighbours, int64_t length, bool alig
   const int64_t repeated = alignCorners ? 0 : 1;
   const int64_t period = std::max<int64_t>(2 * (length - 1 + repeated), 1);
   for (Neighbour& neighbour : neighbours) {
-    const Expr turn = max(neighbour.index, -repeated - neighbour.index) % period;
-    neighbour.index = min(turn, period - repeated - turn);
+    const Expr phase = max(neighbour.index, -repeated - neighbour.index) % period;
+    neighbour.index = min(phase, period - repeated - phase);
   }
   return paddedWithEdge(std::move(neighbours), length);
 }
@@ -93,10 +94,10 @@ Results affineGrid(Node& node) {
 /// RoiAlign's samples along one axis of one bin.
 struct BinSamples {
   /// The loop over them.
-  Expr turn;
-  /// At least 1: an empty bin has a single sample of weight zero.
+  Expr iteration;
+  /// The count is at least 1, because an empty bin has a single sample of weight zero.
   Expr count;
-  /// Of this turn's sample.
+  /// The neighbours of this iteration's sample.
   Neighbours neighbours;
 };
 
@@ -105,7 +106,7 @@ struct RoiAligner {
 
   double scale;
   bool halfPixel;
-  /// Zero for about one sample to each element.
+  /// A ratio of zero asks for about one sample to each element.
   int64_t samplingRatio;
 
   /// The region from `low` to `high` is cut into `bins`, along an axis of this length.
@@ -115,14 +116,14 @@ struct RoiAligner {
     const Expr extent = high * scale - shift - start;
     const Expr width = (halfPixel ? extent : max(extent, 1)) / bins;
     const Expr wanted = samplingRatio > 0 ? literal(ElementType::Int32, samplingRatio) : wholeIndex(ceil(width));
-    const Expr turns = checkedIndex(max(wanted, 1) - 1, kMostSamples) + 1;
-    const Expr turn = samplingRatio > 0 ? variable(samplingRatio) : variable(kMostSamples, turns);
-    const Expr count = cast(turns, low.type());
-    const Expr position = start + cast(bin, low.type()) * width + (cast(turn, low.type()) + 0.5) * (width / count);
+    const Expr tripCount = checkedIndex(max(wanted, 1) - 1, kMostSamples) + 1;
+    const Expr iteration = samplingRatio > 0 ? variable(samplingRatio) : variable(kMostSamples, tripCount);
+    const Expr count = cast(tripCount, low.type());
+    const Expr position = start + cast(bin, low.type()) * width + (cast(iteration, low.type()) + 0.5) * (width / count);
     Neighbours neighbours = paddedWithEdge(linearNeighbours(clamp(position, 0, length - 1)), length);
     const Expr counts = (wanted > 0) & (position >= -1) & (position <= length);
     for (Neighbour& neighbour : neighbours) neighbour.weight = select(counts, neighbour.weight, 0);
-    return {turn, count, neighbours};
+    return {iteration, count, neighbours};
   }
 };
 
@@ -159,7 +160,7 @@ Results roiAlign(Node& node) {
     const BinSamples columns = aligner.samples(regions({at[0], 0}), regions({at[0], 2}), at[3], bins[1], x.dim(3));
     const Indices plane{images({at[0]}), at[1]};
     const auto overBin = [&](Op reduction, const Expr& sample) {
-      return apply(reduction, {apply(reduction, {sample, columns.turn}), rows.turn});
+      return apply(reduction, {apply(reduction, {sample, columns.iteration}), rows.iteration});
     };
     if (averages) {
       return overBin(Op::Sum, interpolate(x, plane, std::array{rows.neighbours, columns.neighbours})) /
@@ -172,7 +173,7 @@ Results roiAlign(Node& node) {
 /// The elements along one axis of one of MaxRoiPool's bins.
 struct BinElements {
   /// The loop over them.
-  Expr turn;
+  Expr iteration;
   Expr index;
   Expr isEmpty;
 };
@@ -183,8 +184,8 @@ BinElements binElements(const Expr& low, const Expr& high, const Expr& bin, int6
   const Expr width = max(rounded(high) - start + 1, 1) / bins;
   const Expr first = clamp(wholeIndex(start + floor(cast(bin, low.type()) * width)), 0, length);
   const Expr end = clamp(wholeIndex(start + ceil(cast(bin + 1, low.type()) * width)), 0, length);
-  const Expr turn = variable(length, max(end - first, 1));
-  return {turn, min(first + turn, length - 1), end <= first};
+  const Expr iteration = variable(length, max(end - first, 1));
+  return {iteration, min(first + iteration, length - 1), end <= first};
 }
 
 Results maxRoiPool(Node& node) {
@@ -201,7 +202,7 @@ Results maxRoiPool(Node& node) {
     const BinElements rows = binElements(edge(2), edge(4), at[2], bins[0], x.dim(2));
     const BinElements columns = binElements(edge(1), edge(3), at[3], bins[1], x.dim(3));
     const Expr element = x({wholeIndex(regions({at[0], 0})), at[1], rows.index, columns.index});
-    const Expr peak = apply(Op::Maximum, {apply(Op::Maximum, {element, columns.turn}), rows.turn});
+    const Expr peak = apply(Op::Maximum, {apply(Op::Maximum, {element, columns.iteration}), rows.iteration});
     return select(rows.isEmpty | columns.isEmpty, 0, peak);
   });
 }

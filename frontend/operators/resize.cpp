@@ -2,6 +2,8 @@
 // constants unless the region to crop is known only at run time.
 #include "frontend/operators/resize.h"
 
+#include <algorithm>
+
 #include "frontend/compose/interpolation.h"
 #include "frontend/compose/lengths.h"
 
@@ -12,7 +14,7 @@ namespace {
 struct ResizeMethod {
   std::string mode;
   std::string coordinates = "asymmetric";
-  /// Empty for down when enlarging, and up when shrinking.
+  /// If this is empty, positions round down when enlarging, and up when shrinking.
   std::string rounding{};
   double cubicCoefficient = 0;
   bool excludeOutside = false;
@@ -90,7 +92,7 @@ void cropTo(ResizedAxes& axes, const Value& region) {
   }
 }
 
-/// Where an element of the result lies along the input's axis.
+/// Returns where an element of the result lies along the input's axis.
 Expr sourcePosition(const std::string& coordinates, const ResizedAxis& axis, const Expr& index) {
   const Expr x = cast(index, ElementType::Float32);
   const int64_t last = axis.from - 1;
@@ -122,7 +124,7 @@ Value resizedToNearest(Builder& builder, const Value& x, const ResizeMethod& met
                      [&](const Indices& at) { return x(with(at, axis.axis, sources({at[axis.axis]}))); });
 }
 
-/// For each element of the result and each tap, which element it reads and with what weight.
+/// The filter tells, for each element of the result and each tap, which element it reads and with what weight.
 struct ResizeFilter {
   Value sources;
   Value weights;
@@ -151,14 +153,14 @@ ResizeFilter resizeFilter(Builder& builder, const ResizeMethod& method, const Re
 }
 
 Value resizedThrough(Builder& builder, const Value& x, const ResizedAxis& axis, const ResizeFilter& filter) {
-  // Written out, the taps' indices and weights are loaded outside the loops over the later axes.
-  constexpr int64_t kMostWrittenOut = 4;
+  // Where the sum is unrolled, the taps' indices and weights are loaded outside the loops over the later axes.
+  constexpr int64_t kMostUnrolled = 4;
   const int64_t taps = filter.weights.dim(1);
   return builder.map(with(x.shape(), axis.axis, axis.to), [&](const Indices& at) {
     const auto term = [&](const Expr& tap) {
       return x(with(at, axis.axis, filter.sources({at[axis.axis], tap}))) * filter.weights({at[axis.axis], tap});
     };
-    if (taps > kMostWrittenOut) return reduce(Op::Sum, taps, term);
+    if (taps > kMostUnrolled) return reduce(Op::Sum, taps, term);
     Expr sum = term(0);
     for (int64_t tap = 1; tap < taps; ++tap) sum = sum + term(tap);
     return sum;

@@ -1,7 +1,7 @@
 // Resize and its forerunner, which the family of resampling operators lists.
 #pragma once
 
-#include "frontend/node.h"
+#include "frontend/compose/node.h"
 
 namespace onnx2rv::frontend {
 

@@ -35,7 +35,7 @@ Results topK(Node& node) {
   const Value x = node.input(0);
   const int64_t axis = normalizedAxis(node.integer("axis", -1), x.rank());
   const bool largest = node.opset() < 11 || node.flag("largest", true);
-  // Without it any order will do, and so will the sorted one.
+  // Without `sorted` any order will do, and so will the sorted one.
   if (node.opset() >= 11) node.ignore("sorted");
   const Extent& items = x.shape()[axis];
   const Extent kept = topCountOf(node, items);

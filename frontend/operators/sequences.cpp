@@ -1,7 +1,10 @@
 // Sequences of a length known at compile time, and optionals. Both exist only in the importer.
+#include <algorithm>
+
 #include "frontend/compose/loops.h"
 #include "frontend/compose/tables.h"
 #include "frontend/operators/families.h"
+#include "support/rounding.h"
 
 namespace onnx2rv::frontend {
 namespace {
@@ -14,7 +17,7 @@ std::vector<Entry> itemsOf(const Node& node, size_t index) {
 
 Entry itemAt(const Node& node, size_t index) { return {node.input(index), node.inputType(index)}; }
 
-/// From 0 up to but not including `limit`; a negative one counts back from `length`.
+/// A position runs from 0 up to but not including `limit`, and a negative one counts back from `length`.
 int64_t sequencePosition(int64_t position, int64_t length, int64_t limit) {
   require(position >= -length && position < limit, "position {} is outside a sequence of {}", position, length);
   return position < 0 ? position + length : position;

@@ -1,6 +1,8 @@
 // Operators that rearrange a tensor's axes, or cut it up.
 #include "frontend/compose/lengths.h"
 #include "frontend/operators/families.h"
+#include "support/algorithms.h"
+#include "support/rounding.h"
 
 namespace onnx2rv::frontend {
 namespace {

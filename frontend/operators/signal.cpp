@@ -83,10 +83,12 @@ Value transformedInBlocks(Builder& builder, ElementType type, const Shape& shape
   constexpr int64_t kBlockFrames = 8;
   const Expr frames = lengthOf(shape[1]);
   const Expr blocks = max((frames + (kBlockFrames - 1)) / kBlockFrames, 1);
-  const auto addBlock = [&](const Expr& turn, const std::vector<Value>& carried) {
-    const Expr signal = turn / blocks;
+  const auto addBlock = [&](const Expr& iteration, const std::vector<Value>& carried) {
+    const Expr signal = iteration / blocks;
     // The last block is filled up with its last frame.
-    const auto frame = [&](const Expr& index) { return min(turn % blocks * kBlockFrames + index, max(frames - 1, 0)); };
+    const auto frame = [&](const Expr& index) {
+      return min(iteration % blocks * kBlockFrames + index, max(frames - 1, 0));
+    };
     const Value spectra = transform({1, kBlockFrames}, [&](const Indices& at) {
       return sample({at[0], signal, frame(at[2]), at[3]});
     });

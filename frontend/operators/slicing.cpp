@@ -1,6 +1,8 @@
 // Operators that cut, pad, join and repeat tensors.
 #include "frontend/compose/lengths.h"
 #include "frontend/operators/families.h"
+#include "support/algorithms.h"
+#include "support/rounding.h"
 
 namespace onnx2rv::frontend {
 namespace {
@@ -40,7 +42,8 @@ std::vector<Expr> sliceLimits(Node& node, std::string_view name, size_t index) {
   return limits;
 }
 
-/// For a slice such as x[i : i + 4], whose place is a run-time value and whose size is not. It must lie in the axis.
+/// Recognises a slice such as x[i : i + 4], whose place is a run-time value and whose size is not. It must lie in the
+/// axis.
 std::optional<AxisCut> movingCut(Node& node, size_t position, const Extent& extent, int64_t step) {
   if (node.opset() < 10 || node.input(1).isConstant() || step < 0) return std::nullopt;
   const Expr start = tracedElements(node.builder(), node.input(1))[position];

@@ -7,7 +7,7 @@
 namespace onnx2rv::frontend {
 namespace {
 
-/// For each image and class, the boxes that pass the score threshold, the best first.
+/// For each image and class, these are the boxes that pass the score threshold, the best first.
 struct Candidates {
   Filter passing;
   /// [images, classes, the longest count]
@@ -58,12 +58,13 @@ Expr overlapExceeds(const Value& corners, const Expr& image, const Expr& a, cons
   return intersection / select(intersection > 0, area(a) + area(b) - intersection, 1) > threshold;
 }
 
-/// For each image and class: how many boxes are kept, then those boxes, with one place to spare.
+/// Returns, for each image and class, how many boxes are kept, and then those boxes, with one place to spare.
 Value keptBoxes(Builder& builder, const Candidates& candidates, const Value& corners, const Expr& limit,
                 const Expr& threshold) {
   const auto bound = static_cast<int64_t>(limit.range().high);
   const Value none = filledWith(builder, with(candidates.boxes.shape(), 2, bound + 2), 0);
-  // A turn stores one number, so a candidate takes two: it is written after the list, and the list may grow over it.
+  // An iteration stores one number, so a candidate takes two: it is written after the list, and the list may grow over
+  // it.
   return builder.update(none, joined(candidates.boxes.shape(), {2}), [&](const Indices& at, const Value& kept) {
     const Indices row{at[0], at[1]};
     const Expr deciding = equal(at[3], 1);
@@ -78,7 +79,7 @@ Value keptBoxes(Builder& builder, const Candidates& candidates, const Value& cor
   });
 }
 
-/// One row of (image, class, box) for each box that is kept.
+/// Returns a row of (image, class, box) for each box that is kept.
 Value listOfKept(Builder& builder, const Value& kept) {
   const int64_t classes = kept.dim(1);
   const int64_t places = kept.dim(2) - 2;

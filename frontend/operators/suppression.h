@@ -1,7 +1,7 @@
 // The one operator of the selection family that has a file to itself.
 #pragma once
 
-#include "frontend/node.h"
+#include "frontend/compose/node.h"
 
 namespace onnx2rv::frontend {
 

@@ -93,7 +93,7 @@ struct OptimizerStep {
   /// The number of earlier steps, as a float.
   Expr count;
   Expr parameter;
-  /// With the regularisation's share.
+  /// The gradient includes the regularisation's share.
   Expr gradient;
   std::vector<Expr> states;
 };

@@ -6,6 +6,8 @@
 #include "frontend/compose/predictions.h"
 #include "frontend/compose/tables.h"
 #include "frontend/operators/families.h"
+#include "support/algorithms.h"
+#include "support/text.h"
 
 namespace onnx2rv::frontend {
 namespace {
@@ -177,7 +179,7 @@ Results treeEnsembleRegressor(Node& node) {
   return transformedScores(node, scores, readPostTransform(node));
 }
 
-/// Where one side of each of TreeEnsemble's nodes leads.
+/// Returns where one side of each of TreeEnsemble's nodes leads.
 std::vector<Forest::Place> branchesOf(Node& node, const std::string& side, size_t count) {
   const std::vector<int64_t> areLeaves = integerColumn(node, "nodes_" + side + "leafs", count);
   const std::vector<int64_t> indices = integerColumn(node, "nodes_" + side + "nodeids", count);

@@ -39,8 +39,8 @@ void Lifetime::add(const Lifetime& other) {
   for (const auto& [first, last] : other.spans_) add(first, last);
 }
 
-bool Lifetime::meets(const Lifetime& other, int64_t except) const {
-  if (spans_.size() > other.spans_.size()) return other.meets(*this, except);
+bool Lifetime::overlaps(const Lifetime& other, int64_t except) const {
+  if (spans_.size() > other.spans_.size()) return other.overlaps(*this, except);
   for (const auto& [first, last] : spans_) {
     auto span = std::ranges::lower_bound(other.spans_, first, {}, &std::pair<int64_t, int64_t>::second);
     for (; span != other.spans_.end() && span->first <= last; ++span) {

@@ -19,13 +19,13 @@ class Lifetime {
   void add(int64_t first, int64_t last);
   void add(const Lifetime& other);
   /// Whether they share any moment but `except`.
-  bool meets(const Lifetime& other, int64_t except = -1) const;
+  bool overlaps(const Lifetime& other, int64_t except = -1) const;
 
   int64_t firstStep() const { return spans_.front().first / 2; }
   int64_t lastStep() const { return spans_.back().second / 2; }
 
  private:
-  /// Sorted and apart, with both ends included.
+  /// The spans are sorted and apart, and include both their ends.
   std::vector<std::pair<int64_t, int64_t>> spans_;
 };
 
@@ -52,7 +52,7 @@ struct Liveness {
   std::vector<Value> values;
   std::unordered_map<Value, Lifetime> lifetimes;
   std::vector<int64_t> entrySteps;
-  /// For each block, those of its instructions and its terminator.
+  /// Each block has the steps of its instructions and of its terminator here.
   std::vector<std::vector<int64_t>> steps;
 };
 

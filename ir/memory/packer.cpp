@@ -3,13 +3,14 @@
 // That looks at every pair of buffers in use together. Where thousands are, one sweep through time places them instead.
 #include "ir/memory/packer.h"
 
+#include <algorithm>
 #include <map>
 #include <numeric>
 #include <random>
 #include <set>
 #include <utility>
 
-#include "ir/support.h"
+#include "support/rounding.h"
 
 namespace onnx2rv::ir {
 namespace {
@@ -125,7 +126,7 @@ class Heap {
     return bytes;
   }
 
-  /// From offset to size, and pairs of size and offset.
+  /// The holes are kept as a map from offset to size, and as pairs of size and offset.
   std::map<int64_t, int64_t> holes_;
   std::set<std::pair<int64_t, int64_t>> holesBySize_;
   int64_t top_ = 0;
@@ -149,7 +150,7 @@ Packing sweep(const std::vector<Buffer>& buffers) {
 
 Packing sweepEitherWay(std::vector<Buffer> buffers) {
   const Packing forwards = sweep(buffers);
-  for (Buffer& buffer : buffers) std::tie(buffer.first, buffer.last) = std::pair(-buffer.last, -buffer.first);
+  for (Buffer& buffer : buffers) buffer = {buffer.bytes, buffer.alignment, -buffer.last, -buffer.first};
   return std::ranges::min(forwards, sweep(buffers), {}, &Packing::bytes);
 }
 

@@ -3,9 +3,9 @@
 #include <numeric>
 #include <unordered_set>
 
-#include "ir/builder.h"
 #include "ir/memory/liveness.h"
 #include "ir/memory/packer.h"
+#include "support/algorithms.h"
 
 namespace onnx2rv::ir {
 namespace {
@@ -34,7 +34,7 @@ class Tenancies {
     size_t first = of(earlier);
     size_t second = of(later);
     if (first == second) return true;
-    if (lifetimes_[first].meets(lifetimes_[second], sharedMoment)) return false;
+    if (lifetimes_[first].overlaps(lifetimes_[second], sharedMoment)) return false;
     if (members_[first] < members_[second]) std::swap(first, second);
     members_[first] += members_[second];
     lifetimes_[first].add(lifetimes_[second]);
@@ -109,36 +109,7 @@ std::unordered_map<Value, int64_t> bytesInUse(const Function& function, const Li
 
 }  // namespace
 
-Function isolateTerminators(Function function) {
-  const std::unordered_set<Value> inputs(function.blocks[0].parameters.begin(), function.blocks[0].parameters.end());
-  for (BasicBlock& block : function.blocks) {
-    const auto isolate = [&](Value& value, const Origin& origin) {
-      const Value copy(value.type(), shapeOf(value.bounds()));
-      block.instructions.push_back({copy, copyOf(value), {origin}});
-      value = copy;
-    };
-    if (auto* exit = std::get_if<Return>(&block.terminator)) {
-      for (size_t index = 0; index < exit->values.size(); ++index) {
-        Value& value = exit->values[index];
-        const std::string name = index < function.outputs.size() ? function.outputs[index].name : "length";
-        if (value.isConstant() || inputs.contains(value)) isolate(value, {"Output", name});
-      }
-    } else if (auto* branch = std::get_if<Branch>(&block.terminator)) {
-      if (branch->condition.isConstant()) isolate(branch->condition, {"Branch", "condition"});
-    } else if (auto* jump = std::get_if<Jump>(&block.terminator)) {
-      const std::vector<Value>& parameters = function.blocks[jump->target].parameters;
-      const std::unordered_set<Value> targets(parameters.begin(), parameters.end());
-      for (size_t index = 0; index < parameters.size(); ++index) {
-        Value& value = jump->arguments[index];
-        if (value != parameters[index] && targets.contains(value)) isolate(value, {"Jump", "argument"});
-      }
-    }
-  }
-  return function;
-}
-
-MemoryPlan planMemory(const Function& function, const std::unordered_map<Value, MemoryDemand>& demands,
-                      const std::function<int64_t(ElementType)>& bytesPerElement) {
+MemoryPlan planMemory(const Function& function, const std::unordered_map<Value, MemoryDemand>& demands) {
   Liveness liveness(function, [&](const Value& result) { return demands.at(result).besidePrevious; });
   keepOperandsThroughWriting(function, demands, liveness);
   Tenancies tenancies = shareBuffers(function, liveness, demands);
@@ -153,8 +124,8 @@ MemoryPlan planMemory(const Function& function, const std::unordered_map<Value, 
       buffers.push_back({0, 4, lifetime.firstStep(), lifetime.lastStep()});
     }
     Buffer& buffer = buffers[bufferOf(value)];
-    buffer.bytes = std::max(buffer.bytes, value.count() * bytesPerElement(value.type()));
-    buffer.alignment = std::max(buffer.alignment, bytesPerElement(value.type()));
+    buffer.bytes = std::max(buffer.bytes, value.bytes());
+    buffer.alignment = std::max(buffer.alignment, value.elementBytes());
   }
 
   std::vector<OverlapPermit> permits;

@@ -33,31 +33,26 @@ struct MemoryDemand {
 struct PlacedBuffer {
   int64_t offset;
   int64_t bytes;
-  /// Both included.
+  /// Both ends are included.
   int64_t firstStep;
   int64_t lastStep;
-  /// Those that it holds, one after another. None for a kernel's scratch.
+  /// The values that the buffer holds, one after another. A kernel's scratch holds none.
   std::vector<Value> values{};
 };
 
 struct MemoryPlan {
   std::unordered_map<Value, int64_t> offsets;
-  /// By the instruction's result.
+  /// The scratch is keyed by the instruction's result.
   std::unordered_map<Value, int64_t> scratchOffsets;
-  /// Also by the result: the sizes of all the buffers that are alive while the instruction runs.
+  /// This is keyed by the result too. It sums the buffers that are alive while the instruction runs.
   std::unordered_map<Value, int64_t> bytesInUse;
   int64_t bytes = 0;
   std::vector<PlacedBuffer> buffers{};
-  /// For each block, the steps of its instructions and of its terminator.
+  /// Each block has the steps of its instructions and of its terminator here.
   std::vector<std::vector<int64_t>> steps{};
 };
 
-/// Adds the copies without which a terminator could not work in the arena: of a constant or an input that is returned,
-/// of a constant condition, and of a parameter that a jump passes to its own block in another position.
-Function isolateTerminators(Function function);
-
 /// `demands` is by the instruction's result. Whatever a terminator moves shares its target's place if it can.
-MemoryPlan planMemory(const Function& function, const std::unordered_map<Value, MemoryDemand>& demands,
-                      const std::function<int64_t(ElementType)>& bytesPerElement);
+MemoryPlan planMemory(const Function& function, const std::unordered_map<Value, MemoryDemand>& demands);
 
 }  // namespace onnx2rv::ir

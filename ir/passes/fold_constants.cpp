@@ -1,3 +1,4 @@
+#include "ir/encoded_folding.h"
 #include "ir/interpreter.h"
 #include "ir/linear.h"
 #include "ir/passes/passes.h"
@@ -26,8 +27,10 @@ Function foldConstants(Function function) {
       Instruction instruction = substitute(std::move(original));
       if (const Value source = copiedValue(instruction)) {
         substitute.add(instruction.result, source);
-      } else if (std::optional<Tensor> constant = evaluateConstant(instruction)) {
-        substitute.add(instruction.result, Value(std::move(*constant)));
+      } else if (const Value encoded = foldEncoded(instruction)) {
+        substitute.add(instruction.result, encoded);
+      } else if (const std::optional<Tensor> constant = evaluateConstant(instruction)) {
+        substitute.add(instruction.result, Value(*constant));
       } else {
         kept.push_back(std::move(instruction));
       }

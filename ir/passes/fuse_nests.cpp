@@ -2,6 +2,7 @@
 #include "ir/linear.h"
 #include "ir/loop_tree.h"
 #include "ir/passes/passes.h"
+#include "support/algorithms.h"
 
 namespace onnx2rv::ir {
 namespace {
@@ -12,7 +13,7 @@ constexpr size_t kMostNodes = 120;
 /// A value whose every element one expression defines.
 struct Producer {
   Instruction instruction;
-  /// With its axes in memory order.
+  /// The nest has its axes in memory order.
   Nest nest;
   bool isView;
 };
@@ -57,7 +58,7 @@ bool staysInside(const Expr& axis, const Expr& index) {
 
 std::optional<Expr> elementAt(const Producer& producer, const Expr& address) {
   Dims dims;
-  for (const Expr& axis : producer.nest.axes) dims.push_back(axis.turns());
+  for (const Expr& axis : producer.nest.axes) dims.push_back(axis.tripCount());
   const std::optional<Indices> indices = unflatten(address, dims);
   if (!indices) return std::nullopt;
   Rewriter bind;

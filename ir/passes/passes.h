@@ -1,41 +1,42 @@
-// The passes over the tensor IR. Each keeps the function's meaning, and has a file of its own.
+// The table of passes, whose rows are in passes.def, and the one way to run them.
 #pragma once
+
+#include <functional>
+#include <span>
+#include <string_view>
 
 #include "ir/function.h"
 
 namespace onnx2rv::ir {
 
-/// Computes instructions that read only constants, and drops those that merely copy.
-Function foldConstants(Function function);
+enum class Phase : uint8_t {
+  /// These passes know nothing of the target. They run after the import, and again after calibration.
+  Optimize,
+  /// These prepare the function for the kernel generators and the memory plan.
+  Lower,
+  /// The pipeline asks for each of these by its name.
+  OnDemand,
+};
 
-/// Drops the instructions and block parameters that no output depends on.
-Function removeDeadCode(Function function);
+#define PASS(phase, name, run) Function run(Function function);
+#include "ir/passes/passes.def"
+#undef PASS
 
-/// Updates a tensor itself where the model updates a transposed copy, and transposes afterwards.
-Function updateUntransposed(Function function);
+struct Pass {
+  Phase phase;
+  std::string_view name;
+  Function (*run)(Function);
+};
 
-/// Makes an instruction of very many nests a chain of instructions, which fill its result in turn.
-Function splitWideInstructions(Function function);
+/// Returns the rows in their order. A pass that runs twice has two.
+std::span<const Pass> allPasses();
 
-/// Lets loop nests read through transposes, slices and broadcasts instead of from copies.
-Function foldViews(Function function);
+/// Sees the function as each pass leaves it. It may be empty.
+using PassObserver = std::function<void(std::string_view pass, const Function&)>;
 
-/// Lets a product of one row read a matrix where it is, and not from a transposed copy.
-Function readWeightsUntransposed(Function function);
-
-/// Stores each nest's result in the order in which the nest reads, so that the transposes around convolutions cancel.
-Function chooseLayout(Function function);
-
-/// Moves a constant scale and shift for each channel (a BatchNormalization, a bias) into the contraction before it.
-Function foldBatchNormalization(Function function);
-
-/// Moves a residual sum and a clamp (Relu, Clip) into the contraction before them.
-Function fuseEpilogues(Function function);
-
-/// Computes a value inside the one nest that reads it, where that is no more work than storing it.
-Function fuseNests(Function function);
-
-/// All of the above and the passes of ir/quantization, in order. It verifies what it takes and what it gives.
-Function optimize(Function function);
+/// Runs a pass, drops what that has left unused, and verifies the result.
+Function runPass(std::string_view name, Function function, const PassObserver& observer = {});
+/// Does the same for each row of a phase.
+Function runPhase(Phase phase, Function function, const PassObserver& observer = {});
 
 }  // namespace onnx2rv::ir

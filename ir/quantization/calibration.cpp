@@ -1,22 +1,24 @@
 // A tensor becomes int8 if a contraction reads it, or if it lies between two contractions and is made of int8 tensors.
 // What follows the last contraction, such as the logits and their softmax, stays in the wider format.
+#include "ir/quantization/calibration.h"
+
 #include <cmath>
 #include <unordered_set>
 #include <utility>
 
 #include "ir/arguments.h"
 #include "ir/builder.h"
-#include "ir/error.h"
 #include "ir/interpreter.h"
 #include "ir/quantization/patterns.h"
-#include "ir/quantization/quantization.h"
 #include "ir/quantization/ranges.h"
 #include "ir/weights.h"
+#include "support/algorithms.h"
+#include "support/error.h"
 
 namespace onnx2rv::ir {
 namespace {
 
-/// Over all the samples, for each tensor.
+/// This many values of each tensor are observed, over all the samples.
 constexpr int64_t kObservedValues = 100'000;
 
 template <class Formula>
@@ -34,20 +36,22 @@ void roundConstants(Contraction& contraction, double inputScale) {
     double& step = steps[cursor.next()];
     step = std::max(step, std::abs(weights.real(index)) / INT8_MAX);
   }
-  const auto nearestMultiple = [](double value, double step) {
-    return Number{.real = std::nearbyint(value / step) * step};
-  };
-  contraction.weights = mapWeights(contraction, weights.type(), [&](double weight, int64_t output) {
-    return nearestMultiple(weight, steps[output]);
+  const Value integers = mapWeights(contraction, ElementType::Int8, [&](double weight, int64_t output) {
+    return Number{.integer = static_cast<int64_t>(std::nearbyint(weight / steps[output]))};
   });
+  Encoding perOutput{DataType::Int8, steps, Dims(steps.size()), weights.dims(), weights.dims()};
+  perOutput.block[contraction.outputsLast ? 2 : 1] = 1;
+  contraction.weights = Value(integers.stored(), perOutput.simplified());
+
   if (!contraction.bias) return;
   const Tensor bias = contraction.bias.constant();
   contraction.bias = Value(generateTensor(bias.type(), bias.dims(), [&](int64_t output) {
-    return nearestMultiple(bias.real(output), inputScale * steps[output]);
+    const double unit = inputScale * steps[output];
+    return Number{.real = std::nearbyint(bias.real(output) / unit) * unit};
   }));
 }
 
-/// The tensor from which a view or a max pool only picks elements, so that the two should share a grid.
+/// The tensor from which a view or a max pool only picks elements, so that the two should share a encoding.
 Value pickedFrom(const Instruction& instruction) {
   const auto* compute = std::get_if<Compute>(&instruction.operation);
   if (compute == nullptr || compute->nests.size() != 1 || compute->initial) return {};
@@ -80,13 +84,15 @@ class Calibrator {
            !contraction->input.isConstant() && !calibration_.keeps(instruction);
   }
 
-  /// The two terms of a residual sum have grids of their own.
+  /// The two terms of a residual sum have encodings of their own.
   void separateResiduals(BasicBlock& block) const {
     for (Instruction& instruction : std::exchange(block.instructions, {})) {
       if (const auto* fused = std::get_if<Contraction>(&instruction.operation);
           isLayer(instruction) && fused->residual) {
         Contraction alone = *fused;
-        std::tie(alone.residual, alone.low, alone.high) = std::tuple(Value(), -INFINITY, INFINITY);
+        alone.residual = {};
+        alone.low = -INFINITY;
+        alone.high = INFINITY;
         const Value product(instruction.result.type(), instruction.result.shape());
         block.instructions.push_back({product, alone, instruction.origins});
         instruction.operation = mapped(copyWhereStored(block.instructions.back(), product), [&](const Expr& x) {
@@ -152,14 +158,15 @@ class Calibrator {
     }
   }
 
-  const IntegerGrid& gridOf(const Value& value) {
-    if (!grids_.contains(value)) grids_[value] = observers_.at(value).grid();
-    return grids_[value];
+  const Encoding& encodingOf(const Value& value) {
+    if (!encodings_.contains(value)) encodings_.emplace(value, observers_.at(value).encoding());
+    return encodings_.at(value);
   }
 
-  static Compute dequantized(const Value& integers, const IntegerGrid& grid, ElementType type) {
-    return mapped(copyOf(integers),
-                  [&](const Expr& x) { return cast(cast(x, ElementType::Int32) - grid.zero, type) * grid.scale; });
+  static Compute dequantized(const Value& integers, const Encoding& encoding, ElementType type) {
+    return mapped(copyOf(integers), [&](const Expr& x) {
+      return cast(cast(x, ElementType::Int32) - encoding.zeroPoint(), type) * encoding.scale();
+    });
   }
 
   void quantizeInput(size_t index) {
@@ -168,27 +175,27 @@ class Calibrator {
     if (!observers_.contains(real) || readAsFloats_.contains(real)) return;
     Port& port = function_.inputs[index];
     port.type = ElementType::Int8;
-    port.grid = gridOf(real);
-    entry.parameters[index] = Value(port.type, real.shape());
+    port.encoding = encodingOf(real);
+    entry.parameters[index] = Value(port.type, real.shape(), port.encoding);
     entry.instructions.insert(
         entry.instructions.begin(),
-        {real, dequantized(entry.parameters[index], *port.grid, real.type()), {{"Input", port.name}}});
+        {real, dequantized(entry.parameters[index], port.encoding, real.type()), {{"Input", port.name}}});
     observers_.erase(real);
   }
 
   void insertQuantization(BasicBlock& block) {
     const auto quantize = [&](const Value& real, const Compute& copy, const std::vector<Origin>& origins) {
-      const IntegerGrid grid = gridOf(real);
-      const Value integers(ElementType::Int8, shapeOf(real.bounds()));
+      const Encoding encoding = encodingOf(real);
+      const Value integers(ElementType::Int8, shapeOf(real.bounds()), encoding);
       const Value rounded(real.type(), integers.shape());
-      block.instructions.push_back(
-          {integers,
-           mapped(copy,
-                  [&](const Expr& x) {
-                    return nearestInteger(x / grid.scale, grid.zero, {INT8_MIN, INT8_MAX}, ElementType::Int8);
-                  }),
-           origins});
-      block.instructions.push_back({rounded, dequantized(integers, grid, real.type()), origins});
+      block.instructions.push_back({integers,
+                                    mapped(copy,
+                                           [&](const Expr& x) {
+                                             return nearestInteger(x / encoding.scale(), encoding.zeroPoint(),
+                                                                   {INT8_MIN, INT8_MAX}, ElementType::Int8);
+                                           }),
+                                    origins});
+      block.instructions.push_back({rounded, dequantized(integers, encoding, real.type()), origins});
       rounded_.add(real, rounded);
     };
     std::vector<Instruction> instructions = std::exchange(block.instructions, {});
@@ -199,11 +206,11 @@ class Calibrator {
         quantize(parameter, copyWithin(shape, parameter), {{"Quantize", "carried value"}});
     }
     for (Instruction& instruction : instructions) {
-      if (const Value source = pickedFrom(instruction); grids_.contains(source))
-        grids_.emplace(instruction.result, IntegerGrid(grids_[source]));
+      if (const Value source = pickedFrom(instruction); encodings_.contains(source))
+        encodings_.emplace(instruction.result, Encoding(encodings_.at(source)));
       if (isLayer(instruction)) {
         auto& contraction = std::get<Contraction>(instruction.operation);
-        roundConstants(contraction, gridOf(contraction.input).scale);
+        roundConstants(contraction, encodingOf(contraction.input).scale());
       }
       const bool takesIntegers =
           isLayer(instruction) || ((observers_.contains(instruction.result) || probes_.contains(instruction.result)) &&
@@ -219,9 +226,9 @@ class Calibrator {
 
   Function function_;
   const Calibration& calibration_;
-  /// For the tensors that become int8.
+  /// Only the tensors that become int8 are observed.
   std::unordered_map<Value, RangeObserver> observers_;
-  std::unordered_map<Value, IntegerGrid> grids_;
+  std::unordered_map<Value, Encoding> encodings_;
   std::unordered_set<Value> readAsFloats_;
   std::unordered_set<Value> probes_;
   std::unordered_map<Value, std::vector<Origin>> origins_;

@@ -1,5 +1,6 @@
 #include "ir/quantization/patterns.h"
 
+#include <algorithm>
 #include <cmath>
 #include <unordered_map>
 
@@ -61,7 +62,7 @@ class SumFinder {
     return IntegerSum::Term{sum->terms[0].integer - *zero, sum->terms[0].coefficient};
   }
 
-  /// For operations that commute with a positive factor.
+  /// This serves operations that commute with a positive factor.
   template <class Operation>
   std::optional<IntegerSum> onCentred(const Expr& real, Operation operation) {
     const std::optional<IntegerSum::Term> term = centred(real);
@@ -83,7 +84,7 @@ class SumFinder {
       return std::nullopt;
     Expr& integer = sum->terms[0].integer;
     integer = apply(reduction.op(), {integer, variable});
-    if (reduction.op() == Op::Sum) sum->offset *= static_cast<double>(variable.turns());
+    if (reduction.op() == Op::Sum) sum->offset *= static_cast<double>(variable.tripCount());
     return integer.range().magnitude() <= kLargestInteger ? sum : std::nullopt;
   }
 
@@ -179,7 +180,9 @@ void Quantizer::narrowTo(double least, double most) {
     return std::llround(std::clamp(std::nearbyint(bound * multiplier) + static_cast<double>(zero),
                                    static_cast<double>(low), static_cast<double>(high)));
   };
-  std::tie(low, high) = std::pair(stepOf(least), stepOf(most));
+  const int64_t lowest = stepOf(least);
+  high = stepOf(most);
+  low = lowest;
 }
 
 }  // namespace onnx2rv::ir

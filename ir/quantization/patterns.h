@@ -21,7 +21,7 @@ struct IntegerSum {
   /// Sees through sums, constant factors, products, pools and Relu. Nothing, if floats are really needed.
   static std::optional<IntegerSum> of(const Expr& real);
 
-  /// For a sum that is coefficient * (integer - zero): that zero.
+  /// Returns the zero of a sum that is coefficient * (integer - zero).
   std::optional<int64_t> zero() const;
 };
 

@@ -1,23 +1,25 @@
 #include "ir/quantization/ranges.h"
 
+#include <algorithm>
 #include <cmath>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace onnx2rv::ir {
 namespace {
 
-/// Zero is always on the grid, so that padding and Relu are exact.
-IntegerGrid gridCovering(double low, double high) {
-  if (!(high - low > 1e-20)) return {1, 0};
+/// Zero is always one of the steps, so that padding and Relu are exact.
+Encoding encodingCovering(double low, double high) {
+  if (!(high - low > 1e-20)) return Encoding::perTensor(DataType::Int8, 1);
   const double scale = static_cast<float>((high - low) / 255);
-  return {scale, std::clamp<int64_t>(std::llround(INT8_MIN - low / scale), INT8_MIN, INT8_MAX)};
+  const int64_t zeroPoint = std::clamp<int64_t>(std::llround(INT8_MIN - low / scale), INT8_MIN, INT8_MAX);
+  return Encoding::perTensor(DataType::Int8, scale, zeroPoint);
 }
 
-double squaredError(double value, const IntegerGrid& grid) {
-  const auto zero = static_cast<double>(grid.zero);
+double squaredError(double value, const Encoding& encoding) {
+  const auto zero = static_cast<double>(encoding.zeroPoint());
   const double error =
-      value - std::clamp(std::nearbyint(value / grid.scale), INT8_MIN - zero, INT8_MAX - zero) * grid.scale;
+      value - std::clamp(std::nearbyint(value / encoding.scale()), INT8_MIN - zero, INT8_MAX - zero) * encoding.scale();
   return error * error;
 }
 
@@ -38,7 +40,7 @@ void RangeObserver::observe(const Tensor& tensor, int64_t most) {
   observations_.push_back(std::move(observation));
 }
 
-IntegerGrid RangeObserver::grid() const {
+Encoding RangeObserver::encoding() const {
   constexpr double kOutlier = 4;
   std::vector<double> spans{0};
   for (const Observation& observation : observations_) spans.push_back(observation.high - observation.low);
@@ -54,17 +56,20 @@ IntegerGrid RangeObserver::grid() const {
     high = std::max(high, observation.high);
   }
 
-  IntegerGrid best = gridCovering(low, high);
+  Encoding best = encodingCovering(low, high);
   double leastError = INFINITY;
   for (int step = 0; step < 24; ++step) {
     const double limit = std::max(-low, high) * std::pow(0.92, step);
-    const IntegerGrid candidate = gridCovering(std::max(low, -limit), std::min(high, limit));
+    const Encoding candidate = encodingCovering(std::max(low, -limit), std::min(high, limit));
     double error = 0;
     for (const Observation* observation : kept) {
       error += squaredError(observation->low, candidate) + squaredError(observation->high, candidate);
       for (const float value : observation->values) error += squaredError(value, candidate) * observation->weight;
     }
-    if (error < leastError) std::tie(best, leastError) = std::pair(candidate, error);
+    if (error < leastError) {
+      best = candidate;
+      leastError = error;
+    }
   }
   return best;
 }

@@ -1,4 +1,4 @@
-// Choosing the int8 grid of a tensor from the values that it takes on the calibration samples.
+// Choosing the int8 encoding of a tensor from the values that it takes on the calibration samples.
 #pragma once
 
 #include <vector>
@@ -13,7 +13,7 @@ class RangeObserver {
   void observe(const Tensor& tensor, int64_t most);
 
   /// Leaves out samples whose peak is far above the others', and then clips where that lowers the squared error.
-  IntegerGrid grid() const;
+  Encoding encoding() const;
 
  private:
   struct Observation {

@@ -129,7 +129,7 @@ static void print_error(const struct output* output, uint64_t error) {
 #ifdef SELF_TEST_REAL
     case REAL: print_real(error); break;
 #endif
-    case FIXED_POINT: print_ratio(error, 65536, 6); break;
+    case FIXED_POINT: print_ratio(error, SELF_TEST_FIXED_ONE, 6); break;
     default: print_number(error, 10);
   }
 }

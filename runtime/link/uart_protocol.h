@@ -1,4 +1,4 @@
-/* The UART protocol, version 1: how `onnx2rv run --port` talks to a board. docs/serial.md has the rules.
+/* The UART protocol, version 1: how `onnx2rv run --port` talks to a board. docs/reference/formats.md has the rules.
  *
  * A frame is UART_START, a header and a check; a write and every reply go on with `size` bytes and a second check.
  * A check is the CRC-32 of the header and the data before it. All fields are little-endian. Boards that were flashed

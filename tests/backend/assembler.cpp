@@ -2,9 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "driver/workshop/toolchain.h"
-#include "sim/elf.h"
-#include "sim/files.h"
+#include "backend/link/toolchain.h"
+#include "support/algorithms.h"
+#include "support/os/elf.h"
+#include "support/os/output_file.h"
 
 namespace onnx2rv::tests {
 
@@ -12,14 +13,14 @@ using namespace backend;
 
 Bytes assembled(const std::string& text, const std::string& march, bool link) {
   const Isa isa = Isa::parse(march);
-  const sim::TemporaryFolder folder;
-  const driver::Toolchain toolchain(isa, folder.path());
+  const TemporaryFolder folder;
+  const backend::Toolchain toolchain(isa, folder.path());
   // In a section of its own, which as does not pad.
-  sim::writeFile(folder / "code.s", ".section .text.code\n" + text + "\n");
+  writeFile(folder / "code.s", ".section .text.code\n" + text + "\n");
   toolchain.run("as", {"-march=" + march, "-mno-relax", "code.s", "-o", "code.o"});
   if (link) toolchain.run("ld", {"-m", fmt::format("elf{}lriscv", isa.xlen()), "-e", "0", "code.o", "-o", "code"});
   const std::filesystem::path file = folder / (link ? "code" : "code.o");
-  const std::string code = sim::readElfSection(file, sim::readLoadedSections(file).at(0));
+  const std::string code = readElfSection(file, readLoadedSections(file).at(0));
   const auto bytes = std::as_bytes(std::span(code));
   return {bytes.begin(), bytes.end()};
 }

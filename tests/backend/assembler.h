@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/machine/listing.h"
-#include "ir/support.h"
+#include "support/bytes.h"
 
 namespace onnx2rv::tests {
 

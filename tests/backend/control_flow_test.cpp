@@ -20,7 +20,8 @@ Tensor integers(ElementType type, const std::vector<int64_t>& values) {
 /// Runs a function after the passes in QEMU, and before them in the interpreter.
 class Both {
  public:
-  Both(Function function, const Core& core) : function_(std::move(function)), code_(optimize(function_), core) {}
+  Both(Function function, const Machine& core)
+      : function_(std::move(function)), code_(runPhase(ir::Phase::Optimize, function_), core) {}
 
   void expect(const std::vector<Tensor>& inputs, const std::vector<Reals>& outputs, Status status = Status::Done) {
     const sim::Inference inference = code_.run(inputs);
@@ -42,22 +43,22 @@ class Both {
   Emulated code_;
 };
 
-class ControlFlow : public testing::TestWithParam<Core> {};
+class ControlFlow : public testing::TestWithParam<Machine> {};
 
-TEST_P(ControlFlow, OrderedNestsSeeEarlierTurns) {
+TEST_P(ControlFlow, OrderedNestsSeeEarlierIterations) {
   Builder builder;
   const Value x = builder.addInput("x", Float32, Dims{5});
   const Value bins = builder.addInput("bins", Int64, Dims{5});
-  const Value sums = builder.update(x, {4}, [](const Indices& turn, const Value& current) {
-    return Assignment{{turn[0] + 1}, current({turn[0]}) + current({turn[0] + 1})};
+  const Value sums = builder.update(x, {4}, [](const Indices& iteration, const Value& current) {
+    return Assignment{{iteration[0] + 1}, current({iteration[0]}) + current({iteration[0] + 1})};
   });
   const Value histogram =
-      builder.update(Value(floats({10, 20, 30})), {5}, [&](const Indices& turn, const Value& current) {
-        return Assignment{{bins(turn)}, current({bins(turn)}) + x(turn)};
+      builder.update(Value(floats({10, 20, 30})), {5}, [&](const Indices& iteration, const Value& current) {
+        return Assignment{{bins(iteration)}, current({bins(iteration)}) + x(iteration)};
       });
-  // The address is the same in every turn, and the load must still not be hoisted.
-  const Value horner = builder.update(Value(floats({1})), {5}, [&](const Indices& turn, const Value& current) {
-    return Assignment{{0}, current({0}) * 2 + x(turn)};
+  // The address is the same in every iteration, and the load must still not be hoisted.
+  const Value horner = builder.update(Value(floats({1})), {5}, [&](const Indices& iteration, const Value& current) {
+    return Assignment{{0}, current({0}) * 2 + x(iteration)};
   });
   Both both(std::move(builder).finish({{"sums", sums}, {"histogram", histogram}, {"horner", horner}}), GetParam());
   const Tensor values = floats({1, 2, 3, 4, 5});
@@ -110,7 +111,7 @@ TEST_P(ControlFlow, BlockParametersRotate) {
   Builder builder;
   const Value first = builder.addInput("first", Float32, Dims{2});
   const Value second = builder.addInput("second", Float32, Dims{2});
-  const Value turns = builder.addInput("turns", Int32, Dims{1});
+  const Value tripCount = builder.addInput("turns", Int32, Dims{1});
   const Value a(Float32, {2});
   const Value b(Float32, {2});
   const Value sum(Float32, {2});
@@ -118,12 +119,12 @@ TEST_P(ControlFlow, BlockParametersRotate) {
   const BlockId head = builder.addBlock({a, b, sum, left});
   const BlockId body = builder.addBlock();
   const BlockId exit = builder.addBlock();
-  builder.terminate(Jump{head, {first, second, Value(floats({0, 0})), turns}});
+  builder.terminate(Jump{head, {first, second, Value(floats({0, 0})), tripCount}});
 
   builder.continueIn(head);
   builder.terminate(Branch{builder.map({}, [&](const Indices&) { return left({0}) > 0; }), body, exit});
   builder.continueIn(body);
-  // `first` is read in every turn, so the loop must not overwrite it through `a`.
+  // `first` is read in every iteration, so the loop must not overwrite it through `a`.
   const Value grown = builder.map({2}, [&](const Indices& at) { return sum({1 - at[0]}) + a(at) * first(at); });
   const Value fewer = builder.map({1}, [&](const Indices& at) { return left(at) - 1; });
   builder.terminate(Jump{head, {b, a, grown, fewer}});
@@ -151,8 +152,7 @@ TEST_P(ControlFlow, AnAbortEndsTheRun) {
   both.expect({integers(Bool, {0})}, {}, Status::InvalidBranch);
 }
 
-INSTANTIATE_TEST_SUITE_P(, ControlFlow,
-                         testing::Values(Core{"rv32ec", Precision::Q16}, Core{"rv64gc", Precision::Float32}),
+INSTANTIATE_TEST_SUITE_P(, ControlFlow, testing::Values(Machine{"rv32ec", kQ16}, Machine{"rv64gc", kFloat32}),
                          testing::PrintToStringParamName());
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "backend/object/archive.h"
 #include "backend/object/machine_code.h"
+#include "support/algorithms.h"
 #include "tests/backend/assembler.h"
 #include "tests/support/checks.h"
 
@@ -162,7 +163,7 @@ TEST(Encoder, SettlesBranchesThatDependOnEachOther) {
 
 /// The same few bytes over and over, so that it takes no memory.
 ObjectFile objectOfGibibytes(int count) {
-  const auto mebibyte = ir::SharedBytes::owning(Bytes(1 << 20));
+  const auto mebibyte = SharedBytes::owning(Bytes(1 << 20));
   ObjectFile object{Isa::parse("rv64i"), {{".rodata", false, 8}}};
   for (int index = 0; index < count << 10; ++index) object.sections[0].contents.append(mebibyte);
   return object;

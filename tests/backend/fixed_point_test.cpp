@@ -1,5 +1,6 @@
 // Q16.16 as RISC-V code, over its whole range, against long double. Errors are in units of 2^-16.
 // Each test prints the largest that it met; ONNX2RV_SEEDS=32 tries every number from -16 to 16.
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -59,7 +60,11 @@ Reals sweep(int round) {
 class LargestError {
  public:
   void add(Real error, double x, double y = 0) {
-    if (!(error <= error_)) std::tie(error_, x_, y_) = std::tuple(static_cast<double>(error), x, y);
+    if (!(error <= error_)) {
+      error_ = static_cast<double>(error);
+      x_ = x;
+      y_ = y;
+    }
   }
 
   void expectAtMost(double bound, std::string_view what) const {
@@ -73,7 +78,7 @@ class LargestError {
   double y_ = 0;
 };
 
-class FixedPoint : public testing::TestWithParam<Core> {
+class FixedPoint : public testing::TestWithParam<Machine> {
  protected:
   static int rounds() { return std::min(seedCount(1), kDenseStride); }
 
@@ -285,8 +290,8 @@ TEST_P(FixedPoint, Softmax) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, FixedPoint,
-                         testing::Values(Core{"rv32imac", Precision::Q16}, Core{"rv64imac", Precision::Q16},
-                                         Core{"rv32imc_zve32x_zvl128b", Precision::Q16}),
+                         testing::Values(Machine{"rv32imac", kQ16}, Machine{"rv64imac", kQ16},
+                                         Machine{"rv32imc_zve32x_zvl128b", kQ16}),
                          testing::PrintToStringParamName());
 
 /// One contraction with everything that can be fused into it.
@@ -298,7 +303,7 @@ struct Layer {
   double weightSize;
 };
 
-class LargeContractions : public testing::TestWithParam<Core> {
+class LargeContractions : public testing::TestWithParam<Machine> {
  protected:
   static constexpr int64_t kChannels = 5;
 
@@ -390,8 +395,7 @@ TEST_P(LargeContractions, AreRightJustBelowTheLimit) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, LargeContractions,
-                         testing::Values(Core{"rv32imac", Precision::Q16}, Core{"rv64imac", Precision::Q16},
-                                         Core{"rv32ec", Precision::Q16}),
+                         testing::Values(Machine{"rv32imac", kQ16}, Machine{"rv64imac", kQ16}, Machine{"rv32ec", kQ16}),
                          testing::PrintToStringParamName());
 
 }  // namespace

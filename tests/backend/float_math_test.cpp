@@ -1,4 +1,5 @@
 // The float32 functions that the compiler writes out itself. Errors are in units in the last place.
+#include <algorithm>
 #include <bit>
 #include <cfloat>
 #include <cmath>
@@ -32,7 +33,7 @@ double errorOf(double actual, double exact) {
   return std::abs(actual - exact) / std::ldexp(FLT_EPSILON, std::ilogb(std::max<double>(std::abs(exact), FLT_MIN)));
 }
 
-class FloatMath : public testing::TestWithParam<Core> {
+class FloatMath : public testing::TestWithParam<Machine> {
  protected:
   static void expectAccuracy(Op op, double (*exact)(double), double bound) {
     const Dims dims{std::ssize(arguments(0))};
@@ -51,7 +52,10 @@ class FloatMath : public testing::TestWithParam<Core> {
         // Sigmoid divides by an exponential, which is infinite where the quotient would be subnormal.
         if (op == Op::Sigmoid && wanted < FLT_MIN && y[index] == 0) continue;
         const double error = errorOf(y[index], wanted);
-        if (error > largest) std::tie(largest, where) = std::pair(error, x[index]);
+        if (error > largest) {
+          largest = error;
+          where = x[index];
+        }
       }
     }
     fmt::print("largest error of {}: {:.3g}, at {}\n", nameOf(op), largest, where);
@@ -78,8 +82,8 @@ TEST_P(FloatMath, Erf) {
 
 // Soft float has no fused multiply-add, so it rounds more often.
 INSTANTIATE_TEST_SUITE_P(, FloatMath,
-                         testing::Values(Core{"rv64gc", Precision::Float32}, Core{"rv32imac", Precision::Float32},
-                                         Core{"rv64gcv", Precision::Float32}),
+                         testing::Values(Machine{"rv64gc", kFloat32}, Machine{"rv32imac", kFloat32},
+                                         Machine{"rv64gcv", kFloat32}),
                          testing::PrintToStringParamName());
 
 }  // namespace

@@ -1,5 +1,5 @@
 // ISA strings as SDKs, kernels and profiles write them, and the ABIs that go with them.
-#include "backend/isa.h"
+#include "target/isa.h"
 
 #include <array>
 #include <set>
@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "backend/extensions.h"
 #include "backend/machine/opcode.h"
+#include "target/extensions.h"
 #include "tests/support/checks.h"
 
 namespace onnx2rv::tests {

@@ -1,7 +1,9 @@
 // The decoder against GNU as, and the model of a pipeline against sums done by hand.
+#include <algorithm>
+
 #include "backend/machine/pipeline.h"
 
-#include "driver/running/cycle_estimate.h"
+#include "sim/cycle_estimate.h"
 #include "tests/backend/assembler.h"
 #include "tests/support/checks.h"
 
@@ -74,7 +76,7 @@ TEST(Pipeline, ChargesWhatTheManualSays) {
            {"vsetivli zero, 16, e16, m2, ta, ma; vwmacc.vx v4, a0, v2", 5},
            {"vsetivli zero, 16, e32, m4, ta, ma; vle8.v v1, (a0); vsext.vf4 v4, v1", 9},
            {"vsetivli zero, 13, e32, m4, ta, ma; vlse32.v v4, (a0), a1", 14}}) {
-    Pipeline pipeline(isa);
+    Pipeline pipeline(Target{isa});
     for (const BareInstruction& instruction : decode(assembled(text, "rv64gv"), isa)) pipeline.issue(instruction);
     EXPECT_EQ(pipeline.cycle(), cycles) << text;
   }
@@ -86,9 +88,9 @@ TEST(CycleEstimate, CarriesResultsAndSettingsAlongEdges) {
                          {20, assembled("ret", "rv64gv")}},
                         {{std::nullopt, 0, 1}, {0, 1, 1}, {1, 1, 9}, {1, 2, 1}}};
   const Isa isa = Isa::parse("rv64gcv");
-  // The first turn waits for the product, and the others pay for the branch.
-  EXPECT_EQ(driver::estimateEdgeCycles(loop, isa), (std::vector<int64_t>{2, 2 + 4, 2 + 4, 1}));
-  EXPECT_EQ(driver::estimateCycles({.harts = {{}, loop, loop}}, isa), 2 + 10 * 6 + 1);
+  // The first iteration waits for the product, and the others pay for the branch.
+  EXPECT_EQ(sim::estimateEdgeCycles(loop, {isa}), (std::vector<int64_t>{2, 2 + 4, 2 + 4, 1}));
+  EXPECT_EQ(sim::estimateCycles({.harts = {{}, loop, loop}}, {isa}), 2 + 10 * 6 + 1);
 }
 
 }  // namespace

@@ -1,10 +1,11 @@
 // Scalar expressions as RISC-V code: register pairs, soft float, and calls into libgcc and libm.
+#include <algorithm>
 #include <cfloat>
 #include <cmath>
 
 #include "ir/builder.h"
 #include "ir/interpreter.h"
-#include "ir/printer.h"
+#include "ir/text/printer.h"
 #include "tests/support/checks.h"
 #include "tests/support/emulated.h"
 #include "tests/support/random.h"
@@ -147,7 +148,7 @@ class Sheet {
     expected_.emplace_back(term, tolerance);
   }
 
-  void check(const Core& core) && {
+  void check(const Machine& core) && {
     const Function function = std::move(builder_).finish(outputs_);
     const sim::Inference inference = Emulated(function, core).run(inputs_);
     EXPECT_EQ(inference.report.status, static_cast<int>(status_));
@@ -239,7 +240,7 @@ Term randomTerm(Sheet& sheet, Random& random, ElementType type, int depth) {
   return sheet.operation(op, {operand(type), random.oneIn(2) ? leaf() : operand(type)});
 }
 
-class Scalars : public testing::TestWithParam<Core> {
+class Scalars : public testing::TestWithParam<Machine> {
  protected:
   void TearDown() override { std::move(sheet).check(GetParam()); }
 
@@ -339,12 +340,11 @@ TEST_P(Scalars, RandomExpressions) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Scalars,
-                         testing::Values(Core{"rv32imac", Precision::Float32}, Core{"rv32imafc", Precision::Float32},
-                                         Core{"rv32gc_zbb", Precision::Float32}, Core{"rv32ec", Precision::Float32},
-                                         Core{"rv64gc", Precision::Float32}, Core{"rv64i", Precision::Float32},
-                                         Core{"rv64imafc_zba_zbb", Precision::Float32},
-                                         Core{"rv64gcv_zbb", Precision::Float32, 256},
-                                         Core{"rv32imafc_zve32f_zvl128b", Precision::Float32}),
+                         testing::Values(Machine{"rv32imac", kFloat32}, Machine{"rv32imafc", kFloat32},
+                                         Machine{"rv32gc_zbb", kFloat32}, Machine{"rv32ec", kFloat32},
+                                         Machine{"rv64gc", kFloat32}, Machine{"rv64i", kFloat32},
+                                         Machine{"rv64imafc_zba_zbb", kFloat32}, Machine{"rv64gcv_zbb", kFloat32, 256},
+                                         Machine{"rv32imafc_zve32f_zvl128b", kFloat32}),
                          testing::PrintToStringParamName());
 
 }  // namespace

@@ -1,9 +1,9 @@
 // The verifier of schedules, on plans that are wrong on purpose.
-#include "backend/schedule.h"
+#include "backend/schedule/schedule.h"
 
 #include <gtest/gtest.h>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace onnx2rv::tests {
 namespace {
@@ -79,7 +79,7 @@ TEST(ScheduleVerifier, RefusesAWriteOverWhatAnotherHartIsUsing) {
   EXPECT_THROW(verifySchedule(schedule), InternalError);
 }
 
-TEST(ScheduleVerifier, RefusesALoopThatOverwritesWhatItsNextTurnReads) {
+TEST(ScheduleVerifier, RefusesALoopThatOverwritesWhatItsNextIterationReads) {
   const auto writingAt = [](int64_t offset) {
     const Region input = regionAt(0);
     const Region first = regionAt(16);

@@ -1,5 +1,5 @@
 // The whole compiler, from an ONNX model to code in QEMU, against the interpreter.
-#include "ir/printer.h"
+#include "ir/text/printer.h"
 #include "tests/support/checks.h"
 #include "tests/support/emulated.h"
 #include "tests/support/random.h"
@@ -8,14 +8,12 @@
 namespace onnx2rv::tests {
 namespace {
 
-using enum Precision;
-
 struct Batch {
-  Core core;
+  Machine core;
   /// Each core has seeds of its own, so that together they meet more shapes.
   int firstSeed;
   int seeds;
-  backend::Goal goal{};
+  Goal goal{};
   int harts = 1;
 };
 
@@ -34,7 +32,7 @@ TEST_P(RandomGraphs, MatchTheInterpreter) {
   driver::CompileOptions options = core.options();
   options.goal = goal;
   options.harts = harts;
-  const double tolerance = core.precision == Q16 ? 0x1p-12 : 1e-5;
+  const double tolerance = core.precision == kQ16 ? 0x1p-12 : 1e-5;
   for (int seed = firstSeed; seed < firstSeed + seedCount(seeds); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     EXPECT_NO_THROW({
@@ -47,27 +45,26 @@ TEST_P(RandomGraphs, MatchTheInterpreter) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, RandomGraphs,
-                         testing::Values(Batch{{"rv32imac", Q16}, 100'000, 16}, Batch{{"rv64imac", Q16}, 200'000, 16},
-                                         Batch{{"rv32imafc", Float32}, 300'000, 16},
-                                         Batch{{"rv64gc", Float32}, 400'000, 16}, Batch{{"rv32ec", Q16}, 500'000, 4},
-                                         Batch{{"rv64i", Q16}, 600'000, 4}, Batch{{"rv32imc_zba_zbb", Q16}, 700'000, 4},
-                                         Batch{{"rv32imac", Float32}, 800'000, 4},
-                                         Batch{{"rv64gcv", Float32}, 2'000'000, 12},
-                                         Batch{{"rv64gcv", Float32, 256}, 2'100'000, 6, {.ram = true}},
-                                         Batch{{"rv64gcv_zvl256b", Q16, 1024}, 2'200'000, 6},
-                                         Batch{{"rv32imafc_zve32f", Float32, 1024}, 2'300'000, 6, {.size = true}},
-                                         Batch{{"rv32imc_zve32x_zvl128b", Q16}, 2'400'000, 12},
-                                         Batch{{"rv32imc_zve32x_zvl128b", Q16, 256}, 2'500'000, 6},
-                                         Batch{{"rv32imac", Q16}, 900'000, 12, {.ram = true}},
-                                         Batch{{"rv64gc", Float32}, 1'000'000, 12, {.ram = true}},
-                                         Batch{{"rv32imac", Q16}, 1'100'000, 8, {.size = true}},
-                                         Batch{{"rv64gc", Float32}, 1'200'000, 8, {.size = true}},
-                                         Batch{{"rv32imac", Q16}, 2'000'000, 10, {}, 2},
-                                         Batch{{"rv64gc", Float32}, 2'100'000, 10, {}, 3},
-                                         Batch{{"rv32imafc", Float32}, 2'200'000, 10, {}, 4},
-                                         Batch{{"rv32ec", Q16}, 2'300'000, 4, {.ram = true}, 3}),
-                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(
+    , RandomGraphs,
+    testing::Values(Batch{{"rv32imac", kQ16}, 100'000, 16}, Batch{{"rv64imac", kQ16}, 200'000, 16},
+                    Batch{{"rv32imafc", kFloat32}, 300'000, 16}, Batch{{"rv64gc", kFloat32}, 400'000, 16},
+                    Batch{{"rv32ec", kQ16}, 500'000, 4}, Batch{{"rv64i", kQ16}, 600'000, 4},
+                    Batch{{"rv32imc_zba_zbb", kQ16}, 700'000, 4}, Batch{{"rv32imac", kFloat32}, 800'000, 4},
+                    Batch{{"rv64gcv", kFloat32}, 2'000'000, 12},
+                    Batch{{"rv64gcv", kFloat32, 256}, 2'100'000, 6, {.ram = true}},
+                    Batch{{"rv64gcv_zvl256b", kQ16, 1024}, 2'200'000, 6},
+                    Batch{{"rv32imafc_zve32f", kFloat32, 1024}, 2'300'000, 6, {.size = true}},
+                    Batch{{"rv32imc_zve32x_zvl128b", kQ16}, 2'400'000, 12},
+                    Batch{{"rv32imc_zve32x_zvl128b", kQ16, 256}, 2'500'000, 6},
+                    Batch{{"rv32imac", kQ16}, 900'000, 12, {.ram = true}},
+                    Batch{{"rv64gc", kFloat32}, 1'000'000, 12, {.ram = true}},
+                    Batch{{"rv32imac", kQ16}, 1'100'000, 8, {.size = true}},
+                    Batch{{"rv64gc", kFloat32}, 1'200'000, 8, {.size = true}},
+                    Batch{{"rv32imac", kQ16}, 2'000'000, 10, {}, 2}, Batch{{"rv64gc", kFloat32}, 2'100'000, 10, {}, 3},
+                    Batch{{"rv32imafc", kFloat32}, 2'200'000, 10, {}, 4},
+                    Batch{{"rv32ec", kQ16}, 2'300'000, 4, {.ram = true}, 3}),
+    testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace onnx2rv::tests

@@ -8,7 +8,7 @@ namespace onnx2rv::tests {
 namespace {
 
 /// Compares the graph's run with the interpreter's, and says whether it had a kernel of this kind.
-bool checkUsing(std::string_view kind, const RandomGraph& graph, const Core& core, double tolerance) {
+bool checkUsing(std::string_view kind, const RandomGraph& graph, const Machine& core, double tolerance) {
   const driver::Compilation compilation = driver::compile(graph.model, core.options());
   const sim::Inference inference = Emulated(compilation).run(graph.inputs);
   EXPECT_EQ(inference.report.status, 0);
@@ -18,12 +18,12 @@ bool checkUsing(std::string_view kind, const RandomGraph& graph, const Core& cor
 
 TEST(RandomShortcuts, WinogradMatchesTheInterpreter) {
   int seed = 2'000'000;
-  for (const Core& core : {Core{"rv32imac", Precision::Q16}, Core{"rv64imac", Precision::Q16},
-                           Core{"rv32emc_zba_zbb", Precision::Q16}, Core{"rv32imafc", Precision::Float32}}) {
+  for (const Machine& core : {Machine{"rv32imac", kQ16}, Machine{"rv64imac", kQ16}, Machine{"rv32emc_zba_zbb", kQ16},
+                              Machine{"rv32imafc", kFloat32}}) {
     for (const int last = seed + seedCount(2); seed < last; ++seed) {
       SCOPED_TRACE(fmt::format("seed {} on {}", seed, core.march));
-      const double tolerance = core.precision == Precision::Q16 ? 0x1p-12 : 1e-5;
-      EXPECT_TRUE(checkUsing("net_winograd", randomGraphWithLargeConvolution(seed), core, tolerance));
+      const double tolerance = core.precision == kQ16 ? 0x1p-12 : 1e-5;
+      EXPECT_TRUE(checkUsing("_winograd_", randomGraphWithLargeConvolution(seed), core, tolerance));
     }
   }
 }
@@ -33,9 +33,9 @@ TEST(RandomShortcuts, IntegerLayersEqualTheInterpreter) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     const bool forWinograd = seed % 3 == 0;
     const RandomGraph graph = randomIntegerLayer(seed, forWinograd);
-    EXPECT_TRUE(checkUsing("net_packed", graph, {"rv64imac", Precision::Q16}, 0));
+    EXPECT_TRUE(checkUsing("_packed_", graph, {"rv64imac", kQ16}, 0));
     if (forWinograd) {
-      EXPECT_TRUE(checkUsing("net_winograd", graph, {"rv32imc", Precision::Q16}, 0));
+      EXPECT_TRUE(checkUsing("_winograd_", graph, {"rv32imc", kQ16}, 0));
     }
   }
 }

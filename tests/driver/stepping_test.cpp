@@ -1,6 +1,6 @@
 // Device::step, over each of the two links.
-#include "driver/running/target.h"
-#include "driver/workshop/workshop.h"
+#include "backend/link/linker.h"
+#include "sim/connection.h"
 #include "sim/session.h"
 #include "tests/support/checks.h"
 #include "tests/support/random_graph.h"
@@ -34,11 +34,11 @@ TEST(Stepping, GivesTheInterpretersOutputsAndTheCostOfEachLayer) {
   const RandomGraph graph = randomGraph(100'000);
   for (const std::string board : {"qemu-virt", "hifive1-revb"}) {
     SCOPED_TRACE(board);
-    const driver::Workshop workshop(driver::compile(graph.model, {.board = board}));
-    const std::filesystem::path elf = workshop.buildFirmware();
-    const sim::Manifest manifest = sim::readManifest(elf);
-    const driver::Target target = driver::openTarget(elf, manifest, {});
-    Stepper stepper(*target.device);
+    const backend::Linker linker = linkerFor(driver::compile(graph.model, {.board = board}));
+    const std::filesystem::path elf = linker.buildFirmware();
+    const backend::Manifest manifest = backend::readManifest(elf);
+    const sim::Connection connection = sim::openConnection(elf, manifest, {});
+    Stepper stepper(*connection.device);
     stepper.reset();
     const sim::Inference inference = sim::infer(stepper, manifest, {graph.inputs.begin(), graph.inputs.end()});
     EXPECT_TRUE(areClose(inference.outputs, graph.expected, 0x1p-12));

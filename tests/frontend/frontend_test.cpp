@@ -1,9 +1,9 @@
 // Data files, element types and attributes, and a few operators against results worked out from ONNX's definitions.
 #include <cmath>
 
-#include "frontend/files/npy.h"
-#include "frontend/files/tensor_proto.h"
+#include "data/npy.h"
 #include "frontend/importer.h"
+#include "frontend/onnx/tensor_proto.h"
 #include "ir/interpreter.h"
 #include "tests/support/checks.h"
 #include "tests/support/model_maker.h"
@@ -25,34 +25,36 @@ std::string npy(const std::string& header, const std::string& data) {
 TEST(Npy, IsWrittenWithItsDataAligned) {
   std::string header = "{'descr': '<i2', 'fortran_order': False, 'shape': (2,), }";
   header.resize(117, ' ');
-  EXPECT_EQ(serializeNpy({DataType::Int16, Tensor::ofIntegers(ElementType::Int16, {2}, {258, -1})}),
+  EXPECT_EQ(data::serializeNpy({DataType::Int16, Tensor::ofIntegers(ElementType::Int16, {2}, {258, -1})}),
             npy(header + '\n', "\2\1\xff\xff"));
 }
 
 TEST(Npy, IsReadInEitherByteOrderAndFortranOrder) {
-  const TypedTensor big = parseNpy(npy("{'descr': '>u2', 'fortran_order': False, 'shape': (1L, 2L), }", "\1\2\0\3"s));
+  const TypedTensor big =
+      data::parseNpy(npy("{'descr': '>u2', 'fortran_order': False, 'shape': (1L, 2L), }", "\1\2\0\3"s));
   EXPECT_EQ(big.type, DataType::UInt16);
   EXPECT_EQ(big.values.dims(), (Dims{1, 2}));
   EXPECT_EQ(big.values.reals(), (Reals{258, 3}));
-  EXPECT_EQ(parseNpy(npy("{'descr': '|i1', 'fortran_order': True, 'shape': (2, 3), }", "\1\2\3\4\5\6")).values.reals(),
-            (Reals{1, 3, 5, 2, 4, 6}));
+  EXPECT_EQ(
+      data::parseNpy(npy("{'descr': '|i1', 'fortran_order': True, 'shape': (2, 3), }", "\1\2\3\4\5\6")).values.reals(),
+      (Reals{1, 3, 5, 2, 4, 6}));
 }
 
 TEST(Npy, SaysWhatIsWrongWithAFile) {
   const auto refuses = [](std::string_view words, const std::string& contents) {
-    return failsWith(words, [&] { parseNpy(contents); });
+    return failsWith(words, [&] { data::parseNpy(contents); });
   };
   EXPECT_TRUE(refuses("not plain numbers", npy("{'descr': '|O', 'fortran_order': False, 'shape': (), }", "")));
   EXPECT_TRUE(refuses("has no shape", npy("{'descr': '<f4', 'fortran_order': False}", "")));
   EXPECT_TRUE(refuses("not a list of numbers", npy("{'descr': '<f4', 'fortran_order': False, 'shape': (n,)}", "")));
-  const std::string whole = serializeNpy({DataType::Float32, Tensor::ofReals(ElementType::Float32, {2}, {1, 2})});
+  const std::string whole = data::serializeNpy({DataType::Float32, Tensor::ofReals(ElementType::Float32, {2}, {1, 2})});
   for (size_t length = 0; length < whole.size(); ++length)
-    EXPECT_THROW(parseNpy(whole.substr(0, length)), UserError) << length;
+    EXPECT_THROW(data::parseNpy(whole.substr(0, length)), UserError) << length;
 }
 
 TEST(TensorFiles, KeepEveryTypeAndShape) {
   for (int number = 1; number <= static_cast<int>(DataType::Int2); ++number) {
-    const DataTypeFacts& facts = factsOf(static_cast<DataType>(number));
+    const ir::DataTypeFacts& facts = factsOf(static_cast<DataType>(number));
     if (!facts.held) continue;
     for (const Dims& dims : {Dims{}, Dims{0, 2}, Dims{3, 1}}) {
       SCOPED_TRACE(fmt::format("{} {}", facts.name, ir::toString(dims)));
@@ -62,12 +64,12 @@ TEST(TensorFiles, KeepEveryTypeAndShape) {
       const TypedTensor fromProto = parseTensorProto(serializeTensorProto("x", tensor), {}).typed();
       EXPECT_EQ(fromProto.type, facts.type);
       EXPECT_TRUE(isClose(fromProto.values, tensor.values, 0));
-      EXPECT_TRUE(isClose(parseNpy(serializeNpy(tensor)).values, tensor.values, 0));
+      EXPECT_TRUE(isClose(data::parseNpy(data::serializeNpy(tensor)).values, tensor.values, 0));
     }
   }
 }
 
-const NarrowFloat& formatOf(DataType type) { return factsOf(type).narrowFloat.value(); }
+const ir::NarrowFloat& formatOf(DataType type) { return factsOf(type).narrowFloat.value(); }
 
 TEST(NarrowFloats, HaveTheRangesOfTheirSpecifications) {
   using enum DataType;
@@ -94,9 +96,9 @@ TEST(NarrowFloats, HaveTheRangesOfTheirSpecifications) {
 
 TEST(NarrowFloats, KeepEveryPatternAndRoundTiesToEven) {
   for (int number = 1; number <= static_cast<int>(DataType::Int2); ++number) {
-    const DataTypeFacts& facts = factsOf(static_cast<DataType>(number));
+    const ir::DataTypeFacts& facts = factsOf(static_cast<DataType>(number));
     for (uint32_t bits = 0; facts.narrowFloat && bits < 1U << facts.bits; ++bits) {
-      const NarrowFloat& format = *facts.narrowFloat;
+      const ir::NarrowFloat& format = *facts.narrowFloat;
       const double value = format.decode(bits);
       if (std::isnan(value)) continue;
       ASSERT_EQ(format.encode(value), bits) << facts.name;

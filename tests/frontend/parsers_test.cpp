@@ -4,21 +4,21 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "frontend/files/model_file.h"
-#include "frontend/files/tensor_file.h"
-#include "frontend/files/tensor_proto.h"
+#include "data/tensor_file.h"
 #include "frontend/importer.h"
-#include "ir/error.h"
-#include "ir/printer.h"
+#include "frontend/onnx/model_file.h"
+#include "frontend/onnx/tensor_proto.h"
+#include "ir/text/printer.h"
+#include "support/error.h"
 #include "tests/support/model_dump.h"
 
 namespace onnx2rv::tests::parsers {
 namespace {
 
 using namespace std::string_literals;
-using frontend::DataType;
 using frontend::Model;
 using frontend::Parser;
+using ir::DataType;
 using Integers = std::vector<int64_t>;
 
 std::string varint(uint64_t value) {
@@ -43,7 +43,7 @@ std::string withExtra(const std::string& fields) { return withWeight(DataType::F
 class EachParser : public testing::TestWithParam<Parser> {
  protected:
   static Model parse(const std::string& bytes) {
-    return frontend::parseModel(ir::SharedBytes::owning(bytes), "no such folder", GetParam());
+    return frontend::parseModel(SharedBytes::owning(bytes), "no such folder", GetParam());
   }
   static ir::Tensor weight(DataType type, const std::string& fields) {
     return parse(withWeight(type, fields)).graph.initializers.at(0).values.value();
@@ -191,7 +191,7 @@ TEST(OwnParser, LeavesWeightsWhereTheyLieAndKeepsThemAlive) {
   for (const int field : {4, 9}) {
     for (const std::string& name : {"a"s, "ab"s, "abc"s, "abcd"s}) {
       const std::string bytes = withWeight(DataType::Float32, nested(8, name) + nested(field, kFloatTwo));
-      ir::SharedBytes contents = ir::SharedBytes::owning(bytes);
+      SharedBytes contents = SharedBytes::owning(bytes);
       const std::byte* const place = contents.view().data() + bytes.find(kFloatTwo);
       const Model model = frontend::parseModel(std::move(contents), {}, Parser::Own);
       const ir::Tensor& values = model.graph.initializers.at(0).values.value();
@@ -202,8 +202,8 @@ TEST(OwnParser, LeavesWeightsWhereTheyLieAndKeepsThemAlive) {
 }
 
 TEST(TensorProto, IsWrittenAsProtobufWould) {
-  const frontend::TypedTensor tensor{DataType::Int8,
-                                     ir::Tensor::ofIntegers(ir::ElementType::Int8, {1, 200}, Integers(200, 'a'))};
+  const ir::TypedTensor tensor{DataType::Int8,
+                               ir::Tensor::ofIntegers(ir::ElementType::Int8, {1, 200}, Integers(200, 'a'))};
   const std::string head = "\x08\1\x08\xc8\1\x10\3";
   const std::string data = "\x4a\xc8\1" + std::string(200, 'a');
   EXPECT_EQ(frontend::serializeTensorProto("x", tensor), head + "\x42\1x" + data);
@@ -223,7 +223,7 @@ frontend::ImportOptions optionsFor(const Model& model, const std::filesystem::pa
     const frontend::ValueInfo& input = model.graph.inputs[index];
     const auto data = path.parent_path() / fmt::format("test_data_set_0/input_{}.pb", index);
     if (input.type != DataType::Undefined && exists(data))
-      options.dataShapes[input.name] = frontend::readTensorFile(data).typed().values.dims();
+      options.dataShapes[input.name] = data::readTensorFile(data).typed().values.dims();
   }
   return options;
 }

@@ -12,10 +12,10 @@ foreach(source ${sources})
   else()
     add_library(${name} OBJECT EXCLUDE_FROM_ALL ${source})
   endif()
-  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/runtime)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
   # Most need neither the driver nor the backend, which take long to build.
   file(STRINGS ${source} needs_driver REGEX "#include \"driver/")
-  target_link_libraries(${name} PRIVATE $<$<BOOL:${needs_driver}>:driver> frontend sim
+  target_link_libraries(${name} PRIVATE $<$<BOOL:${needs_driver}>:driver> data sim
     $<TARGET_NAME_IF_EXISTS:onnx_schema>)
   add_dependencies(fuzzers ${name})
 endforeach()

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace onnx2rv::fuzz {
 

@@ -1,13 +1,13 @@
 // PNG and JPEG files, and their resizing.
-#include "frontend/files/image.h"
+#include "data/image.h"
 #include "tests/fuzz/input_forms.h"
 
 namespace onnx2rv::fuzz {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NOLINT(readability-identifier-naming)
   return feed(data, size, [](std::string_view contents) {
-    frontend::Notes notes;
-    parseImage(contents, inputFormFor(contents), {{0.5}, {0.25}}, notes);
+    data::Notes notes;
+    data::parseImage(contents, inputFormFor(contents), {{0.5}, {0.25}}, notes);
   });
 }
 

@@ -1,11 +1,11 @@
 // From a model's bytes to optimised IR.
 #include <cstring>
 
-#include "frontend/files/foreign_formats.h"
-#include "frontend/files/model_file.h"
 #include "frontend/importer.h"
+#include "frontend/onnx/foreign_formats.h"
+#include "frontend/onnx/model_file.h"
 #include "ir/passes/passes.h"
-#include "ir/quantization/quantization.h"
+#include "ir/quantization/calibration.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/model_mutator.h"
 
@@ -26,8 +26,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     if (frontend::foreignFormatOf(bytes)) return;
     // Instrumented code is some fifty times slower, so work that the real allowance permits would look like a hang.
     constexpr double kShareOfAllowance = 1.0 / 128;
-    const frontend::Model model = frontend::parseModel(ir::SharedBytes::owning(std::string(bytes)), "no such folder");
-    ir::optimize(ir::withPortGrids(frontend::importModel(model, {.shareOfAllowance = kShareOfAllowance}).function));
+    const frontend::Model model = frontend::parseModel(SharedBytes::owning(std::string(bytes)), "no such folder");
+    ir::runPhase(ir::Phase::Optimize, frontend::importModel(model, {.shareOfAllowance = kShareOfAllowance}).function);
   });
 }
 

@@ -1,11 +1,12 @@
 // Changes a model in ways that leave it a protobuf message, so that a fuzzer's inputs get past the parser.
 #pragma once
 
+#include <algorithm>
 #include <climits>
 #include <cmath>
 #include <random>
 
-#include "frontend/registry.h"
+#include "frontend/operators/registry.h"
 #include "onnx.pb.h"
 
 namespace onnx2rv::fuzz {
@@ -107,7 +108,7 @@ class ModelMutator {
       if (raw.size() >= sizeof value)
         std::memcpy(raw.data() + below(raw.size() / sizeof value) * sizeof value, &value, sizeof value);
     };
-    tensor.data_type() == static_cast<int>(frontend::DataType::Float32) ? overwrite(real()) : overwrite(integer());
+    tensor.data_type() == static_cast<int>(ir::DataType::Float32) ? overwrite(real()) : overwrite(integer());
   }
 
   /// Keeps the data as long as the new shape needs, where that is short.
@@ -115,7 +116,7 @@ class ModelMutator {
     constexpr double kLongest = 4096;
     oneIn(3) ? tensor.set_data_type(elementType()) : mutate(*tensor.mutable_dims());
     try {
-      double bits = frontend::factsOf(static_cast<frontend::DataType>(tensor.data_type())).bits;
+      double bits = ir::factsOf(static_cast<ir::DataType>(tensor.data_type())).bits;
       for (const int64_t extent : tensor.dims()) bits *= static_cast<double>(extent);
       if (bits >= 0 && bits <= 8 * kLongest) tensor.mutable_raw_data()->resize(std::lround(std::ceil(bits / 8)));
     } catch (const UserError&) {

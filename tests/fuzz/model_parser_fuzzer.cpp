@@ -1,9 +1,9 @@
 // The own parser against protobuf's: they must accept the same bytes, and make the same model or the same error of
 // them.
-#include "frontend/files/wire/conversion.h"
-#include "frontend/files/wire/own_parser.h"
-#include "frontend/files/wire/protobuf_parser.h"
-#include "frontend/files/wire/survey.h"
+#include "frontend/onnx/conversion.h"
+#include "frontend/onnx/own_parser.h"
+#include "frontend/onnx/protobuf_parser.h"
+#include "frontend/onnx/size_check.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/model_dump.h"
 

@@ -1,13 +1,13 @@
 // NumPy's .npy files, and their conversion to an input's type.
-#include "frontend/files/npy.h"
-#include "frontend/files/tensor_file.h"
+#include "data/npy.h"
+#include "data/tensor_file.h"
 #include "tests/fuzz/input_forms.h"
 
 namespace onnx2rv::fuzz {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NOLINT(readability-identifier-naming)
   return feed(data, size, [](std::string_view contents) {
-    convertData(frontend::parseNpy(contents).values, inputFormFor(contents).type);
+    convertData(data::parseNpy(contents).values, inputFormFor(contents).type);
   });
 }
 

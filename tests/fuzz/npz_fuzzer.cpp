@@ -1,12 +1,12 @@
 // NumPy's .npz archives.
-#include "frontend/files/npz.h"
+#include "data/npz.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace onnx2rv::fuzz {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NOLINT(readability-identifier-naming)
   return feed(data, size, [](std::string_view contents) {
-    for (const frontend::NpzMember& member : frontend::listNpz(contents)) member.unpack();
+    for (const data::NpzMember& member : data::listNpz(contents)) member.unpack();
   });
 }
 

@@ -72,6 +72,7 @@ def main(folder):
     seeds += [("importer", path.parent.name, path.read_bytes()) for path in ROOT.glob("models/*/model.onnx")]
     seeds += [("model_parser", name, contents) for target, name, contents in seeds if target == "importer"]
     seeds += [("board_file", path.parent.name, path.read_bytes()) for path in ROOT.glob("runtime/boards/*/board.json")]
+    seeds += [("ir_text", path.stem, path.read_bytes()) for path in ROOT.glob("tests/ir_text/*/*.ir")]
     for target, name, contents in seeds:
         if len(contents) <= LARGEST:
             (folder / target).mkdir(exist_ok=True)

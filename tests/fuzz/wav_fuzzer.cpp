@@ -1,13 +1,13 @@
 // WAV files.
-#include "frontend/files/wav.h"
+#include "data/wav.h"
 #include "tests/fuzz/input_forms.h"
 
 namespace onnx2rv::fuzz {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NOLINT(readability-identifier-naming)
   return feed(data, size, [](std::string_view contents) {
-    frontend::Notes notes;
-    parseWav(contents, inputFormFor(contents), notes);
+    data::Notes notes;
+    data::parseWav(contents, inputFormFor(contents), notes);
   });
 }
 

@@ -1,4 +1,6 @@
 // Folding in bulk gives the interpreter's very bits.
+#include <algorithm>
+
 #include "ir/bulk.h"
 
 #include <gtest/gtest.h>

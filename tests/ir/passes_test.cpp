@@ -4,7 +4,7 @@
 #include "frontend/importer.h"
 #include "ir/builder.h"
 #include "ir/interpreter.h"
-#include "ir/printer.h"
+#include "ir/text/printer.h"
 #include "ir/verifier.h"
 #include "tests/support/checks.h"
 #include "tests/support/model_maker.h"
@@ -16,7 +16,9 @@ namespace {
 
 using namespace ir;
 using enum ElementType;
-using Pass = Function (*)(Function);
+using Rewrite = Function (*)(Function);
+
+Function optimize(Function function) { return runPhase(Phase::Optimize, std::move(function)); }
 
 constexpr double kTolerance = 5e-6;
 
@@ -34,7 +36,7 @@ class Passes : public testing::Test {
  protected:
   Function imported(const Names& outputs) const { return frontend::importModel(maker.model(outputs), {}).function; }
 
-  Function expectOutline(const Function& before, Pass pass, std::string_view outline) {
+  Function expectOutline(const Function& before, Rewrite pass, std::string_view outline) {
     Function after = removeDeadCode(pass(before));
     verify(after);
     EXPECT_EQ(outlineOf(after), outline) << toText(after);
@@ -152,7 +154,7 @@ TEST_F(Passes, EachAloneKeepsTheMeaningOfRandomGraphs) {
     const RandomGraph graph = randomGraph(seed);
     const Function before = frontend::importModel(graph.model, {}).function;
     int index = 0;
-    for (const Pass pass :
+    for (const Rewrite pass :
          {foldConstants, foldViews, chooseLayout, foldBatchNormalization, fuseEpilogues, fuseNests, optimize}) {
       const Function after = removeDeadCode(pass(before));
       verify(after);

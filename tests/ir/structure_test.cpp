@@ -1,8 +1,10 @@
 // Addresses, the verifier, the text form and the packer, against literal expectations.
+#include <algorithm>
+
 #include "ir/builder.h"
 #include "ir/linear.h"
 #include "ir/memory/packer.h"
-#include "ir/printer.h"
+#include "ir/text/printer.h"
 #include "ir/verifier.h"
 #include "tests/support/checks.h"
 #include "tests/support/random.h"
@@ -143,7 +145,8 @@ TEST_F(Sample, TheVerifierChecksContractions) {
 }
 
 TEST_F(Sample, HasATextForm) {
-  EXPECT_EQ(toText(function), R"(input "x": float32[1, 3, 3, 2]
+  EXPECT_EQ(toText(function), R"(version 1
+input "x": float32[1, 3, 3, 2]
 input "flag": bool[]
 output "y": float32[3]
 constant @0: float32[1, 1, 4] = {1, 2, 3, 0.5}

@@ -1,5 +1,7 @@
 #include "tests/support/checks.h"
 
+#include <algorithm>
+
 #include "driver/running/comparison.h"
 
 namespace onnx2rv::tests {

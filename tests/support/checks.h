@@ -6,8 +6,8 @@
 #include <functional>
 #include <string_view>
 
-#include "ir/error.h"
 #include "ir/tensor.h"
+#include "support/error.h"
 
 namespace onnx2rv::tests {
 

@@ -1,5 +1,9 @@
 #include "tests/support/emulated.h"
 
+#include <algorithm>
+
+#include "driver/description.h"
+#include "driver/fitting.h"
 #include "ir/verifier.h"
 #include "sim/qemu.h"
 
@@ -8,55 +12,36 @@ namespace {
 
 constexpr double kTimeoutSeconds = 120;
 
-std::vector<sim::TensorDescription> describe(const std::vector<backend::Slot>& slots) {
-  std::vector<sim::TensorDescription> tensors;
-  tensors.reserve(slots.size());
-  for (const backend::Slot& slot : slots) {
-    tensors.push_back({slot.port.name, slot.port.dims, std::string(nameOf(slot.port.type)), slot.storage,
-                       slot.storage != slot.port.type, slot.offset, slot.bytes, slot.lengthOffsets});
-  }
-  return tensors;
-}
-
-driver::Compilation compileFunction(const ir::Function& function, const Core& core) {
+driver::Compilation compileFunction(const ir::Function& function, const Machine& core) {
   ir::verify(function);
-  const backend::Isa isa = backend::Isa::parse(core.march);
-  backend::Program program = backend::generateProgram(function, {isa, core.precision});
-  sim::Manifest manifest{.name = "net",
-                         .board = "qemu-virt",
-                         .march = core.march,
-                         .mabi = std::string(isa.abi().name),
-                         .precision = core.precision == Precision::Q16 ? "q16" : "f32",
-                         .arenaBytes = program.arenaBytes,
-                         .stackBytes = program.stackBytes,
-                         .inputs = describe(program.inputs),
-                         .outputs = describe(program.outputs)};
-  return {function, std::move(program), std::move(manifest), {}, driver::findBoard("qemu-virt")};
+  const Board board = findBoard("qemu-virt");
+  return driver::generateToFit(driver::asModel(function), board, codeOptionsFor(board, core.options()), core.options())
+      .compilation;
 }
 
 }  // namespace
 
-std::ostream& operator<<(std::ostream& stream, const Core& core) {
-  return stream << core.march << (core.precision == Precision::Q16 ? "_q16" : "_f32")
+std::ostream& operator<<(std::ostream& stream, const Machine& core) {
+  return stream << core.march << "_" << core.precision
                 << (core.vectorBits > 0 ? fmt::format("_vlen{}", core.vectorBits) : "");
 }
 
-Emulated::Emulated(const driver::Compilation& compilation, int vectorBits) : workshop_(compilation) {
-  const backend::Isa isa = compilation.program.module.isa();
-  device_ = sim::startQemu(workshop_.buildFirmware(),
+Emulated::Emulated(const driver::Compilation& compilation, int vectorBits) : linker_(linkerFor(compilation)) {
+  const Isa isa = compilation.program.module.isa();
+  device_ = sim::startQemu(linker_.buildFirmware(),
                            {compilation.board.name == "linux" ? sim::Platform::Linux : sim::Platform::Virt, isa.xlen(),
                             [isa](std::string_view extension) { return isa.has(extension); }, kTimeoutSeconds,
                             std::max(vectorBits, 8 * isa.vectorBytes()), compilation.manifest.harts});
 }
 
-Emulated::Emulated(const ir::Function& function, const Core& core)
+Emulated::Emulated(const ir::Function& function, const Machine& core)
     : Emulated(compileFunction(function, core), core.vectorBits) {}
 
 sim::Inference Emulated::run(const std::vector<ir::Tensor>& inputs) {
   // This byte makes a huge number in every format.
-  device_->write(0, Bytes(workshop_.manifest().arenaBytes, std::byte{0x7b}));
+  device_->write(0, Bytes(linker_.manifest().arenaBytes, std::byte{0x7b}));
   device_->reset();
-  return sim::infer(*device_, workshop_.manifest(), {inputs.begin(), inputs.end()});
+  return sim::infer(*device_, linker_.manifest(), {inputs.begin(), inputs.end()});
 }
 
 }  // namespace onnx2rv::tests

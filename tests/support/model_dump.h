@@ -3,7 +3,7 @@
 
 #include <bit>
 
-#include "frontend/model.h"
+#include "frontend/graph/model.h"
 
 namespace onnx2rv::tests {
 
@@ -25,7 +25,7 @@ class ModelDump {
 
   void add(int64_t number) { text_.append(std::to_string(number)).append(" "); }
   void add(double real) { add(std::bit_cast<int64_t>(real)); }
-  void add(frontend::DataType type) { add(static_cast<int64_t>(type)); }
+  void add(ir::DataType type) { add(static_cast<int64_t>(type)); }
   void add(std::string_view text) {
     add(std::ssize(text));
     text_ += text;

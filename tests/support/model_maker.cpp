@@ -2,7 +2,7 @@
 
 namespace onnx2rv::tests {
 
-std::string ModelMaker::input(const ir::Dims& dims, frontend::DataType type) {
+std::string ModelMaker::input(const ir::Dims& dims, ir::DataType type) {
   std::vector<frontend::Dimension> shape;
   for (const int64_t length : dims) shape.push_back({length});
   model_.graph.inputs.push_back({newName(), type, shape});
@@ -10,7 +10,7 @@ std::string ModelMaker::input(const ir::Dims& dims, frontend::DataType type) {
 }
 
 std::string ModelMaker::constant(const ir::Tensor& values) {
-  model_.graph.initializers.push_back({newName(), frontend::dataTypeOf(values.type()), values});
+  model_.graph.initializers.push_back({newName(), ir::dataTypeOf(values.type()), values});
   return model_.graph.initializers.back().name;
 }
 
@@ -33,7 +33,7 @@ Names ModelMaker::nodeWithOutputs(size_t count, const std::string& opType, const
 
 frontend::Model ModelMaker::model(const Names& outputs) const {
   frontend::Model model = model_;
-  for (const std::string& name : outputs) model.graph.outputs.push_back({name, frontend::DataType::Float32});
+  for (const std::string& name : outputs) model.graph.outputs.push_back({name, ir::DataType::Float32});
   return model;
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "frontend/model.h"
+#include "frontend/graph/model.h"
 
 namespace onnx2rv::tests {
 
@@ -15,7 +15,7 @@ class ModelMaker {
  public:
   explicit ModelMaker(int64_t opset = 20) : model_{{}, {{"", opset}}} {}
 
-  std::string input(const ir::Dims& dims, frontend::DataType type = frontend::DataType::Float32);
+  std::string input(const ir::Dims& dims, ir::DataType type = ir::DataType::Float32);
   std::string constant(const ir::Tensor& values);
   std::string integers(const std::vector<int64_t>& values);
   std::string node(const std::string& opType, const Names& inputs, std::vector<frontend::Attribute> attributes = {});

@@ -1,5 +1,6 @@
 #include "tests/support/random.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 

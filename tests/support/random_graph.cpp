@@ -5,6 +5,8 @@
 
 #include "frontend/importer.h"
 #include "ir/interpreter.h"
+#include "support/algorithms.h"
+#include "support/rounding.h"
 #include "tests/support/model_maker.h"
 #include "tests/support/random.h"
 
@@ -63,7 +65,7 @@ class Generator {
     const bool signedInput = random_.oneIn(2);
     const bool signedWeights = random_.oneIn(2);
     inputs_.push_back(bytes(dims, signedInput));
-    Names inputs{maker_.input(dims, signedInput ? frontend::DataType::Int8 : frontend::DataType::UInt8)};
+    Names inputs{maker_.input(dims, signedInput ? ir::DataType::Int8 : ir::DataType::UInt8)};
     Dims weightDims{dims[1], random_.between(24, 37)};
     std::vector<Attribute> attributes;
     if (isConvolution) {

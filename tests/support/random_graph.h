@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "frontend/model.h"
+#include "frontend/graph/model.h"
 
 namespace onnx2rv::tests {
 

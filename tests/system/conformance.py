@@ -23,7 +23,7 @@ def main():
         help="run the listed passing cases with vectors on, in registers of this many bits; each must pass",
     )
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
-    parser.add_argument("--write", action="store_true", help="renew docs/operators.md and the passing cases")
+    parser.add_argument("--write", action="store_true", help="renew docs/reference/operators.md and the passing cases")
     arguments = parser.parse_args()
     if arguments.write and (arguments.pattern or arguments.target or arguments.vlen):
         parser.error("--write needs all the cases, without vectors")

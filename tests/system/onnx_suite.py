@@ -35,7 +35,7 @@ def passing_cases():
 
 
 def allowed_error(expected, data_type, target):
-    """docs/operators.md gives the reasons."""
+    """docs/reference/operators.md gives the reasons."""
     size = np.abs(np.nan_to_num(expected, nan=0, posinf=0, neginf=0))
     peak = size.max(initial=0)
     # ONNX's own figures, with the rounding of a sum in float32 at the scale of its largest term.

@@ -125,4 +125,4 @@ def write_results(f32, q16):
         share=fixed / len(floats),
         rows="\n".join(table_row(operator, cases[operator], supported, f32, q16) for operator in sorted(cases)),
     )
-    (product.ROOT / "docs/operators.md").write_text(page)
+    (product.ROOT / "docs/reference/operators.md").write_text(page)

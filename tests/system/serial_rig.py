@@ -20,7 +20,7 @@ UART_RECEIVE_CONTROL = 0x1001300C
 
 
 def frame(kind, sequence, offset=0, size=0, data=None):
-    """As docs/serial.md describes it."""
+    """As docs/reference/formats.md describes it."""
     header = struct.pack("<BBHII", kind, 1, size if data is None else len(data), sequence, offset)
     body = header + struct.pack("<I", zlib.crc32(header))
     if data is not None:

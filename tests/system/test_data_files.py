@@ -4,6 +4,7 @@ import functools
 import io
 import struct
 import tempfile
+import uuid
 import wave
 import zipfile
 import zlib
@@ -99,7 +100,7 @@ SPELLINGS = [
     ("Größe\r\na;b;c\r\n" + SEMICOLONS).encode("cp1252"),
     SEMICOLONS.replace(";", "\t").encode("utf-16"),
     SEMICOLONS.replace(";", "  "),
-    CLEAN.encode("utf-16-be"),
+    ("\ufeff" + CLEAN).encode("utf-16-be"),
     CLEAN.encode("utf-32"),
     CLEAN.replace(",", ", ").replace("-", "\u2212"),
     '"0,5","-1,25","3"\n"4","0,005","-600,75"\n',
@@ -144,6 +145,8 @@ def test_tables_as_people_save_them(elf_of, tmp_path):
         ("a,b,c\n", "no row of numbers"),
         ("1,2,1e999\n", '"1e999"'),
         ("", "empty"),
+        (CLEAN.encode("utf-16-be"), "encoding"),
+        ("1,2,3\n4,\uff15,6\n".encode("shift_jis"), "encoding"),
     ],
 )
 def test_a_doubtful_table_is_refused(elf_of, tmp_path, text, words):
@@ -254,10 +257,16 @@ def pcm_of(sound, width):
     return buffer.getvalue()
 
 
-def float_wav_of(sound, code=3):
+IEEE_FLOAT = uuid.UUID("00000003-0000-0010-8000-00aa00389b71")
+
+
+def float_wav_of(sound, subformat=IEEE_FLOAT):
     """In the extensible form, with a chunk of odd length, and with the sizes that a pipe leaves."""
     block = 4 * sound.shape[1]
-    form = struct.pack("<HHIIHHHHIH14x", 0xFFFE, sound.shape[1], 16000, 16000 * block, block, 32, 22, 32, 0, code)
+    form = (
+        struct.pack("<HHIIHHHHI", 0xFFFE, sound.shape[1], 16000, 16000 * block, block, 32, 22, 32, 0)
+        + subformat.bytes_le
+    )
     head = b"RIFF\xff\xff\xff\xffWAVEfmt \x28\0\0\0" + form + b"LIST\1\0\0\0x\0data\xff\xff\xff\xff"
     return head + sound.astype("<f4").tobytes()
 
@@ -278,6 +287,21 @@ def test_sound_is_cut_into_frames(elf_of, tmp_path):
     np.testing.assert_array_equal(actual[0], np.pad(sound[:5, 0], (0, 11)))
     assert "silence" in notes
     assert_refused(call("run", elf_of("float[1,3,4]"), "--input", stereo), "MFCC")
+
+
+def test_sound_in_mu_law(elf_of, tmp_path):
+    """The codes and their 16-bit levels are from ITU-T G.711."""
+    form = struct.pack("<HHIIHH", 7, 1, 8000, 8000, 1, 8)
+    codes = bytes([0xFF, 0x80, 0x00, 0xFE]) * 4
+    contents = b"RIFF\x34\0\0\0WAVEfmt \x10\0\0\0" + form + b"data\x10\0\0\0" + codes
+    actual, _ = output_of(elf_of("float[1,16]"), "--input", written(tmp_path / "law.wav", contents))
+    np.testing.assert_array_equal(actual[0] * 32768, [0, 32124, -32124, 8] * 4)
+
+
+def test_class_names_in_another_encoding_are_refused(elf_of, tmp_path):
+    names = written(tmp_path / "names.txt", "Bär\nKatze\nHund\n".encode("cp1252"))
+    arguments = ["--input", written(tmp_path / "x.csv", CLEAN), "--top", 1, "--classes", names]
+    assert_refused(call("run", elf_of(ROW), *arguments), "names.txt", "encoding")
 
 
 def test_a_folder_is_read_in_natural_order(elf_of, tmp_path):
@@ -335,7 +359,7 @@ BAD_FILES = {
     "cmyk.jpg": (encoded("JPEG", photo().convert("CMYK")), "RGB"),
     "webp.jpg": (encoded("WEBP"), "WebP"),
     "short.wav": (pcm_of(np.zeros((40, 1)), 2)[:-9], "cut short"),
-    "law.wav": (float_wav_of(np.zeros((40, 1)), code=7), "PCM"),
+    "unknown.wav": (float_wav_of(np.zeros((40, 1)), uuid.UUID(int=7)), "PCM"),
     "odd.bin": (bytes(65), "64 bytes of float32"),
     "records.npy": (npy_of(np.zeros(16, [("a", "f4")])), "records"),
     "pointer.npy": (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),

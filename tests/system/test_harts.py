@@ -59,6 +59,18 @@ def test_every_kind_of_layer_matches_the_reference(harts):
     assert_matches_reference(model, feeds, "--harts", harts)
 
 
+@pytest.mark.parametrize("rows", [1, 19, 100])
+def test_harts_share_rows_whose_number_has_a_range(rows):
+    model = model_of("(float[n, 40] x) => (float[] y) { y = MatMul(x, w) }", w=floats(40, 30, scale=0.2))
+    assert_matches_reference(model, {"x": floats(rows, 40)}, "--dim", "n=1..100", "--harts", 3)
+
+
+@needs_system_plugins
+def test_rows_whose_number_has_a_range_are_balanced():
+    model = model_of("(float[n, 40] x) => (float[] y) { y = MatMul(x, w) }", w=floats(40, 30, scale=0.2))
+    assert busiest_share(model, {"x": floats(96, 40)}, 3, "--dim", "n=1..100") < 0.4
+
+
 def test_int8_does_not_depend_on_the_harts(tmp_path):
     model, feeds = layers()
     options = ["--precision", "int8"]

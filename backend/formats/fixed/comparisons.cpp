@@ -1,5 +1,6 @@
 #include "backend/formats/fixed/comparisons.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace onnx2rv::backend::fixed {
@@ -39,7 +40,7 @@ Expr compareSettled(Op op, const Fixed& a, const Fixed& b) {
   return x.isClipped() || y.isClipped() ? compareClipped(op, x, y) : apply(op, {x.bits, y.bits});
 }
 
-/// With no more fraction bits than a wide number has, but zero only if it was.
+/// Returns `x` with no more fraction bits than a wide number has, but zero only if it was.
 Fixed keepingSign(const Fixed& x) {
   if (x.fraction <= kWideFraction) return x;
   const Expr bits = wide(rescaled(x, kWideFraction).bits);

@@ -7,12 +7,12 @@
 
 namespace onnx2rv::backend::fixed {
 
-/// For any core: `mulh` and `add`, on inputs shifted up by the headroom that their largest leaves at run time.
+/// This serves any core, with `mulh` and `add` on inputs that are shifted up by the headroom that their largest leaves.
 /// `inputIsNonNegative` only saves instructions; a wrong claim would cost precision, never correctness.
 std::unique_ptr<Arithmetic> makeHeadroomArithmetic(Module& module, const ir::Contraction& contraction,
                                                    const ir::Value& result, bool inputIsNonNegative, Width width);
 
-/// For RV64 with constant weights: `mul` and `add` in 64 bits, exactly.
+/// This serves RV64 with constant weights, with an exact `mul` and `add` in 64 bits.
 std::unique_ptr<Arithmetic> makeWideArithmetic(const ir::Contraction& contraction);
 
 /// The most fraction bits, up to `most`, with which the constant weights of every output sum to under 2^31 in
@@ -23,7 +23,7 @@ int weightFraction(const ir::Contraction& contraction, int most);
 /// linear model has such weights where its features are of very different sizes.
 bool spansManyScales(const ir::Tensor& reals);
 
-/// Each output's bias, or zeros; and the most fraction bits with which all of them stay under 2^bits.
+/// These return each output's bias, or zeros, and the most fraction bits with which all of them stay under 2^bits.
 std::vector<double> biasesOf(const ir::Contraction& contraction);
 int biasFraction(const std::vector<double>& biases, int bits);
 

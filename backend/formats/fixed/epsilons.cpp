@@ -5,7 +5,7 @@
 
 #include "backend/formats/fixed/fixed.h"
 #include "ir/memory/liveness.h"
-#include "ir/support.h"
+#include "support/algorithms.h"
 
 namespace onnx2rv::backend::fixed {
 namespace {

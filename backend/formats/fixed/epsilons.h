@@ -12,7 +12,7 @@ namespace onnx2rv::backend::fixed {
 /// Below these 32 steps, rounding to a tensor changes a number by more than 1.5%.
 constexpr double kLeastResolved = 0x1p-11;
 
-/// In rising order of doubt.
+/// The kinds stand in rising order of doubt.
 enum class Epsilon : uint8_t {
   None,
   /// It is a term of the expression, and its fine bits are there.

@@ -1,9 +1,10 @@
 #include "backend/formats/fixed/fixed.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace onnx2rv::backend::fixed {
 namespace {
@@ -92,7 +93,7 @@ std::optional<Fixed> maskTimes(const Fixed& constant, const Fixed& factor) {
 
 bool isOrdinary(const Fixed& x) { return bitLength(x.bits.range().magnitude()) - x.fraction <= kOrdinaryBits; }
 
-/// In 63 bits, which loses one unit of the most negative number.
+/// Returns the magnitude in 63 bits, which loses one unit of the most negative number.
 Expr magnitudeOf(const Fixed& x) { return abs(max(wide(x.bits), -INT64_MAX)); }
 
 }  // namespace
@@ -159,8 +160,10 @@ std::pair<Fixed, Fixed> aligned(const Fixed& a, const Fixed& b) {
   const int fraction = std::clamp(std::max(a.fraction, b.fraction), 0, kWideFraction);
   Fixed first = rescaled(inWideRange(a), fraction);
   Fixed second = rescaled(inWideRange(b), fraction);
-  if (first.bits.type() != second.bits.type())
-    std::tie(first.bits, second.bits) = std::pair(wide(first.bits), wide(second.bits));
+  if (first.bits.type() != second.bits.type()) {
+    first.bits = wide(first.bits);
+    second.bits = wide(second.bits);
+  }
   return {first, second};
 }
 

@@ -2,7 +2,8 @@
 //
 // Tensors are Q16.16, but a value on its way from a load to a store has a scale and a width of its own. Both are
 // chosen as the expression is built, from the range that the IR proves for the integer. Nothing wraps: where the range
-// allows an overflow, the operation saturates and reports it. docs/fixed-point.md gives the resulting error bounds.
+// allows an overflow, the operation saturates and reports it. docs/guides/precision.md gives the resulting error
+// bounds.
 #pragma once
 
 #include <cmath>
@@ -14,7 +15,7 @@ namespace onnx2rv::backend::fixed {
 
 /// The fraction bits of a tensor in the arena.
 constexpr int kTensorFraction = 16;
-/// Those of a 64-bit intermediate, at most.
+/// A 64-bit intermediate has at most this many fraction bits.
 constexpr int kWideFraction = 32;
 /// Stands in for infinity and for anything beyond twice itself, and leaves room to add a few of them.
 constexpr double kHuge = 0x1p29;
@@ -38,13 +39,13 @@ struct Fixed {
   bool isClipped() const { return !(mask <= 2 * kHuge); }
 };
 
-/// With 31 significant bits, or fewer if they are enough.
+/// Returns the value with 31 significant bits, or fewer if they are enough.
 Fixed fromReal(double value);
 Fixed fromInteger(const ir::Expr& integer);
 
 /// The int32 that a tensor holds: rounded to nearest, and saturated.
 ir::Expr toTensor(const Fixed& x);
-/// The same for a tensor that may hold a mask: a negative one becomes the least int32 without a report, and comes back
+/// Stores into a tensor that may hold a mask. A negative mask becomes the least int32 without a report, and comes back
 /// as that mask.
 ir::Expr toMaskedTensor(const Fixed& x);
 Fixed fromMaskedTensor(const ir::Expr& bits, double mask);
@@ -54,9 +55,9 @@ Fixed settled(const Fixed& x);
 Fixed rescaled(const Fixed& x, int fraction);
 /// Clamped without a report to low..high, which must fit an int32 with this many fraction bits.
 ir::Expr clampedBits(const Fixed& x, double low, double high, int fraction);
-/// Both in one type and at one scale.
+/// Returns both numbers in one type and at one scale.
 std::pair<Fixed, Fixed> aligned(const Fixed& a, const Fixed& b);
-/// As `Fixed::mask`, which a literal gets only when it is given another scale.
+/// Returns `Fixed::mask`, even for a literal, which otherwise gets its mask only when it is given another scale.
 double maskOf(const Fixed& x);
 /// The mask of a number that is one of the two.
 double maskOfEither(const Fixed& a, const Fixed& b);

@@ -1,4 +1,5 @@
 // Floats as Q16.16.
+#include <algorithm>
 #include <unordered_set>
 
 #include "backend/formats/fixed/contractions.h"
@@ -39,14 +40,10 @@ std::unordered_set<ir::Value> nonNegativeValues(const ir::Function& function) {
   return values;
 }
 
-class FixedFormat final : public NumberFormat {
+class Q16Lowering final : public FormatLowering {
  public:
-  FixedFormat(Module& module, const ir::Function& function)
+  Q16Lowering(Module& module, const ir::Function& function)
       : module_(module), nonNegative_(nonNegativeValues(function)), lowering_(function) {}
-
-  ir::ElementType storageOf(ir::ElementType type) const override {
-    return isFloat(type) ? ir::ElementType::Int32 : type;
-  }
 
   ir::Nest lower(const ir::Nest& nest, const ir::Value& result) override { return lowering_.lower(nest, result); }
   ir::Value stored(const ir::Value& value) override { return lowering_.stored(value); }
@@ -76,8 +73,13 @@ class FixedFormat final : public NumberFormat {
 
 }  // namespace
 
-std::unique_ptr<NumberFormat> makeFixedFormat(Module& module, const ir::Function& function) {
-  return std::make_unique<FixedFormat>(module, function);
+NumberFormat q16Format() {
+  return {.name = "q16",
+          .floats = ir::Encoding::perTensor(ir::DataType::Int32, std::ldexp(1.0, -fixed::kTensorFraction)),
+          .tensorType = "q16.16",
+          .start = [](Module& module, const ir::Function& function, Goal /*goal*/) -> std::unique_ptr<FormatLowering> {
+            return std::make_unique<Q16Lowering>(module, function);
+          }};
 }
 
 }  // namespace onnx2rv::backend

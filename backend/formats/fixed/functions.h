@@ -19,7 +19,7 @@ class Functions {
   Fixed sqrt(const Fixed& x);
   Fixed tanh(const Fixed& x);
   Fixed erf(const Fixed& x);
-  /// Of an angle in whole turns.
+  /// Returns the sine of an angle in whole turns.
   Fixed sine(const Fixed& turns);
   Fixed atan(const Fixed& x);
 

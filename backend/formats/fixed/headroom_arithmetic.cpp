@@ -4,6 +4,7 @@
 //
 // With large inputs and large weights the gain is not positive. The outputs are then stored too coarsely by
 // `deficit` bits, and a pass at the end shifts them up, saturating. The tiles themselves never test for overflow.
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
@@ -24,6 +25,24 @@ constexpr int kMostGain = 28;
 /// Byte offsets in the header.
 enum Header : uint8_t { kBaseGain = 0, kBiasGain = 4, kLow = 8, kHigh = 12, kHeaderBytes = 16 };
 
+/// Weights that the run computes are Q16.16 in the arena. They get their own headroom, less the bits that their sum may
+/// need.
+struct ComputedWeights final : WeightCodec {
+  int bytes() const override { return 4; }
+  Work decoding() const override { return Work::of(InstructionClass::Alu, 2.5); }
+  void pack(PackedWeights& /*packed*/, double /*weight*/, bool /*odd*/) const override {
+    bug("computed weights are not packed");
+  }
+
+  Reg load(MachineBuilder& code, const Address& address, bool odd) const override {
+    const Reg weight = code.op(Srai, code.op(Sll, code.load(Lw, address), shift), guardBits);
+    return odd ? code.op(Sub, kZero, weight) : weight;
+  }
+
+  Reg shift;
+  int guardBits = 0;
+};
+
 class HeadroomArithmetic final : public Arithmetic {
  public:
   HeadroomArithmetic(Module& module, const ir::Contraction& contraction, const ir::Value& result,
@@ -36,36 +55,35 @@ class HeadroomArithmetic final : public Arithmetic {
         biases_(biasesOf(contraction)),
         biasGain_(std::min(biasFraction(biases_, kBiasBits) - kTensorFraction, kMostGain)) {
     if (contraction.weights.isConstant()) {
-      weights_ = contraction.weights.constant();
       fraction_ = weightFraction(contraction, biasGain_ + 32);
-      weightScale_ = std::ldexp(1.0, fraction_);
+      // Each product is rounded down. Subtracting the negated ones makes half of those errors point up, so they cancel.
+      packed_.emplace(fraction_, true);
     } else {
-      // Weights from the arena get their own headroom, less the bits that their sum may need.
-      guardBits_ = std::max(1, static_cast<int>(std::bit_width(static_cast<uint64_t>(contraction.terms() - 1))));
-      fraction_ = kTensorFraction - guardBits_;
+      computed_.guardBits =
+          std::max(1, static_cast<int>(std::bit_width(static_cast<uint64_t>(contraction.reductionSize() - 1))));
+      fraction_ = kTensorFraction - computed_.guardBits;
     }
   }
 
   Traits traits() const override {
-    const Isa& isa = module_.isa();
-    Traits traits{.bank = Bank::Integer,
-                  .inputBytes = 4,
-                  .stagedBytes = 4,
-                  .weightBytes = 4,
-                  .outputBytes = 4,
-                  .headerBytes = kHeaderBytes,
-                  .channelBytes = 4,
-                  .temporaries = (isa.canMultiply() ? 2 : 7) + (weights_ ? 0 : 1),
-                  .productCost = !isa.canMultiply() ? 150.0
-                                 : isa.xlen() == 64 ? 3.0
-                                                    : 2.0,
-                  .inputCost = spareBits_ > 0 ? 2.0 : 1.0,
-                  .weightCost = weights_ ? 0 : 2.5,
-                  .outputCost = 4,
-                  .width = width_,
-                  .scansOperands = true};
-    if (width_ == Width::Vector) std::tie(traits.temporaries, traits.productCost) = std::pair(1, 2);
-    return traits;
+    const int scalarTemporaries = (module_.isa().canMultiply() ? 2 : 7) + (packed_ ? 0 : 1);
+    return {.bank = Bank::Integer,
+            .inputBytes = 4,
+            .panelBytes = 4,
+            .outputBytes = 4,
+            .headerBytes = kHeaderBytes,
+            .channelBytes = 4,
+            .temporaries = width_ == Width::Vector ? 1 : scalarTemporaries,
+            .product = workOfMultiplyHigh(module_.isa(), width_) + workOfAddition(width_),
+            .input = Work::of(InstructionClass::Alu, spareBits_ > 0 ? 2 : 1),
+            .output = Work::of(InstructionClass::Alu, 3) + Work::of(InstructionClass::Store),
+            .width = width_,
+            .scansOperands = true};
+  }
+
+  const WeightCodec& weights() const override {
+    if (packed_) return *packed_;
+    return computed_;
   }
 
   Bytes packParameters() const override {
@@ -78,14 +96,10 @@ class HeadroomArithmetic final : public Arithmetic {
     return packed;
   }
 
-  /// Each product is rounded down. Subtracting the negated ones makes half of those errors point up, so they cancel.
-  void packWeight(PackedWeights& packed, int64_t index, bool odd) const override {
-    packTransformed(packed, weights_->real(index), odd);
-  }
-
   void multiplyAdd(MachineBuilder& code, Reg sum, Reg from, Reg input, Reg weight, bool odd) override {
     const Reg product = multiplyHigh(code, module_, input, weight);
-    from == kZero && !odd ? code.move(sum, product) : code.assign(sum, odd ? Sub : Add, from, product);
+    if (from == kZero && !odd) return code.move(sum, product);
+    code.assign(sum, odd ? Sub : Add, from, product);
   }
 
   void begin(MachineBuilder& code, const ContractionPointers& pointers) override {
@@ -93,7 +107,7 @@ class HeadroomArithmetic final : public Arithmetic {
     output_ = code.copy(pointers.output);
     code.comment("choose the shifts from the headroom of the input");
     inputShift_ = headroomOf(code, module_, pointers.input, contraction_.input.count(), inputIsNonNegative_);
-    if (!weights_) weightShift_ = headroomOf(code, module_, pointers.weights, contraction_.weights.count(), false);
+    if (!packed_) computed_.shift = headroomOf(code, module_, pointers.weights, contraction_.weights.count(), false);
     // A residual that fills its word leaves no room to add to it.
     const Reg leastDeficit = contraction_.residual
                                  ? code.op(Sltiu, headroomOf(code, module_, pointers.residual, outputCount_, false), 1)
@@ -102,7 +116,7 @@ class HeadroomArithmetic final : public Arithmetic {
     // The sums can be no finer than the bias that they start from.
     const Reg biasGain = code.load(Lw, header + kBiasGain);
     const Reg gain = code.load(Lw, header + kBaseGain);
-    for (const Reg shift : {weightShift_, inputShift_}) {
+    for (const Reg shift : {computed_.shift, inputShift_}) {
       if (!shift) continue;
       code.lowerTo(shift, code.op(Sub, biasGain, gain));
       code.assign(gain, Add, gain, shift);
@@ -142,13 +156,6 @@ class HeadroomArithmetic final : public Arithmetic {
     return spareBits_ > 0 ? code.op(Srai, input, spareBits_) : input;
   }
 
-  Reg loadWeight(MachineBuilder& code, const Address& address, bool odd) override {
-    const Reg word = code.load(Lw, address);
-    if (weights_) return word;
-    const Reg weight = code.op(Srai, code.op(Sll, word, weightShift_), guardBits_);
-    return odd ? code.op(Sub, kZero, weight) : weight;
-  }
-
   Reg loadStart(MachineBuilder& code, const Address& channel) override {
     return contraction_.bias ? code.op(Add, code.op(Sra, code.load(Lw, channel), biasShift_), half_) : code.copy(half_);
   }
@@ -170,13 +177,9 @@ class HeadroomArithmetic final : public Arithmetic {
 
   /// No transformed weight is larger than the sum of its filter's magnitudes, so it fits at the same scale.
   std::unique_ptr<Arithmetic> forWinograd() const override {
-    auto twin = std::make_unique<HeadroomArithmetic>(*this);
-    twin->spareBits_ = 2;
-    return twin;
-  }
-
-  void packTransformed(PackedWeights& packed, double weight, bool odd) const override {
-    packed.append(static_cast<int32_t>(std::lround(weight * weightScale_) * (odd ? -1 : 1)));
+    auto transformed = std::make_unique<HeadroomArithmetic>(*this);
+    transformed->spareBits_ = 2;
+    return transformed;
   }
 
  private:
@@ -188,16 +191,15 @@ class HeadroomArithmetic final : public Arithmetic {
   std::vector<double> biases_;
   /// The bias has this many more fraction bits than Q16.16.
   int biasGain_;
-  /// Nothing for weights that are computed at run time.
-  std::optional<ir::Tensor> weights_;
-  /// Of the weights, before any run-time shift.
+  /// The first of these is for constant weights, and the second for any others.
+  std::optional<FixedPointWeights> packed_;
+  ComputedWeights computed_;
+  /// The fraction bits of the weights, before any run-time shift.
   int fraction_ = 0;
-  double weightScale_ = 1;
-  int guardBits_ = 0;
-  /// Of their headroom, the inputs keep this much.
+  /// The inputs keep this many bits of their headroom.
   int spareBits_ = 0;
 
-  Reg output_, inputShift_, weightShift_, outputShift_, biasShift_, deficit_, half_, low_, high_;
+  Reg output_, inputShift_, outputShift_, biasShift_, deficit_, half_, low_, high_;
   /// Short-lived copies of those, for the stretch of code in hand.
   struct {
     Reg inputShift, outputShift, deficit, low, high;

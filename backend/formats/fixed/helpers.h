@@ -1,7 +1,7 @@
 // Routines that the Q16.16 kernels of a model share.
 #pragma once
 
-#include "backend/module.h"
+#include "backend/machine/module.h"
 
 namespace onnx2rv::backend::fixed {
 

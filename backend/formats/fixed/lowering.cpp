@@ -1,11 +1,12 @@
 #include "backend/formats/fixed/lowering.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
 #include "backend/formats/fixed/comparisons.h"
 #include "backend/formats/fixed/contractions.h"
-#include "ir/error.h"
+#include "support/error.h"
 
 namespace onnx2rv::backend::fixed {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 using namespace ir;
 using enum ElementType;
 
-/// Its exponential is zero even in a wide number.
+/// The exponential of this is zero even in a wide number.
 constexpr double kVanishingLogarithm = -32;
 
 Expr withSignOf(const Expr& sign, const Expr& magnitude) { return select(sign < 0, -magnitude, magnitude); }
@@ -28,7 +29,7 @@ Expr power(const Expr& base, const Expr& exponent) {
   return select((base < 0) & odd, -size, size);
 }
 
-/// Where floats would give a NaN or an infinity.
+/// The result is true where floats would give a NaN or an infinity.
 Expr powerIsUndefined(const Expr& base, const Expr& exponent) {
   return ((base < 0) & notEqual(exponent, floor(exponent))) | (equal(base, 0) & (exponent < 0));
 }
@@ -73,6 +74,9 @@ Expr wholeNumber(Op op, const Fixed& value) {
   return below + cast(op == Op::Round ? rest + (below & 1) > one / 2 : (x.bits < 0) & notEqual(rest, 0), below.type());
 }
 
+/// Returns the mask of a tensor that holds a mask of this size as well.
+double joinedMasks(double known, double size) { return known == 0 || known == size ? size : kMixedMasks; }
+
 }  // namespace
 
 Lowering::Lowering(const Function& function) : epsilons_(function) {
@@ -89,9 +93,9 @@ Lowering::Lowering(const Function& function) : epsilons_(function) {
   for (const Value& value : readOtherwise) readOnlyByNests_.erase(value);
 }
 
-Lowering::Twin& Lowering::twinOf(const Value& value) {
-  if (const auto known = twins_.find(value); known != twins_.end()) return known->second;
-  Twin twin{Value(Int32, {value.count()}), kTensorFraction};
+Lowering::StoredTensor& Lowering::storedTensorOf(const Value& value) {
+  if (const auto known = storedTensors_.find(value); known != storedTensors_.end()) return known->second;
+  StoredTensor tensor{Value(Int32, {value.count()}), kTensorFraction};
   if (value.isConstant()) {
     const Tensor reals = value.constant();
     double largest = 0x1p-30;
@@ -99,20 +103,20 @@ Lowering::Twin& Lowering::twinOf(const Value& value) {
       if (std::isnan(reals.real(index))) fail("Q16.16 cannot hold a constant that is NaN; use --precision f32");
       const double size = std::abs(reals.real(index));
       largest = std::max(largest, size);
-      if (size >= kLeastMask) twin.mask = twin.mask == 0 || twin.mask == size ? size : kMixedMasks;
+      if (size >= kLeastMask) tensor.mask = joinedMasks(tensor.mask, size);
     }
     const bool fitsWord = largest < 0x1p15 && !spansManyScales(reals);
-    twin.fraction = fitsWord ? 30 - std::ilogb(largest) : kWideFraction;
+    tensor.fraction = fitsWord ? 30 - std::ilogb(largest) : kWideFraction;
     const ElementType type = fitsWord ? Int32 : Int64;
-    twin.bits = Value(generateTensor(type, {reals.count()}, [&](int64_t index) {
-      const double units = std::ldexp(clippedToHuge(reals.real(index)), twin.fraction);
+    tensor.bits = Value(generateTensor(type, {reals.count()}, [&](int64_t index) {
+      const double units = std::ldexp(clippedToHuge(reals.real(index)), tensor.fraction);
       // An epsilon keeps its sign, as a literal does.
       const double rounded = units == 0 ? 0 : std::copysign(std::max(std::round(std::abs(units)), 1.0), units);
       return convert({.real = rounded}, Float64, type);
     }));
   }
-  originals_.emplace(twin.bits, value);
-  return twins_.emplace(value, twin).first->second;
+  originals_.emplace(tensor.bits, value);
+  return storedTensors_.emplace(value, tensor).first->second;
 }
 
 Value Lowering::originalOf(const Value& stored) const {
@@ -126,8 +130,8 @@ Expr Lowering::storedValue(const Expr& value, const Value& result) {
   const double mask = maskOf(x);
   if (mask == 0 || !readOnlyByNests_.contains(result)) return toTensor(x);
   // Several nests may fill one tensor.
-  double& stored = twinOf(result).mask;
-  stored = stored == 0 || stored == mask ? mask : kMixedMasks;
+  double& stored = storedTensorOf(result).mask;
+  stored = joinedMasks(stored, mask);
   return toMaskedTensor(x);
 }
 
@@ -176,7 +180,7 @@ Fixed Lowering::lowerReduction(const Expr& node) {
   if (node.op() != Op::Sum) return {apply(node.op(), {term.bits, variable}), term.fraction, term.mask};
   // Stand-ins for different numbers could cancel.
   if (std::isnan(term.mask)) term = trusted(term);
-  const bool mayOverflow = term.bits.range().magnitude() * variable.turns() > INT64_MAX;
+  const bool mayOverflow = term.bits.range().magnitude() * variable.tripCount() > INT64_MAX;
   return {apply(mayOverflow ? Op::SaturatingSum : Op::Sum, {wide(term.bits), variable}), term.fraction,
           term.isClipped() ? kMixedMasks : term.mask};
 }
@@ -206,9 +210,9 @@ Fixed Lowering::lowerReal(const Expr& node) {
   if (node.isLiteral()) return fromReal(node.number().real);
   if (node.op() == Op::Load) {
     const Expr address = integer(node.operand(0));
-    const Twin& twin = twinOf(node.source());
-    if (twin.mask != 0 && !twin.bits.isConstant()) return fromMaskedTensor(load(twin.bits, address), twin.mask);
-    return {load(twin.bits, address), twin.fraction, twin.mask};
+    const StoredTensor& tensor = storedTensorOf(node.source());
+    if (tensor.mask != 0 && !tensor.bits.isConstant()) return fromMaskedTensor(load(tensor.bits, address), tensor.mask);
+    return {load(tensor.bits, address), tensor.fraction, tensor.mask};
   }
   if (const std::optional<Expr> formula = composed(node)) return real(*formula);
   if (isReduction(node.op())) return lowerReduction(node);

@@ -18,18 +18,18 @@ class Lowering {
   ir::Nest lower(const ir::Nest& nest, const ir::Value& result);
 
   /// The integer tensor that stands for a float one. A constant keeps all the fraction bits that it has room for.
-  ir::Value stored(const ir::Value& value) { return isFloat(value.type()) ? twinOf(value).bits : value; }
+  ir::Value stored(const ir::Value& value) { return isFloat(value.type()) ? storedTensorOf(value).bits : value; }
   ir::Value originalOf(const ir::Value& stored) const;
 
  private:
-  struct Twin {
+  struct StoredTensor {
     ir::Value bits;
     int fraction;
     /// See Fixed::mask.
     double mask = 0;
   };
 
-  Twin& twinOf(const ir::Value& value);
+  StoredTensor& storedTensorOf(const ir::Value& value);
   ir::Expr storedValue(const ir::Expr& value, const ir::Value& result);
   ir::Expr integer(const ir::Expr& node);
   ir::Expr lowerInteger(const ir::Expr& node);
@@ -44,9 +44,9 @@ class Lowering {
   Epsilons epsilons_;
   /// Only these can hold a mask: a contraction or a user would take it for -32768.
   std::unordered_set<ir::Value> readOnlyByNests_;
-  std::unordered_map<ir::Value, Twin> twins_;
+  std::unordered_map<ir::Value, StoredTensor> storedTensors_;
   std::unordered_map<ir::Value, ir::Value> originals_;
-  /// Of the nest in hand.
+  /// These hold the lowered nodes of the nest in hand.
   std::unordered_map<ir::Expr, ir::Expr> integers_;
   std::unordered_map<ir::Expr, Fixed> reals_;
 };

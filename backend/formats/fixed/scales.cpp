@@ -1,20 +1,21 @@
+#include <algorithm>
 #include <cmath>
 
 #include "backend/formats/fixed/contractions.h"
 #include "backend/formats/fixed/fixed.h"
-#include "ir/error.h"
 #include "ir/weights.h"
+#include "support/error.h"
 
 namespace onnx2rv::backend::fixed {
 
 int weightFraction(const ir::Contraction& contraction, int most) {
   const ir::Tensor weights = contraction.weights.constant();
   const int64_t outputs = contraction.outputs();
-  const int64_t terms = contraction.terms();
-  std::vector<double> sums(weights.count() / terms);
+  const int64_t reductionSize = contraction.reductionSize();
+  std::vector<double> sums(weights.count() / reductionSize);
   ir::OutputCursor output(contraction);
   for (int64_t first = 0; first < std::ssize(sums); first += outputs) {
-    for (int64_t index = first * terms; index < (first + outputs) * terms; ++index)
+    for (int64_t index = first * reductionSize; index < (first + outputs) * reductionSize; ++index)
       sums[first + output.next()] += std::abs(weights.real(index));
   }
   double largest = 0x1p-40;
@@ -23,7 +24,7 @@ int weightFraction(const ir::Contraction& contraction, int most) {
     largest = std::max(largest, sum);
   }
   // Rounding may add half a unit to each weight.
-  return std::min(most, std::ilogb((0x1p31 - static_cast<double>(terms) / 2 - 1) / largest));
+  return std::min(most, std::ilogb((0x1p31 - static_cast<double>(reductionSize) / 2 - 1) / largest));
 }
 
 bool spansManyScales(const ir::Tensor& reals) {

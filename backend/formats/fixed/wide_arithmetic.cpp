@@ -1,4 +1,5 @@
 // An input is under 2^31 and an output's weights sum to under 2^31, so the products sum to under 2^62.
+#include <algorithm>
 #include <cmath>
 
 #include "backend/formats/fixed/contractions.h"
@@ -13,23 +14,22 @@ class WideArithmetic final : public Arithmetic {
  public:
   explicit WideArithmetic(const ir::Contraction& contraction)
       : contraction_(contraction),
-        weights_(contraction.weights.constant()),
         biases_(biasesOf(contraction)),
-        fraction_(weightFraction(contraction, std::min(biasFraction(biases_, 61) - kTensorFraction, 60))) {}
+        fraction_(weightFraction(contraction, std::min(biasFraction(biases_, 61) - kTensorFraction, 60))),
+        weights_(fraction_, false) {}
 
   Traits traits() const override {
     return {.bank = Bank::Integer,
             .inputBytes = 4,
-            .stagedBytes = stagedBytes_,
-            .weightBytes = 4,
+            .panelBytes = panelBytes_,
             .outputBytes = 4,
             .headerBytes = 16,
             .channelBytes = 8,
             .temporaries = 2,
-            .productCost = 2,
-            .inputCost = 0,
-            .weightCost = 0,
-            .outputCost = 5,
+            .product = Work::of(InstructionClass::Multiply) + Work::of(InstructionClass::Alu),
+            .input = {},
+            .output = Work::of(InstructionClass::Alu, 2) + Work::of(InstructionClass::Branch, 2) +
+                      Work::of(InstructionClass::Store),
             .sumBytes = 8};
   }
 
@@ -44,9 +44,7 @@ class WideArithmetic final : public Arithmetic {
     return packed;
   }
 
-  void packWeight(PackedWeights& packed, int64_t index, bool odd) const override {
-    packTransformed(packed, weights_.real(index), odd);
-  }
+  const WeightCodec& weights() const override { return weights_; }
 
   void begin(MachineBuilder& code, const ContractionPointers& pointers) override {
     header_ = code.copy(pointers.parameters);
@@ -91,21 +89,17 @@ class WideArithmetic final : public Arithmetic {
 
   /// No transformed weight is larger than the sum of its filter's magnitudes, so it fits at the same scale.
   std::unique_ptr<Arithmetic> forWinograd() const override {
-    auto twin = std::make_unique<WideArithmetic>(*this);
-    twin->stagedBytes_ = 8;
-    return twin;
-  }
-
-  void packTransformed(PackedWeights& packed, double weight, bool /*odd*/) const override {
-    packed.append(static_cast<int32_t>(std::lround(std::ldexp(weight, fraction_))));
+    auto transformed = std::make_unique<WideArithmetic>(*this);
+    transformed->panelBytes_ = 8;
+    return transformed;
   }
 
  private:
   const ir::Contraction& contraction_;
-  ir::Tensor weights_;
   std::vector<double> biases_;
   int fraction_;
-  int stagedBytes_ = 4;
+  FixedPointWeights weights_;
+  int panelBytes_ = 4;
   Reg header_;
   Reg shift_;
   Reg low_;

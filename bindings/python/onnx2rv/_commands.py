@@ -1,6 +1,7 @@
 """The commands that need no target."""
 
 import os
+from collections.abc import Sequence
 from contextlib import closing
 
 from . import _library
@@ -19,3 +20,12 @@ def inspect(model: Model, **options: object) -> Report:
     """What the model needs and costs, and the boards that it fits: the report of `onnx2rv inspect --json`."""
     with closing(Arguments()) as arguments:
         return _library.inspect(arguments.path_of(model), arguments.words_for(options)).logged().report
+
+
+def opt(
+    ir: str | os.PathLike[str], output: str | os.PathLike[str], passes: Sequence[str] = (), **options: object
+) -> Report:
+    """Runs passes on IR text and writes IR or assembly, as `onnx2rv opt` does, and returns its --json report."""
+    with closing(Arguments()) as arguments:
+        words = arguments.words_for({"output": output, **options}) + [f"--pass={name}" for name in passes]
+        return _library.opt(os.fspath(ir), words).logged().report

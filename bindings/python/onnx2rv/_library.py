@@ -30,6 +30,7 @@ _report_error = _declare("report_error", c_char_p, c_void_p)
 _report_json = _declare("report_json", c_char_p, c_void_p)
 _report_note = _declare("report_note", c_char_p, c_void_p, c_size_t)
 _report_warning = _declare("report_warning", c_char_p, c_void_p, c_size_t)
+_opt = _declare("opt", c_int, c_char_p, POINTER(c_char_p), c_void_p)
 _inspect = _declare("inspect", c_int, c_char_p, POINTER(c_char_p), c_void_p)
 _compile = _declare("compile", c_int, c_char_p, POINTER(c_char_p), c_void_p)
 _tensor_type = _declare("tensor_type", c_char_p, c_void_p)
@@ -94,6 +95,10 @@ def version() -> str:
 
 def inspect(model: str, words: Sequence[str]) -> Answer:
     return _call(_inspect, *_model_and_words(model, words))
+
+
+def opt(ir: str, words: Sequence[str]) -> Answer:
+    return _call(_opt, *_model_and_words(ir, words))
 
 
 def compile(model: str, words: Sequence[str]) -> Answer:

@@ -1,8 +1,6 @@
 /* Elements, between the types of files, of the model and of the arena. They round as those of `onnx2rv run` do. */
 #include "program.h"
 
-#define FIXED_ONE 65536.0
-
 static const struct narrow_float float16 = {10, 0x1p-14, 65504, __builtin_inf(), __builtin_nan(""), -0.0};
 
 union bits {
@@ -102,8 +100,8 @@ static uint64_t exact_integer(const struct array* array, size_t index, const str
 }
 
 /* Ties go away from zero, and a NaN becomes 0. */
-static int32_t to_fixed_point(double value, int* saturated) {
-  const double scaled = value * FIXED_ONE;
+static int32_t to_fixed_point(double value, const struct tensor* input, int* saturated) {
+  const double scaled = value / input->scale;
   if (!(scaled > INT32_MIN - 0.5 && scaled < INT32_MAX + 0.5)) {
     *saturated = 1;
     return scaled < 0 ? INT32_MIN : scaled > 0 ? INT32_MAX : 0;
@@ -113,7 +111,7 @@ static int32_t to_fixed_point(double value, int* saturated) {
 }
 
 /* Clips without a word, as every quantised layer does. */
-static int to_grid(double value, const struct tensor* input) {
+static int quantize(double value, const struct tensor* input) {
   if (value != value) fail("input \"%s\" holds a NaN, which int8 cannot; check the data", input->label);
   const double steps = nearest_whole(value / input->scale) + input->zero_point;
   return steps < INT8_MIN ? INT8_MIN : steps > INT8_MAX ? INT8_MAX : (int)steps;
@@ -136,7 +134,8 @@ int convert_for_arena(struct array* array, const struct tensor* input, const cha
     const double value = in_type_of(input, real_at(array, index));
     if (stored.kind == 'f') store_real(target, stored, index, value);
     if (stored.kind != 'f')
-      store(target, stored, index, input->is_fixed_point ? to_fixed_point(value, &saturated) : to_grid(value, input));
+      store(target, stored, index,
+            input->is_fixed_point ? to_fixed_point(value, input, &saturated) : quantize(value, input));
   }
   release(&array->data);
   array->data = converted;
@@ -150,7 +149,7 @@ void convert_from_arena(void* target, const void* source, size_t count, const st
     return;
   }
   for (size_t index = 0; index < count; ++index) {
-    const double value = load_real(source, output->stored, index) / (output->is_fixed_point ? FIXED_ONE : 1);
+    const double value = load_real(source, output->stored, index) * (output->is_fixed_point ? output->scale : 1);
     store_real(target, output->type, index, in_type_of(output, value));
   }
 }

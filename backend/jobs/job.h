@@ -1,0 +1,29 @@
+// Which hart makes which calls for each instruction. The splitter's policies cut it, and the generators take the parts.
+#pragma once
+
+#include "backend/kernels/kernel.h"
+#include "ir/split/harts.h"
+
+namespace onnx2rv::backend {
+
+struct HartCall {
+  KernelCall call;
+  /// These bytes are added to the arguments, one number to each.
+  std::vector<int64_t> offsets;
+  int hart = 0;
+};
+
+/// The calls of one instruction. Those of different harts may run at once, or one after another in any order.
+struct Job {
+  std::vector<HartCall> calls;
+  ir::MemoryDemand demand;
+  bool isShared = false;
+};
+
+/// Tells the number format which tensors the values of a part belong to.
+void noteViews(const KernelContext& context, const ir::Part& part);
+
+/// Loops over blocks where the sizes need that, shares the work where that pays, and otherwise gives it to hart 0.
+Job generateJob(const KernelContext& context, const ir::Instruction& instruction, ir::Harts harts);
+
+}  // namespace onnx2rv::backend

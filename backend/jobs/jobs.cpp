@@ -1,0 +1,63 @@
+#include "backend/jobs/jobs.h"
+
+#include <algorithm>
+
+#include "ir/builder.h"
+
+namespace onnx2rv::backend {
+namespace {
+
+/// A barrier takes some dozens of instructions, and a part may take a routine of its own.
+ir::Harts hartsFor(const CodeOptions& options) { return {options.harts, options.goal.size ? 20000.0 : 1000.0}; }
+
+bool isQuantizedNest(const ir::Instruction& instruction) {
+  const auto* compute = std::get_if<ir::Compute>(&instruction.operation);
+  return compute != nullptr && compute->quantized;
+}
+
+}  // namespace
+
+JobGenerator::JobGenerator(Module& module, const ir::Function& function, const CodeOptions& options)
+    : module_(module),
+      goal_(options.goal),
+      harts_(hartsFor(options)),
+      format_(options.format->start(module, function, goal_)) {
+  const NumberFormat fixedPoint = q16Format();
+  const bool hasQuantizedNests = std::ranges::any_of(function.blocks, [](const ir::BasicBlock& block) {
+    return std::ranges::any_of(block.instructions, isQuantizedNest);
+  });
+  if (hasQuantizedNests && options.format->name != fixedPoint.name)
+    ofQuantizedNests_ = fixedPoint.start(module, function, goal_);
+}
+
+Job JobGenerator::generate(const ir::Instruction& instruction, ir::Harts harts) {
+  FormatLowering& format = ofQuantizedNests_ && isQuantizedNest(instruction) ? *ofQuantizedNests_ : *format_;
+  const KernelContext context{module_, format, goal_, describe(instruction.origins)};
+  try {
+    return generateJob(context, instruction, harts);
+  } catch (UserError& error) {
+    error.prepend(context.origin);
+    throw;
+  }
+}
+
+Job JobGenerator::generateCopy(const ir::Move& move, const std::vector<ir::Origin>& origins) {
+  return generate({move.to, copyOf(move.from), origins}, harts_.onlyOne());
+}
+
+Jobs generateJobs(const ir::Function& function, JobGenerator& generator) {
+  Jobs jobs;
+  for (const ir::BasicBlock& block : function.blocks) {
+    for (const ir::Instruction& instruction : block.instructions)
+      jobs.emplace(instruction.result, generator.generate(instruction));
+  }
+  return jobs;
+}
+
+std::unordered_map<ir::Value, ir::MemoryDemand> demandsOf(const Jobs& jobs) {
+  std::unordered_map<ir::Value, ir::MemoryDemand> demands;
+  for (const auto& [result, job] : jobs) demands.emplace(result, job.demand);
+  return demands;
+}
+
+}  // namespace onnx2rv::backend

@@ -1,0 +1,52 @@
+// The jobs of a whole function.
+#pragma once
+
+#include "backend/jobs/job.h"
+#include "ir/memory/liveness.h"
+
+namespace onnx2rv::backend {
+
+/// What the user and the board decide about the code.
+struct CodeOptions {
+  Target target;
+  const NumberFormat* format = &defaultFormatFor(target.isa);
+  /// This is the prefix of every symbol.
+  std::string name = "net";
+  Goal goal{};
+  int harts = 1;
+};
+
+/// Writes the kernels of one function into a module.
+class JobGenerator {
+ public:
+  /// The function's values must have their encodings.
+  JobGenerator(Module& module, const ir::Function& function, const CodeOptions& options);
+
+  const Module& module() const { return module_; }
+  ir::Harts harts() const { return harts_; }
+  Job generate(const ir::Instruction& instruction) { return generate(instruction, harts_); }
+  /// Returns the job of a copy that the memory plan has not made needless. One hart does it.
+  Job generateCopy(const ir::Move& move, const std::vector<ir::Origin>& origins);
+
+ private:
+  Job generate(const ir::Instruction& instruction, ir::Harts harts);
+
+  Module& module_;
+  Goal goal_;
+  ir::Harts harts_;
+  std::unique_ptr<FormatLowering> format_;
+  /// This computes the floats inside quantised nests. It is null if there are none, or if `format_` does the same.
+  std::unique_ptr<FormatLowering> ofQuantizedNests_;
+};
+
+/// The jobs are listed by the results of their instructions.
+using Jobs = std::unordered_map<ir::Value, Job>;
+
+Jobs generateJobs(const ir::Function& function, JobGenerator& generator);
+
+/// Brings together whole instructions that do not depend on each other, and gives each a hart of its own.
+void placeSideBySide(ir::Function& function, Jobs& jobs, ir::Harts harts);
+
+std::unordered_map<ir::Value, ir::MemoryDemand> demandsOf(const Jobs& jobs);
+
+}  // namespace onnx2rv::backend

@@ -1,0 +1,60 @@
+#include "backend/kernels/plan.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+namespace onnx2rv::backend {
+namespace {
+
+constexpr std::array kGenerators{
+#define GENERATOR(offer) offer,
+#include "backend/kernels/generators.def"
+#undef GENERATOR
+};
+
+/// A shortcut is harder to count, so it must win clearly. It also brings most of a small model's code, where unrolling
+/// it at the usual rate buys half a percent of the time for a tenth more code, so its code weighs more.
+double priceOf(const Plan& plan, const Layer& layer) {
+  constexpr double kShortcutMargin = 1.05;
+  constexpr double kShortcutCodeWeight = 1.65;
+  if (!plan.isShortcut) return priceOf(plan.work, layer.target, layer.goal);
+  Work work = plan.work;
+  work.code *= kShortcutCodeWeight;
+  return kShortcutMargin * priceOf(work, layer.target, layer.goal);
+}
+
+}  // namespace
+
+Plans plansFor(Layer layer) {
+  Plans plans;
+  for (const auto offer : kGenerators) {
+    for (Plan& plan : offer(layer)) {
+      if (!layer.weightOrder || !plan.weightOrder || plan.weightOrder == layer.weightOrder)
+        plans.push_back(std::move(plan));
+    }
+  }
+  if (!plans.empty()) return plans;
+  ensure(layer.weightOrder.has_value(), "no generator takes the layer");
+  layer.weightOrder.reset();
+  return plansFor(layer);
+}
+
+const Plan& cheapest(const Plans& plans, const Layer& layer) {
+  // No saving of code or RAM is worth more than this factor in time, except in a layer that runs only briefly.
+  constexpr double kMostSlowdown = 1.25;
+  constexpr double kBriefCycles = 1000;
+  double fastest = std::numeric_limits<double>::infinity();
+  for (const Plan& plan : plans) {
+    if (!plan.isShortcut) fastest = std::min(fastest, cyclesOf(plan.work, layer.target));
+  }
+  std::vector<std::pair<bool, double>> ranks;
+  ranks.reserve(plans.size());
+  for (const Plan& plan : plans) {
+    const bool isTooSlow = cyclesOf(plan.work, layer.target) > kMostSlowdown * fastest + kBriefCycles;
+    ranks.emplace_back(isTooSlow, priceOf(plan, layer));
+  }
+  return plans.at(std::ranges::min_element(ranks) - ranks.begin());
+}
+
+}  // namespace onnx2rv::backend

@@ -1,0 +1,49 @@
+// Generators offer plans for a contraction, each with the work that it would take, and one function picks among them.
+#pragma once
+
+#include <functional>
+
+#include "backend/kernels/layer.h"
+#include "target/work.h"
+
+namespace onnx2rv::backend {
+
+/// What a generator has decided, beside the code that it wrote.
+struct EmittedLayer {
+  /// This ends the routine's name, as in `tile_4x4`.
+  std::string method;
+  /// There are none for weights that are computed at run time.
+  Bytes packedWeights;
+  int64_t scratchBytes = 0;
+  std::optional<int64_t> overlapLead{};
+};
+
+struct Plan {
+  Work work;
+  std::function<EmittedLayer(MachineBuilder&, const Layer&, const ContractionPointers&)> emit;
+  /// There is none if all the plans of the generator read the weights in one order.
+  std::optional<WeightOrder> weightOrder{};
+  /// Whether it forms fewer products than the layer has.
+  bool isShortcut = false;
+  /// This is set where the plan is not for the layer's own arithmetic.
+  std::shared_ptr<Arithmetic> arithmetic{};
+};
+
+using Plans = std::vector<Plan>;
+
+/// A generator returns no plan for a layer that it cannot take.
+#define GENERATOR(offer) Plans offer(const Layer& layer);
+#include "backend/kernels/generators.def"
+#undef GENERATOR
+
+/// Returns the plans of all the generators. They keep to the layer's order of weights if any of them can.
+Plans plansFor(Layer layer);
+
+/// Returns the one that serves the goal best on the layer's target.
+const Plan& cheapest(const Plans& plans, const Layer& layer);
+
+/// Returns what vectors should run over: channels where there are enough of them, and otherwise pixels. It returns
+/// nothing for a layer that vectors would not help.
+std::optional<InLanes> chooseLanes(const ir::Contraction& operation, const ir::Value& result);
+
+}  // namespace onnx2rv::backend

@@ -1,0 +1,40 @@
+#include "backend/kernels/tile_work.h"
+
+#include "support/rounding.h"
+
+namespace onnx2rv::backend {
+
+Work workOfScalarTerm(const Layer& layer, int64_t rows, int64_t columns, const Work& input) {
+  const Work weight = scalarLoad(layer.weightBytes) + layer.arithmetic.weights().decoding();
+  return real(rows) * input + real(columns) * weight + real(rows * columns) * layer.traits.product;
+}
+
+Work workOfTerms(const Work& term, int64_t terms, int64_t unroll) {
+  const int64_t trips = tripsOverTerms(terms, unroll);
+  const Work leading = real(terms - trips * unroll) * term;
+  if (trips == 0) return leading;
+  return leading + (real(unroll) * term + Work::ofLoopTrip().withoutCode()).repeated(real(trips));
+}
+
+Work workOfPanels(const Layer& layer) {
+  constexpr double kCode = 40;
+  const Work copy = scalarLoad(layer.traits.inputBytes) + layer.traits.input + Work::of(InstructionClass::Store) +
+                    arithmeticInstructions(0.3);
+  Work pixel = arithmeticInstructions(8);
+  if (layer.usesVectors()) {
+    const int64_t registers = ceilDivide(layer.reductionSize * layer.traits.panelBytes, layer.target.isa.vectorBytes());
+    pixel += real(registers) * copy + arithmeticInstructions(4 * real(layer.operation.rows.size));
+  } else {
+    pixel += real(layer.reductionSize) * copy;
+  }
+  pixel.code = kCode;
+  return pixel.repeated(real(layer.pixelsPerSet()));
+}
+
+void noteWeightPasses(Work& work, const Layer& layer, int64_t passes) {
+  if (!layer.constantWeights) return;
+  work.weightBytes = real(layer.constantWeights->count() * layer.weightBytes);
+  work.weightBytesRead = work.weightBytes * real(passes);
+}
+
+}  // namespace onnx2rv::backend

@@ -1,0 +1,214 @@
+#include "backend/link/manifest.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+#include "backend/formats/number_format.h"
+#include "support/error.h"
+#include "support/os/elf.h"
+#include "support/text.h"
+#include "target/core_file.h"
+
+namespace onnx2rv::backend {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::string_view kDamaged = "its description of the model is damaged; compile it again";
+
+template <class Plain>
+Json orNull(const std::optional<Plain>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json jsonOf(const std::vector<TensorDescription>& tensors) {
+  Json list = Json::array();
+  for (const TensorDescription& tensor : tensors) {
+    Json json{{"name", tensor.name},     {"shape", tensor.shape}, {"type", tensor.typeName()},
+              {"offset", tensor.offset}, {"bytes", tensor.bytes}, {"onnx_type", tensor.onnxType}};
+    if (std::ranges::any_of(tensor.lengthOffsets, &std::optional<int64_t>::has_value)) {
+      for (const std::optional<int64_t>& offset : tensor.lengthOffsets)
+        json["length_offsets"].push_back(orNull(offset));
+    }
+    if (std::ranges::any_of(tensor.axisDims, &std::optional<size_t>::has_value)) {
+      for (const std::optional<size_t>& dim : tensor.axisDims) json["axis_dims"].push_back(orNull(dim));
+    }
+    if (tensor.isQuantized())
+      json.update({{"scale", tensor.encoding.scale()}, {"zero_point", tensor.encoding.zeroPoint()}});
+    if (!tensor.sequence.empty()) json["sequence"] = tensor.sequence;
+    if (tensor.stateOutput) json["state_output"] = *tensor.stateOutput;
+    list.push_back(std::move(json));
+  }
+  return list;
+}
+
+std::pair<ir::ElementType, ir::Encoding> encodedTypeOf(const Json& tensor) {
+  const std::string name = tensor.at("type");
+  for (const NumberFormat& format : allNumberFormats()) {
+    if (format.floats && format.tensorType == name) return {ir::ElementType::Float32, *format.floats};
+  }
+  const std::optional<ir::ElementType> type = ir::elementTypeNamed(name);
+  require(type.has_value(), "it has a tensor of the unknown type {}", printable(name));
+  if (isFloat(*type) || !tensor.contains("scale")) return {*type, ir::Encoding::plain(*type)};
+  return {*type, ir::Encoding::perTensor(dataTypeOf(*type), tensor.at("scale"), tensor.value("zero_point", 0))};
+}
+
+TensorDescription tensorOf(const Json& json) {
+  const auto [type, encoding] = encodedTypeOf(json);
+  TensorDescription tensor{json.at("name"), json.at("shape"),  json.at("onnx_type"), type,
+                           encoding,        json.at("offset"), json.at("bytes")};
+  require(tensor.bytes == ir::elementCount(tensor.shape) * bytesOf(tensor.storage()),
+          "a tensor's size does not match its shape");
+  for (const Json& offset : json.value("length_offsets", Json::array())) {
+    tensor.lengthOffsets.push_back(offset.is_null() ? std::nullopt : std::optional(offset.get<int64_t>()));
+  }
+  tensor.lengthOffsets.resize(tensor.shape.size());
+  for (const Json& dim : json.value("axis_dims", Json::array()))
+    tensor.axisDims.push_back(dim.is_null() ? std::nullopt : std::optional(dim.get<size_t>()));
+  tensor.axisDims.resize(tensor.shape.size());
+  tensor.sequence = json.value("sequence", "");
+  if (json.contains("state_output")) tensor.stateOutput = json.at("state_output");
+  return tensor;
+}
+
+/// The library copies nested values by recursion, and turns any real number into an integer without a check.
+Json parseCarefully(const std::string& text) {
+  return Json::parse(text, [key = Json()](int depth, Json::parse_event_t event, Json& value) mutable {
+    constexpr int kDeepest = 32;
+    if (event == Json::parse_event_t::key) key = value;
+    require(
+        depth <= kDeepest && (!value.is_number_float() || key == "scale" || std::abs(value.get<double>()) < INT32_MAX),
+        kDamaged);
+    return true;
+  });
+}
+
+/// The host reads and writes wherever the manifest says.
+void requireConsistent(const Manifest& manifest) {
+  const auto inArena = [&](int64_t offset, int64_t bytes) {
+    return offset >= 0 && offset <= manifest.arenaBytes - bytes;
+  };
+  const auto isSize = [](int64_t size) { return size >= 0 && size < INT64_MAX / 4; };
+  require(isSize(manifest.arenaBytes) && isSize(manifest.stackBytes) && isSize(manifest.weightBytes) &&
+              isSize(manifest.codeBytes.value_or(0)) && isSize(manifest.macs) && manifest.harts > 0,
+          kDamaged);
+  require(!manifest.serial || (manifest.serial->baud > 0 && manifest.serial->clockHertz > 0), kDamaged);
+  for (const auto* tensors : {&manifest.inputs, &manifest.outputs}) {
+    for (const TensorDescription& tensor : *tensors) {
+      require(inArena(tensor.offset, tensor.bytes) &&
+                  (!tensor.stateOutput || *tensor.stateOutput < manifest.outputs.size()),
+              kDamaged);
+      for (const std::optional<int64_t>& offset : tensor.lengthOffsets)
+        require(!offset || inArena(*offset, 4), kDamaged);
+      for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+        const std::optional<size_t>& dim = tensor.axisDims[axis];
+        require(!dim || (*dim < manifest.dims.size() && manifest.dims[*dim].high == tensor.shape[axis]), kDamaged);
+      }
+    }
+  }
+  for (const DimDescription& dim : manifest.dims)
+    require(inArena(dim.offset, 4) && dim.low >= 0 && dim.low <= dim.high, kDamaged);
+}
+
+}  // namespace
+
+std::string TensorDescription::typeName() const {
+  for (const NumberFormat& format : allNumberFormats()) {
+    if (isFloat(type) && format.floats == encoding) return std::string(format.tensorType);
+  }
+  return std::string(nameOf(storage()));
+}
+
+ir::DataType onnxTypeOf(const TensorDescription& tensor) {
+  const std::optional<ir::DataType> type = ir::dataTypeNamed(tensor.onnxType);
+  require(type.has_value(), "the firmware has a tensor of the unknown type {}; upgrade onnx2rv",
+          printable(tensor.onnxType));
+  return *type;
+}
+
+Target targetOf(const Manifest& manifest) {
+  return {Isa::parse(manifest.march, manifest.vlen ? Isa::Source::Stored : Isa::Source::EarlyManifest), manifest.core};
+}
+
+std::string toJson(const Manifest& manifest) {
+  Json json{
+      {"format_version", kManifestVersion},
+      {"name", manifest.name},
+      {"board", manifest.board},
+      {"march", manifest.march},
+      {"mabi", manifest.mabi},
+      {"precision", manifest.precision},
+      {"macs", manifest.macs},
+      {"arena_bytes", manifest.arenaBytes},
+      {"stack_bytes", manifest.stackBytes},
+      {"code_bytes", orNull(manifest.codeBytes)},
+      {"weight_bytes", manifest.weightBytes},
+      {"inputs", jsonOf(manifest.inputs)},
+      {"outputs", jsonOf(manifest.outputs)},
+  };
+  if (manifest.isQuantized())
+    json.update({{"float_precision", manifest.floatPrecision}, {"float_nodes", manifest.floatNodes}});
+  if (const std::optional<SerialLink>& serial = manifest.serial) {
+    json["serial"] = {{"model_id", serial->modelId},
+                      {"baud", serial->baud},
+                      {"clock_hz", serial->clockHertz},
+                      {"qemu_machine", serial->qemuMachine}};
+  }
+  json["harts"] = manifest.harts;
+  if (manifest.vlen) json["vlen"] = *manifest.vlen;
+  for (const auto& [name, symbol, low, high, offset, carried] : manifest.dims) {
+    json["dims"].push_back(
+        {{"name", name}, {"symbol", symbol}, {"low", low}, {"high", high}, {"offset", offset}, {"carried", carried}});
+  }
+  if (manifest.core != genericCore()) json["core"] = describeCore(manifest.core);
+  if (manifest.selfTest) json["self_test"] = true;
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+Manifest parseManifest(const std::string& text) {
+  try {
+    const Json json = parseCarefully(text);
+    const int version = json.at("format_version");
+    require(version <= kManifestVersion, "it is in format {}, and this onnx2rv reads up to {}; upgrade onnx2rv",
+            version, kManifestVersion);
+    Manifest manifest{json.at("name"),      json.at("board"), json.at("march"),       json.at("mabi"),
+                      json.at("precision"), json.at("macs"),  json.at("arena_bytes"), json.at("stack_bytes")};
+    if (!json.at("code_bytes").is_null()) manifest.codeBytes = json.at("code_bytes");
+    manifest.weightBytes = json.at("weight_bytes");
+    for (const Json& tensor : json.at("inputs")) manifest.inputs.push_back(tensorOf(tensor));
+    for (const Json& tensor : json.at("outputs")) manifest.outputs.push_back(tensorOf(tensor));
+    manifest.floatPrecision = json.value("float_precision", "");
+    manifest.floatNodes = json.value("float_nodes", std::vector<std::string>());
+    if (const auto serial = json.find("serial"); serial != json.end())
+      manifest.serial = {serial->at("model_id"), serial->at("baud"), serial->at("clock_hz"),
+                         serial->at("qemu_machine")};
+    manifest.selfTest = json.value("self_test", false);
+    manifest.harts = json.value("harts", 1);
+    if (json.contains("vlen")) manifest.vlen = json.at("vlen").get<int>();
+    for (const Json& dim : json.value("dims", Json::array())) {
+      manifest.dims.push_back(
+          {dim.at("name"), dim.at("symbol"), dim.at("low"), dim.at("high"), dim.at("offset"), dim.at("carried")});
+    }
+    if (json.contains("core")) manifest.core = parseCore(json.at("core"), "core");
+    requireConsistent(manifest);
+    return manifest;
+  } catch (const Json::exception&) {
+    fail(kDamaged);
+  }
+}
+
+Manifest readManifest(const std::filesystem::path& elf) {
+  const std::vector<ElfSection> sections = readElfSections(elf);
+  const auto section = std::ranges::find(sections, kManifestSection, &ElfSection::name);
+  require(section != sections.end(), "{} does not describe a model; make one with `onnx2rv compile MODEL -o FILE.elf`",
+          elf.string());
+  const std::string text = readElfSection(elf, *section);
+  try {
+    return parseManifest(text);
+  } catch (const UserError& error) {
+    fail("{}: {}", elf.string(), error.what());
+  }
+}
+
+}  // namespace onnx2rv::backend

@@ -1,0 +1,117 @@
+// What a compiled model says of itself: a library's net.json, and the same text in a section of every ELF.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/encoding.h"
+#include "ir/tensor.h"
+#include "target/target.h"
+
+namespace onnx2rv::backend {
+
+/// Fields may be added under the same number. A change of meaning takes a new one, and a migration in parseManifest.
+constexpr int kManifestVersion = 1;
+constexpr std::string_view kManifestSection = ".onnx2rv.manifest";
+/// This section of a chip's ELF holds a whole ELF of the same model code for `qemu-virt`.
+constexpr std::string_view kTwinSection = ".onnx2rv.twin";
+
+struct TensorDescription {
+  std::string name;
+  /// Bounds, where a length is known only at run time.
+  ir::Dims shape;
+  /// The model's own type for it, by NumPy's name.
+  std::string onnxType;
+  /// These are the type in which the IR computes with it, and how the arena holds it.
+  ir::ElementType type;
+  ir::Encoding encoding;
+  int64_t offset;
+  int64_t bytes;
+  /// For each axis with a run-time length, this is the offset of the int32 that holds it.
+  std::vector<std::optional<int64_t>> lengthOffsets{};
+  /// For an input that is state, this is the output that feeds it.
+  std::optional<size_t> stateOutput{};
+
+  /// For an output that is an item of a sequence, this is that sequence's name.
+  std::string sequence{};
+
+  /// For each axis of an input, this is the dim that is its length, if any.
+  std::vector<std::optional<size_t>> axisDims{};
+
+  ir::ElementType storage() const { return encoding.heldType(); }
+  /// Whether it holds floats as scaled integers, and whether it holds integers that the model has quantised.
+  bool isFixedPoint() const { return isFloat(type) && encoding.isScaled(); }
+  bool isQuantized() const { return isInteger(type) && encoding.isScaled(); }
+  /// Returns the distance between neighbouring numbers of a fixed-point tensor, and 0 for any other.
+  double fixedPointStep() const { return isFixedPoint() ? encoding.scale() : 0; }
+  /// Returns the number format's name for such a tensor, as "q16.16" is, or else NumPy's.
+  std::string typeName() const;
+};
+
+/// Returns the model's own type for the tensor, and fails on one that this release does not know.
+ir::DataType onnxTypeOf(const TensorDescription& tensor);
+
+/// A size that each run chooses.
+struct DimDescription {
+  std::string name;
+  /// What follows `set_dim_` in C.
+  std::string symbol;
+  int64_t low;
+  int64_t high;
+  /// The offset of the dim's int32 in the arena.
+  int64_t offset;
+  /// Whether only state has it, so that the model itself changes it from run to run.
+  bool carried = false;
+};
+
+/// How to reach a chip's firmware.
+struct SerialLink {
+  /// Tells this model, as compiled, from any other.
+  uint64_t modelId;
+  int baud;
+  int64_t clockHertz;
+  /// This is empty if QEMU lacks the board.
+  std::string qemuMachine;
+};
+
+struct Manifest {
+  std::string name;
+  std::string board;
+  std::string march;
+  std::string mabi;
+  std::string precision;
+  int64_t macs = 0;
+  int64_t arenaBytes = 0;
+  int64_t stackBytes = 0;
+  /// Unknown until the code has been assembled.
+  std::optional<int64_t> codeBytes{};
+  int64_t weightBytes = 0;
+  std::vector<TensorDescription> inputs{};
+  std::vector<TensorDescription> outputs{};
+  /// Where `precision` is int8, these are the nodes that compute on floats all the same, and the format in which they
+  /// do.
+  std::vector<std::string> floatNodes{};
+  std::string floatPrecision{};
+  /// Only a chip's firmware has this.
+  std::optional<SerialLink> serial{};
+  bool selfTest = false;
+  int harts = 1;
+  std::vector<DimDescription> dims{};
+  /// The code needs vector registers of at least this many bits, or none if it is 0. Early manifests lack it.
+  std::optional<int> vlen{};
+  /// The code was tuned for this core, and its cycles are estimated for it.
+  Core core = genericCore();
+
+  bool isQuantized() const { return !floatPrecision.empty(); }
+};
+
+/// Returns the ISA, as the release that wrote the manifest understood it, and the core.
+Target targetOf(const Manifest& manifest);
+
+std::string toJson(const Manifest& manifest);
+Manifest parseManifest(const std::string& json);
+Manifest readManifest(const std::filesystem::path& elf);
+
+}  // namespace onnx2rv::backend

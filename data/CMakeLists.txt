@@ -1,0 +1,7 @@
+add_component(data USES frontend)
+find_package(PNG REQUIRED)
+find_package(JPEG REQUIRED)
+find_library(EXIF_LIBRARY exif REQUIRED)
+find_library(SNDFILE_LIBRARY sndfile REQUIRED)
+find_library(ZIP_LIBRARY zip REQUIRED)
+target_link_libraries(data PRIVATE PNG::PNG JPEG::JPEG ${EXIF_LIBRARY} ${SNDFILE_LIBRARY} ${ZIP_LIBRARY})

@@ -1,0 +1,54 @@
+// What a compilation is asked for, and what it gives.
+#pragma once
+
+#include "backend/link/linker.h"
+#include "backend/schedule/program.h"
+#include "data/image.h"
+#include "data/samples.h"
+#include "driver/precision.h"
+#include "frontend/importer.h"
+#include "support/os/listener.h"
+#include "target/boards.h"
+
+namespace onnx2rv::driver {
+
+struct CompileOptions {
+  /// A name, or a board file.
+  std::string board{kDefaultBoard};
+  /// Whether a whole firmware must fit the board, or only the model.
+  bool wholeFirmware = true;
+  /// If this is empty, the board's own ISA is used.
+  std::string march{};
+  /// If this is empty, the ISA's usual ABI is used.
+  std::string mabi{};
+  Precision precision{};
+  std::string name = "net";
+  frontend::ImportOptions import{};
+  Goal goal{};
+  /// A float model is quantised with these samples, in all but the layers of these nodes.
+  std::vector<data::Feed> calibration{};
+  std::vector<std::string> keep{};
+  int harts = 1;
+  /// This applies to the images among any of the data files.
+  data::Normalization normalization{};
+  Listener listener{};
+  backend::ToolChoice tools{};
+  /// The listener is shown the IR after each pass that is named here, or after every one for "all".
+  std::vector<std::string> printAfter{};
+};
+
+struct Compilation {
+  /// This is the function that the kernels were generated from.
+  ir::Function function;
+  backend::Program program;
+  backend::Manifest manifest;
+  std::vector<std::string> notes;
+  Board board;
+  backend::ToolChoice tools{};
+};
+
+inline backend::Linker linkerFor(const Compilation& compilation) {
+  return {compilation.program.module, compilation.manifest, compilation.board, compilation.tools};
+}
+
+}  // namespace onnx2rv::driver

@@ -1,0 +1,60 @@
+#include "driver/description.h"
+
+#include "driver/calibration.h"
+
+namespace onnx2rv::driver {
+namespace {
+
+std::vector<backend::TensorDescription> tensorsOf(const std::vector<backend::Slot>& slots,
+                                                  const std::vector<ir::DataType>& types) {
+  std::vector<backend::TensorDescription> tensors;
+  tensors.reserve(slots.size());
+  for (const auto& [port, offset, bytes, lengthOffsets] : slots)
+    tensors.push_back({port.name, port.dims, std::string(nameOf(types[tensors.size()])), port.type, port.encoding,
+                       offset, bytes, lengthOffsets});
+  return tensors;
+}
+
+}  // namespace
+
+backend::Manifest describeProgram(const backend::Program& program, const frontend::ImportedModel& model,
+                                  const backend::CodeOptions& options, const std::string& board) {
+  const Isa& isa = options.target.isa;
+  backend::Manifest manifest{.name = options.name,
+                             .board = board,
+                             .march = isa.name(),
+                             .mabi = std::string(isa.abi().name),
+                             .precision = std::string(options.format->name),
+                             .macs = program.multiplyAccumulates,
+                             .arenaBytes = program.arenaBytes,
+                             .stackBytes = program.stackBytes,
+                             .weightBytes = program.module.constantBytes(),
+                             .inputs = tensorsOf(program.inputs, model.inputTypes),
+                             .outputs = tensorsOf(program.outputs, model.outputTypes),
+                             .harts = options.harts,
+                             .vlen = 8 * isa.vectorBytes(),
+                             .core = options.target.core};
+  for (const backend::DimSlot& slot : program.dims)
+    manifest.dims.push_back({slot.dim.name, slot.symbol(), slot.dim.low, slot.dim.high, slot.offset, slot.dim.carried});
+  for (size_t index = 0; index < manifest.inputs.size(); ++index)
+    manifest.inputs[index].axisDims = program.inputs[index].port.lengths;
+  for (const ir::StateLink& state : model.function.states) manifest.inputs[state.input].stateOutput = state.output;
+  for (size_t index = 0; index < manifest.outputs.size(); ++index)
+    manifest.outputs[index].sequence = model.outputSequences[index];
+  if (hasQuantizedLayers(model.function)) {
+    manifest.floatPrecision = std::exchange(manifest.precision, nameOf(ir::DataType::Int8));
+    for (const ir::Origin& origin : nodesOnFloats(model.function)) manifest.floatNodes.push_back(origin.name);
+  }
+  return manifest;
+}
+
+frontend::ImportedModel asModel(ir::Function function) {
+  frontend::ImportedModel model;
+  for (const ir::Port& port : function.inputs) model.inputTypes.push_back(dataTypeOf(port.type));
+  for (const ir::Port& port : function.outputs) model.outputTypes.push_back(dataTypeOf(port.type));
+  model.outputSequences.resize(function.outputs.size());
+  model.function = std::move(function);
+  return model;
+}
+
+}  // namespace onnx2rv::driver

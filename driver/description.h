@@ -1,0 +1,14 @@
+// The manifest of a program that has just been generated.
+#pragma once
+
+#include "driver/pipeline.h"
+
+namespace onnx2rv::driver {
+
+backend::Manifest describeProgram(const backend::Program& program, const frontend::ImportedModel& model,
+                                  const backend::CodeOptions& options, const std::string& board);
+
+/// Wraps a function that came from no model, so that its ports have the IR's own types.
+frontend::ImportedModel asModel(ir::Function function);
+
+}  // namespace onnx2rv::driver

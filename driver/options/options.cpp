@@ -1,0 +1,167 @@
+#include "driver/options/options.h"
+
+#include <fmt/ranges.h>
+
+#include "driver/options/option_values.h"
+#include "driver/trace.h"
+#include "support/algorithms.h"
+#include "support/suggestion.h"
+#include "support/text.h"
+
+namespace onnx2rv::driver {
+
+namespace {
+
+/// Checks a name against a list that is too long for the help to show.
+CLI::Validator oneOf(const std::string& what, const std::vector<std::string>& names) {
+  const auto complaint = [what, names](const std::string& name) {
+    if (contains(names, name)) return std::string();
+    return fmt::format("there is no {} \"{}\"{}; the choices are {}", what, printable(name), didYouMean(name, names),
+                       fmt::join(names, ", "));
+  };
+  return {complaint, ""};
+}
+
+}  // namespace
+
+void addModelOptions(CLI::App& command, ModelArguments& model, const std::string& what) {
+  CompileOptions& options = model.options;
+  frontend::ImportOptions& import = options.import;
+  command.add_option("model", model.path, what)->required()->type_name("PATH");
+  // Each may be repeated; the last of a single-valued one wins.
+  const auto add = [&](const std::string& name, const std::string& form, const std::string& help,
+                       const std::function<void(const std::string&)>& take) {
+    const auto takeAll = [&model, name, take](const std::vector<std::string>& values) {
+      (name == "--board" ? model.hasBoard : model.hasOptions) = true;
+      std::ranges::for_each(values, take);
+    };
+    return command.add_option_function<std::vector<std::string>>(name, takeAll, help)
+        ->type_name(form)
+        ->allow_extra_args(false)
+        ->group("Compiling");
+  };
+  add("--board", "NAME|FILE", "Default qemu-virt; `onnx2rv boards` lists them",
+      [&](const auto& text) { options.board = text; });
+  add("--march", "ISA", "Such as rv32imac, rv64gc or rva23u64; default the board's",
+      [&](const auto& text) { options.march = text; });
+  std::vector<std::string> abis;
+  abis.reserve(kAbis.size());
+  for (const Abi& abi : kAbis) abis.emplace_back(abi.name);
+  add("--mabi", "", "The firmware's ABI; default the one that passes the ISA's widest floats in registers",
+      [&](const auto& text) { options.mabi = text; })
+      ->check(CLI::IsMember(abis));
+  std::vector<std::string> precisions{Precision().name()};
+  for (const Precision& precision : allPrecisions()) precisions.push_back(precision.name());
+  add("--precision", "", "How floats are computed; auto is f32 with an FPU, else q16", [&](const auto& text) {
+    options.precision = precisionNamed(text);
+  })->check(CLI::IsMember(precisions));
+  add("--calibrate", "[NAME=]FILE", "Typical inputs, from which int8 chooses its scales",
+      [&](const auto& text) { model.calibration.push_back(text); });
+  add("--keep", "NODE", "Leave this node's layer out of int8", [&](const auto& text) { options.keep.push_back(text); });
+  add("--optimize", "", "What to favour; default speed", [&](const auto& text) {
+    options.goal = {.ram = text == "ram", .size = text == "size"};
+  })->check(CLI::IsMember({"speed", "ram", "size"}));
+  add("--harts", "N", "Share each inference among N cores; default 1", [&](const auto& text) {
+    options.harts = std::stoi(text, nullptr, 0);
+  })->check(CLI::Range(1, kMostHarts).description(""));
+  add("--shape", "NAME=AxBxC", "Bind an input's shape", [&](const auto& text) {
+    const auto [name, dims] = parseShapeOption(text);
+    import.shapes[name] = dims;
+  });
+  add("--dim", "NAME=N|LOW..HIGH", "Bind a symbolic dimension, or let each run choose it",
+      [&](const auto& text) { parseDimOption(text, import); });
+  add("--const", "NAME=FILE", "Freeze an input at compile time",
+      [&](const auto& text) { model.constants.push_back(text); });
+  add("--outputs", "A,B", "Cut the graph at these tensors", [&](const auto& text) {
+    import.outputs.push_back(text);
+  })->delimiter(',');
+  add("--state", "OUTPUT=INPUT", "Feed an output back as the next run's input",
+      [&](const auto& text) { import.states.push_back(parseStateOption(text)); });
+  add("--name", "NAME", "Prefix of a library's symbols and files; default net",
+      [&](const auto& text) { options.name = parseNameOption(text); });
+  add("--print-after", "PASS", "Print the IR after this pass, or after all", [&](const auto& text) {
+    options.printAfter.push_back(text);
+  })->check(oneOf("pass", traceableSteps()));
+  add("--toolchain", "PREFIX", "The GNU tools to use, such as riscv-none-elf-; default the first on the PATH",
+      [&](const auto& text) { options.tools.prefix = text; });
+  command
+      .add_flag_callback(
+          "--standalone", [&] { options.tools.standalone = model.hasOptions = true; },
+          "Use the built-in reader and assembler, so that a library needs no other program")
+      ->group("Compiling");
+  // These two serve an ELF as well, so they are no options of compiling.
+  const auto addChannels = [&](const std::string& name, std::vector<double>& values, const std::string& help) {
+    const auto take = [&values, name](const std::string& text) { values = parseChannelsOption(name, text); };
+    command.add_option_function<std::string>(name, take, help)->type_name("R,G,B")->group("Images");
+  };
+  addChannels("--mean", options.normalization.mean, "Subtract this from pixels, which run from 0 to 1");
+  addChannels("--std", options.normalization.deviation, "Then divide by this; 1/255 gives pixels from 0 to 255");
+}
+
+void addSelfTest(CLI::App& command, std::string& data) {
+  command
+      .add_option("--self-test", data,
+                  "Build a firmware that needs no host: it runs this sample at boot and prints the verdict")
+      ->type_name("DATA");
+}
+
+void addPort(CLI::App& command, std::string& port) {
+  command.add_option("--port", port, "The board's serial port, such as /dev/ttyUSB0")->type_name("TTY");
+}
+
+void addClasses(CLI::App& command, std::filesystem::path& classes) {
+  command.add_option("--classes", classes, "The names of the classes, one to a line")->type_name("FILE");
+}
+
+void addNumber(CLI::App& command, const std::string& name, std::optional<double>& target, const std::string& help) {
+  command
+      .add_option_function<double>(
+          name, [&target](double value) { target = value; }, help)
+      ->check(CLI::NonNegativeNumber.description(""));
+}
+
+void addDeviceOptions(CLI::App& command, sim::DeviceOptions& target) {
+  addPort(command, target.port);
+  addNumber(command, "--timeout", target.timeoutSeconds, "Seconds to wait for one inference");
+  command
+      .add_option("--vlen", target.vectorBits, "The width of QEMU's vector registers; default what --march promises")
+      ->check(CLI::IsMember({128, 256, 512, 1024}));
+}
+
+void addInspectOptions(CLI::App& command, ModelArguments& model, InspectArguments& arguments) {
+  addModelOptions(command, model, "The .onnx file, or its folder");
+  command.get_option("--board")->description("Try only this board; default every chip of `onnx2rv boards`");
+  command.get_option("--precision")->description("Try only this precision");
+  command.add_flag("--no-boards", arguments.skipBoards, "Leave out the table of boards, which takes the time");
+  command.add_option("--graph", arguments.graph, "Draw the graph, in place of the report")
+      ->check(CLI::IsMember({"dot", "json", "svg"}));
+  command.add_option("-o,--output", arguments.output, "Write the drawing here; default standard output")
+      ->type_name("FILE");
+}
+
+void addCompileOptions(CLI::App& command, ModelArguments& model, CompileArguments& arguments) {
+  addModelOptions(command, model, "The .onnx file");
+  command.add_option("-o,--output", arguments.output, "The file to write; for a library, the folder")
+      ->required()
+      ->type_name("OUT");
+  command.add_option("--emit", arguments.emit, "What to write; by default OUT's extension decides")
+      ->check(CLI::IsMember({"elf", "lib", "asm", "ir", "bin", "hex", "uf2"}));
+  addSelfTest(command, arguments.selfTest);
+}
+
+void addOptOptions(CLI::App& command, ModelArguments& model, OptArguments& arguments) {
+  addModelOptions(command, model, "The IR, as `compile --emit ir` writes it");
+  // These belong to the import, to calibration and to linking, none of which happens here.
+  for (const char* name : {"--calibrate", "--keep", "--shape", "--dim", "--const", "--outputs", "--state",
+                           "--toolchain", "--standalone", "--mean", "--std"})
+    command.remove_option(command.get_option(name));
+  command.add_option("-o,--output", arguments.output, "The file to write")->required()->type_name("OUT");
+  command.add_option("--emit", arguments.emit, "What to write; by default OUT's extension decides")
+      ->check(CLI::IsMember({"ir", "asm"}));
+  command.add_option("--pass", arguments.passes, "Run this pass; repeat it to run several, in that order")
+      ->type_name("NAME")
+      ->allow_extra_args(false)
+      ->check(oneOf("pass", passNames()));
+}
+
+}  // namespace onnx2rv::driver

@@ -1,0 +1,162 @@
+#include "ir/split/splitter.h"
+
+#include <algorithm>
+
+#include "ir/linear.h"
+#include "ir/loads.h"
+#include "support/error.h"
+
+namespace onnx2rv::ir {
+namespace {
+
+/// Returns elements of a constant, by their flat positions in it.
+Value gathered(const Value& constant, const Dims& dims, const std::function<int64_t(int64_t)>& position) {
+  const Tensor whole = constant.constant();
+  return Value(generateTensor(constant.type(), dims, [&](int64_t index) { return whole.at(position(index)); }));
+}
+
+/// Replaces one of the part's values by a run of its elements. Those of a constant are copied out at once.
+void narrow(Part& part, Value& value, const Dims& dims, int64_t offset, int64_t step = 0) {
+  if (!value) return;
+  if (value.isConstant()) {
+    value = gathered(value, dims, [&](int64_t index) { return offset + index; });
+    return;
+  }
+  View view{value.like(shapeOf(dims)), value, offset, step};
+  if (const auto outer = std::ranges::find(part.views, value, &View::value); outer != part.views.end()) {
+    view.whole = outer->whole;
+    view.offset += outer->offset;
+    part.views.erase(outer);
+  }
+  value = view.value;
+  part.views.push_back(std::move(view));
+}
+
+/// Narrows a value that is seen in the shape `dims` to a range along one axis.
+void narrowAlong(Part& part, Value& value, Dims dims, size_t axis, Range range, int64_t stride = 1) {
+  const int64_t unit = stridesOf(dims)[axis];
+  dims[axis] = range.count;
+  narrow(part, value, dims, range.first * unit, stride * unit);
+}
+
+template <class Element>
+void keepOnly(std::vector<Element>& list, Range range) {
+  if (!list.empty()) list = std::vector(list.begin() + range.first, list.begin() + range.end());
+}
+
+}  // namespace
+
+const View* Part::viewOf(const Value& value) const {
+  const auto found = std::ranges::find(views, value, &View::value);
+  return found == views.end() ? nullptr : &*found;
+}
+
+Range positionsReadBy(const WindowAxis& window, Range outputs) {
+  return {window.position(outputs.first, 0), (outputs.count - 1) * window.stride + window.span()};
+}
+
+Part cut(const Part& whole, Axis axis, Range range, Border border) {
+  Part part = whole;
+  auto& operation = std::get<Contraction>(part.instruction.operation);
+  const auto along = static_cast<size_t>(axis);
+  const Dims inputDims = operation.input.dims();
+  const Dims resultDims = part.instruction.result.dims();
+  ensure(elementCount(std::span(resultDims).first(along)) == 1 && elementCount(std::span(inputDims).first(along)) == 1,
+         "a part of a contraction would have gaps");
+  narrowAlong(part, part.instruction.result, resultDims, along, range);
+
+  if (axis == Axis::Images) {
+    narrowAlong(part, operation.input, inputDims, along, range);
+    if (operation.weights.dim(0) > 1) narrowAlong(part, operation.weights, operation.weights.dims(), along, range);
+    operation.lengths.images = {};
+  } else {
+    WindowAxis& window = axis == Axis::Rows ? operation.rows : operation.columns;
+    const Range touched = positionsReadBy(window, range);
+    Range read = touched;
+    if (border == Border::Padded) {
+      read.first = std::clamp<int64_t>(touched.first, 0, inputDims[along] - 1);
+      read.count = std::clamp(touched.end(), read.first + 1, inputDims[along]) - read.first;
+    }
+    narrowAlong(part, operation.input, inputDims, along, read, window.stride);
+    window.padding = read.first - touched.first;
+    if (axis == Axis::Rows) operation.lengths.rows = {};
+  }
+  narrowAlong(part, operation.residual, resultDims, along, range);
+  return part;
+}
+
+Part cutChannels(const Part& whole, Range channels) {
+  Part part = whole;
+  auto& operation = std::get<Contraction>(part.instruction.operation);
+  const Contraction& original = whole.contraction();
+  const int64_t reductionSize = original.reductionSize();
+  if (original.outputsLast) {
+    operation.weights = gathered(original.weights, {1, reductionSize, channels.count}, [&](int64_t index) {
+      return original.weightIndex(0, channels.first + index % channels.count, index / channels.count);
+    });
+  } else {
+    narrowAlong(part, operation.weights, original.weights.dims(), 1, channels);
+  }
+  narrow(part, operation.bias, {channels.count}, channels.first);
+  if (operation.quantization) {
+    keepOnly(operation.quantization->multipliers, channels);
+    keepOnly(operation.quantization->offsets, channels);
+  }
+
+  Dims dims = whole.instruction.result.dims();
+  const bool isOnePixel = whole.instruction.result.count() == dims[3];
+  ensure(isOnePixel || !operation.residual, "a part's residual would have gaps");
+  dims[3] = channels.count;
+  narrow(part, operation.residual, dims, channels.first);
+  narrow(part, part.instruction.result, dims, channels.first);
+  if (!isOnePixel) part.views.back() = {part.instruction.result, {}};
+  return part;
+}
+
+Part scatterChannels(const Part& whole, Range channels) {
+  const Value& result = whole.instruction.result;
+  const View* outer = whole.viewOf(result);
+  const int64_t outputs = result.dim(3);
+  // The elements move as memory holds them, whatever they stand for.
+  const ElementType stored = result.encoding().heldType();
+  const Value buffer(stored, {result.count() / outputs, channels.count});
+  const Value target(stored, {result.count() - channels.first});
+
+  Indices axes = variablesFor(buffer.shape());
+  Nest nest{{}, axes[0] * outputs + axes[1], buffer(axes)};
+  std::erase_if(axes, [](const Expr& axis) { return axis.isLiteral(); });
+  nest.axes = axes;
+  const View ofTarget{target, outer != nullptr ? outer->whole : result,
+                      (outer != nullptr ? outer->offset : 0) + channels.first};
+  return {{target, Compute{{}, {nest}}, {}}, {{buffer, {}}, ofTarget}};
+}
+
+Nest cut(const Nest& nest, const Expr& axis, Range range) {
+  const Expr iteration = variablesFor({range.count})[0];
+  Rewriter rewriter;
+  rewriter.replace(axis, iteration + range.first);
+  Nest part{{}, Linear::of(rewriter(nest.address)).toExpr(), rewriter(nest.value)};
+  for (const Expr& old : nest.axes) {
+    if (const Expr kept = old == axis ? iteration : rewriter(old); !kept.isLiteral()) part.axes.push_back(kept);
+  }
+  return part;
+}
+
+std::optional<Part> cutByMoving(const Instruction& whole, const Nest& nest, const Expr& axis, Range range) {
+  Part part;
+  const auto moves = [&](const Value& tensor, const Expr& address) {
+    const Linear linear = Linear::of(address);
+    const int64_t stride = linear.strideOf(axis);
+    if (part.viewOf(tensor) == nullptr) part.views.push_back({tensor, tensor, range.first * stride, stride});
+    const auto isSteady = [&](const Linear::Term& term) { return term.factor == axis || !term.factor.dependsOn(axis); };
+    return part.viewOf(tensor)->step == stride && (stride == 0 || !tensor.isConstant()) &&
+           std::ranges::all_of(linear.terms, isSteady);
+  };
+  const auto loadMoves = [&](const Expr& load) { return moves(load.source(), load.operand(0)); };
+  if (!moves(whole.result, nest.address) || !std::ranges::all_of(loadsOf(nest.roots()), loadMoves)) return std::nullopt;
+  const bool quantized = std::get<Compute>(whole.operation).quantized;
+  part.instruction = {whole.result, Compute{{}, {cut(nest, axis, {0, range.count})}, quantized}, whole.origins};
+  return part;
+}
+
+}  // namespace onnx2rv::ir

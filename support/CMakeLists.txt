@@ -1,0 +1,5 @@
+add_component(support)
+find_package(ICU REQUIRED COMPONENTS uc)
+find_library(ELF_LIBRARY elf REQUIRED)
+find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
+target_link_libraries(support PRIVATE ICU::uc ${ELF_LIBRARY} ${UTF8PROC_LIBRARY})

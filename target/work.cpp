@@ -1,0 +1,49 @@
+#include "target/work.h"
+
+#include <algorithm>
+
+namespace onnx2rv {
+namespace {
+
+/// What a goal would pay, in cycles, to save one instruction of code or one byte of RAM.
+struct ExchangeRates {
+  double instruction;
+  double ramByte;
+};
+
+/// Even for speed, code and RAM are not free: a layer that runs briefly stays small.
+ExchangeRates ratesFor(Goal goal) {
+  ExchangeRates rates{12, 2};
+  if (goal.ram) rates = {40, 100};
+  if (goal.size) rates.instruction = 1500;
+  return rates;
+}
+
+/// Weights that fit the cache are fetched once, and others again in every pass over them.
+double waitingCycles(const Work& work, const Memory& memory) {
+  if (!memory.waits) return 0;
+  const auto [lineBytes, lineCycles, cacheBytes] = *memory.waits;
+  const double fetched = work.weightBytes <= static_cast<double>(cacheBytes) ? work.weightBytes : work.weightBytesRead;
+  return fetched / static_cast<double>(lineBytes) * static_cast<double>(lineCycles);
+}
+
+}  // namespace
+
+double cyclesOf(const Work& work, const Target& target) {
+  double cycles = work.takenBranches * target.core.takenBranchCycles;
+  for (const auto& [kind, name] : kInstructionClasses) cycles += work.executed[kind] * target.core.timings[kind].cycles;
+  return cycles + waitingCycles(work, target.flash);
+}
+
+double priceOf(const Work& work, const Target& target, Goal goal) {
+  // Added weights take flash as code does. Past the size of a large cache they count fivefold, because every pass over
+  // them then waits for memory on any machine, whether its board says so or not.
+  constexpr double kLargeCacheBytes = 2 << 20;
+  constexpr double kBytesInInstruction = 4;
+  const double weights = work.addedWeightBytes + 4 * std::max(work.addedWeightBytes - kLargeCacheBytes, 0.0);
+  const ExchangeRates rates = ratesFor(goal);
+  return cyclesOf(work, target) + (work.code + weights / kBytesInInstruction) * rates.instruction +
+         work.scratchBytes * rates.ramByte;
+}
+
+}  // namespace onnx2rv
