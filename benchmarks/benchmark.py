@@ -1,12 +1,13 @@
-"""Prints the tables of docs/benchmarks.md. Every output is checked before its figures count.
+"""Prints the tables of docs/reference/benchmarks.md. Every output is checked before its figures count.
 
-Exits with 1 if a limit is missed. ONNX2RV_SHARED names the folder that holds targets.tsv and corpus/.
+Exits with 1 if a limit is missed. Where the trained models are absent, seeded ones of the same architectures stand in.
 """
 
 import argparse
 import csv
 import functools
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -25,7 +26,8 @@ import product
 from manual import Table
 from networks import KINDS, ordinary_cnn, small_transformer
 from onnx import numpy_helper
-from product import CORPUS, ROOT, SHARED, Array, Report
+from product import CORPUS, ROOT, Array, Report
+from stand_ins import write_stand_ins
 
 MOST_CODE_BYTES = {"speed": 80 * 1024, "ram": 80 * 1024, "size": 20 * 1024}
 # By precision: the largest error as a share of the output's peak.
@@ -43,7 +45,8 @@ FORMATS = {"q16": "rv32imac", "f32": "rv32imafc"}
 TIMED_MODELS = ("kws_f32", "ic_f32", "vww_f32", "ad_f32", "mnist_f32", "mnist_dynamo", "go1_policy")
 FLOAT_RACES = ("kws_f32", "ic_f32", "vww_f32", "ad_f32", "dtln_lstm", "silero_vad", "go1_policy", "transformer")
 INT8_RACES = ("kws_int8", "ic_int8", "vww_int8", "ad_int8")
-PAGES = (ROOT / "README.md", ROOT / "docs/benchmarks.md")
+MODELS = CORPUS if CORPUS.is_dir() else ROOT / "build/stand-ins"
+PAGES = (ROOT / "README.md", ROOT / "docs/reference/benchmarks.md")
 CHART = ROOT / "docs/benchmark.svg"
 
 Item = TypeVar("Item")
@@ -57,13 +60,18 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> It
         yield from pool.map(function, items)
 
 
+def at_hand(names: Iterable[str]) -> list[str]:
+    """Only MLPerf Tiny's models have stand-ins. The transformer is always seeded."""
+    return [name for name in names if name == "transformer" or (MODELS / name).is_dir()]
+
+
 def verified(model: str, *options: object) -> Report:
-    report: Report = product.report("verify", CORPUS / model, *options)["data_sets"][0]
+    report: Report = product.report("verify", MODELS / model, *options)["data_sets"][0]
     return report
 
 
 def target_rows() -> list[Target]:
-    with (SHARED / "targets.tsv").open() as file:
+    with (ROOT / "benchmarks/targets.tsv").open() as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
     # The smallest code must be no slower and no larger in RAM than the peer.
     return rows + [
@@ -76,7 +84,7 @@ def target_rows() -> list[Target]:
 @functools.cache
 def cost_of(model: str, precision: str, march: str, optimize: str) -> dict[str, int]:
     options = ["--precision", precision, "--march", march, "--optimize", optimize]
-    report = verified(model, *options) | product.compile_report(CORPUS / model / "model.onnx", *options)
+    report = verified(model, *options) | product.compile_report(MODELS / model / "model.onnx", *options)
     figures = {name: report[name] for name in ("instructions", "estimated_cycles", "code_bytes")}
     return figures | {"ram": report["arena_bytes"] + report["stack_bytes"]}
 
@@ -132,9 +140,9 @@ def model_and_feeds(name: str) -> tuple[onnx.ModelProto, dict[str, Array]]:
     if name == "transformer":
         model, shape = small_transformer()
         return model, {"x": np.random.default_rng(0).normal(size=shape).astype(np.float32)}
-    model = onnx.load(CORPUS / name / "model.onnx")
+    model = onnx.load(MODELS / name / "model.onnx")
     return model, {
-        port.name: numpy_helper.to_array(onnx.load_tensor(CORPUS / name / f"test_data_set_0/input_{index}.pb"))
+        port.name: numpy_helper.to_array(onnx.load_tensor(MODELS / name / f"test_data_set_0/input_{index}.pb"))
         for index, port in enumerate(product.reference_session(model).get_inputs())
     }
 
@@ -164,7 +172,7 @@ def race(name: str) -> Race:
 
 def live_peer() -> Table:
     yield ["Model", "ISA", "Estimated cycles", "Instructions", "Peer", "Peer / ours"], True
-    names = FLOAT_RACES + INT8_RACES
+    names = at_hand(FLOAT_RACES + INT8_RACES)
     for name, result in zip(names, in_parallel(race, names), strict=True):
         for march, report in result.ours.items():
             ours, theirs = report["instructions"], result.theirs.get(march)
@@ -184,13 +192,18 @@ def peer_chart() -> str:
 
 
 def harts() -> Table:
-    yield ["Model", "Harts", "Estimated cycles", "Instructions of the busiest", "One hart / busiest"], True
+    yield (
+        ["Model", "Harts", "Estimated cycles", "Instructions of the busiest", "One hart / busiest", "Arena", "Code"],
+        True,
+    )
     for model in ("ic_f32", "vww_f32"):
         reports = {count: verified(model, "--march", "rv32imafc", "--harts", count) for count in (1, *LEAST_SPEEDUPS)}
         for count, report in reports.items():
             busiest = max(report["hart_instructions"])
             speedup = reports[1]["instructions"] / busiest
             cells = [model, str(count), f"{report['estimated_cycles']:,}", f"{busiest:,}", f"{speedup:.2f}"]
+            sizes = product.compile_report(MODELS / model / "model.onnx", "--march", "rv32imafc", "--harts", count)
+            cells += [f"{sizes['arena_bytes']:,}", f"{sizes['code_bytes']:,}"]
             yield cells, speedup >= LEAST_SPEEDUPS.get(count, 1)
 
 
@@ -220,7 +233,7 @@ def ordinary() -> Table:
 
 def models() -> Table:
     yield ["Model", *(f"Error in {precision}" for precision in FORMATS), "Seconds to compile"], True
-    for name in TIMED_MODELS:
+    for name in at_hand(TIMED_MODELS):
         cells, holds, slowest = [name], True, 0.0
         for precision, march in FORMATS.items():
             outputs = verified(name, "--march", march)["outputs"]
@@ -229,7 +242,7 @@ def models() -> Table:
             holds &= error <= TOLERANCES[precision]
             with tempfile.TemporaryDirectory() as folder:
                 start = time.perf_counter()
-                product.report("compile", CORPUS / name / "model.onnx", "--march", march, "-o", Path(folder) / "m.elf")
+                product.report("compile", MODELS / name / "model.onnx", "--march", march, "-o", Path(folder) / "m.elf")
                 slowest = max(slowest, time.perf_counter() - start)
         yield [*cells, f"{slowest:.2f}"], holds and slowest < 2
 
@@ -249,8 +262,14 @@ def main() -> int:
     parser.add_argument("--only", choices=TABLES, nargs="+", default=list(TABLES), help="print just these tables")
     parser.add_argument("--write", action="store_true", help="put the tables, and the chart, into the manual")
     arguments = parser.parse_args()
-    if arguments.only != ["ordinary"] and not CORPUS.is_dir():
-        parser.exit(1, f"{CORPUS} is missing: set ONNX2RV_SHARED, or use --only ordinary, which needs no models\n")
+    if MODELS != CORPUS:
+        if arguments.write:
+            parser.exit(
+                1, f"{CORPUS} is missing, and the manual's tables are of the trained models; set ONNX2RV_SHARED\n"
+            )
+        print(f"{CORPUS} is missing, so seeded models stand in for MLPerf Tiny's, and the others are left out.")
+        shutil.rmtree(MODELS, ignore_errors=True)
+        write_stand_ins(MODELS)
     all_hold = True
     for name in arguments.only:
         lines, holds = manual.show(name, TABLES[name]())

@@ -1,4 +1,4 @@
-"""Compares the model of a pipeline with llvm-mca's, on the hottest loop of some builds. docs/cycles.md has the table.
+"""Compares the model of a pipeline with llvm-mca's, on the hottest loop of some builds.
 
 Exits with 1 if the two differ by more than a factor of two, which the cores' differences would not explain.
 """
@@ -103,7 +103,7 @@ def main() -> int:
         parser.exit(1, f"{CORPUS} is missing: set ONNX2RV_SHARED\n")
     lines, holds = manual.show("loops", comparison())
     if write:
-        manual.rewrite([ROOT / "docs/cycles.md"], "loops", lines)
+        manual.rewrite([ROOT / "docs/reference/benchmarks.md"], "loops", lines)
     return 0 if holds else 1
 
 

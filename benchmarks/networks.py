@@ -35,10 +35,19 @@ class Network:
         self.weights.append(numpy_helper.from_array(value, f"constant_{len(self.weights)}"))
         return self.weights[-1].name
 
-    def convolve(self, channels: int, size: int, stride: int = 1, groups: int = 1, relu: bool = True) -> None:
+    def convolve(
+        self,
+        channels: int,
+        size: int,
+        stride: int = 1,
+        groups: int = 1,
+        relu: bool = True,
+        pads: list[int] | None = None,
+    ) -> None:
         depth = self.channels // groups
         kernel = self.weight((2 / (depth * size * size)) ** 0.5, channels, depth, size, size)
-        self.add("Conv", kernel, self.weight(0.1, channels), pads=[size // 2] * 4, strides=[stride] * 2, group=groups)
+        pads = pads or [size // 2] * 4
+        self.add("Conv", kernel, self.weight(0.1, channels), pads=pads, strides=[stride] * 2, group=groups)
         self.channels = channels
         if relu:
             self.add("Relu")

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = ROOT / "build/bin/onnx2rv"
-# Real models and the limits to hold them to, which are not part of the project.
+# Trained models, which are not part of the project.
 SHARED = Path(os.environ.get("ONNX2RV_SHARED", ROOT.parent / "shared"))
 CORPUS = SHARED / "corpus"
 

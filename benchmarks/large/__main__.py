@@ -1,4 +1,4 @@
-"""Builds, compiles, runs and checks full-size networks, and prints the tables of docs/large-models.md.
+"""Builds, compiles, runs and checks full-size networks, and prints the tables of docs/reference/benchmarks.md.
 
 Exits with 1 if a limit is missed or a measurement fails. Models and results stay in the cache, and the tables
 hold the latest result of each measurement, so several calls with --only add up to a whole one.
@@ -16,7 +16,7 @@ import product
 from large.measuring import MEASUREMENTS
 from large.tables import TABLES
 
-PAGE = product.ROOT / "docs/large-models.md"
+PAGE = product.ROOT / "docs/reference/benchmarks.md"
 
 
 def measure(name: str, cache: Path) -> bool:
@@ -35,7 +35,7 @@ def main() -> int:
     parser.add_argument("--cache", type=Path, default=product.ROOT / "build/large-models", help="needs about 10 GB")
     choices = f"measure just these, or with no name nothing: {', '.join(MEASUREMENTS)}"
     parser.add_argument("--only", nargs="*", action="extend", choices=MEASUREMENTS, metavar="NAME", help=choices)
-    parser.add_argument("--write", action="store_true", help=f"put the tables into docs/{PAGE.name}")
+    parser.add_argument("--write", action="store_true", help="put the tables into the manual")
     arguments = parser.parse_args()
     cache = arguments.cache.resolve()
     cache.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""The tables of docs/large-models.md, with the limits that they are held to. Each has the rows that were measured."""
+"""The manual's tables of large models, with the limits that they are held to. Each has the rows that were measured."""
 
 from collections.abc import Mapping
 
