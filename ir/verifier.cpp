@@ -1,6 +1,6 @@
 #include "ir/verifier.h"
 
-#include <ranges>
+#include <algorithm>
 #include <unordered_set>
 
 #include "ir/loads.h"
@@ -31,7 +31,8 @@ void verifyOperation(const Compute& compute, const Value& result) {
       ensure(axes[position].dependsOnlyOn(axes.first(position + 1)), "a variable is used outside its loop");
     }
     ensure(nest.address.dependsOnlyOn(axes) && nest.value.dependsOnlyOn(axes), "a variable is used outside its loop");
-    ensure(nest.ordered || !contains(loadsOf(nest.roots()) | std::views::transform(&Expr::source), result),
+    const auto readsResult = [&](const Expr& load) { return load.source() == result; };
+    ensure(nest.ordered || std::ranges::none_of(loadsOf(nest.roots()), readsResult),
            "an unordered nest reads its result");
   }
 }
