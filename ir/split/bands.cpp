@@ -57,13 +57,7 @@ std::optional<RowWise> nestByRows(const Instruction& instruction, const std::uno
       return std::nullopt;
     }
   }
-  // The row index may serve only in the addresses of those loads.
-  Rewriter withoutLoads;
-  for (const Expr& node : nodesOf(compute.nests[0].value)) {
-    if (node.op() == Op::Load && !node.source().isConstant())
-      withoutLoads.replace(node, load(Value(node.type(), {}), 0));
-  }
-  return withoutLoads(compute.nests[0].value).dependsOn(row) ? std::nullopt : std::optional(result);
+  return dependsOutsideArenaLoads(compute.nests[0].value, row) ? std::nullopt : std::optional(result);
 }
 
 std::optional<RowWise> byRows(const Instruction& instruction, const std::unordered_map<Value, int64_t>& rowCounts) {

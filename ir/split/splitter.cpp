@@ -4,6 +4,7 @@
 
 #include "ir/linear.h"
 #include "ir/loads.h"
+#include "ir/traverse.h"
 #include "support/error.h"
 
 namespace onnx2rv::ir {
@@ -142,15 +143,24 @@ Nest cut(const Nest& nest, const Expr& axis, Range range) {
   return part;
 }
 
+bool dependsOutsideArenaLoads(const Expr& expr, const Expr& axis) {
+  Rewriter withoutLoads;
+  for (const Expr& node : loadsOf(std::span(&expr, 1))) {
+    if (!node.source().isConstant()) withoutLoads.replace(node, load(Value(node.type(), {}), 0));
+  }
+  return withoutLoads(expr).dependsOn(axis);
+}
+
 std::optional<Part> cutByMoving(const Instruction& whole, const Nest& nest, const Expr& axis, Range range) {
   Part part;
   const auto moves = [&](const Value& tensor, const Expr& address) {
     const Linear linear = Linear::of(address);
     const int64_t stride = linear.strideOf(axis);
     if (part.viewOf(tensor) == nullptr) part.views.push_back({tensor, tensor, range.first * stride, stride});
+    // A constant stays where it is. It may be a table whose index comes from tensors that do move.
+    if (tensor.isConstant()) return !dependsOutsideArenaLoads(address, axis);
     const auto isSteady = [&](const Linear::Term& term) { return term.factor == axis || !term.factor.dependsOn(axis); };
-    return part.viewOf(tensor)->step == stride && (stride == 0 || !tensor.isConstant()) &&
-           std::ranges::all_of(linear.terms, isSteady);
+    return part.viewOf(tensor)->step == stride && std::ranges::all_of(linear.terms, isSteady);
   };
   const auto loadMoves = [&](const Expr& load) { return moves(load.source(), load.operand(0)); };
   if (!moves(whole.result, nest.address) || !std::ranges::all_of(loadsOf(nest.roots()), loadMoves)) return std::nullopt;

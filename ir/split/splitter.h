@@ -62,6 +62,9 @@ Part scatterChannels(const Part& whole, Range channels);
 /// Returns the nest that runs a range of one of its loops, on the same tensors.
 Nest cut(const Nest& nest, const Expr& axis, Range range);
 
+/// Whether the expression uses `axis` for anything but the addresses of tensors in the arena.
+bool dependsOutsideArenaLoads(const Expr& expr, const Expr& axis);
+
 /// Returns the same as a nest that begins at 0 and reads views, so that parts of one length have equal code. That is
 /// possible where the loop only steps through tensors in the arena.
 std::optional<Part> cutByMoving(const Instruction& whole, const Nest& nest, const Expr& axis, Range range);
