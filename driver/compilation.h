@@ -38,7 +38,7 @@ struct CompileOptions {
 };
 
 struct Compilation {
-  /// This is the function that the kernels were generated from.
+  /// This is the function that the number format was given.
   ir::Function function;
   backend::Program program;
   backend::Manifest manifest;

@@ -58,8 +58,14 @@ ir::Function quantize(const frontend::ImportedModel& optimized, const CompileOpt
 
 namespace {
 
-GeneratedCode generateProgram(ir::Function function, const backend::CodeOptions& options, const IrTrace& trace) {
+GeneratedCode generateProgram(const ir::Function& encoded, const backend::CodeOptions& options, const IrTrace& trace) {
   backend::Program program{backend::Module(options.target, options.name)};
+  program.multiplyAccumulates = multiplyAccumulates(encoded);
+
+  // This is where `fixed` turns a layer of floats into integer layers, and the nests that find their scales.
+  auto [function, notes] = rewriteFor(encoded, *options.format);
+  verify(function);
+  trace(kRewriteStep, function);
 
   // Kernels come first. They take base addresses, and say what scratch they need and what overlaps they can bear.
   backend::JobGenerator generator(program.module, function, options);
@@ -69,11 +75,11 @@ GeneratedCode generateProgram(ir::Function function, const backend::CodeOptions&
   const ir::MemoryPlan plan = planMemory(function, demandsOf(jobs));
   trace.showPlan(function, plan);
 
-  const backend::Schedule schedule = buildSchedule(function, jobs, plan, generator);
+  const backend::Schedule schedule = buildSchedule(function, notes, jobs, plan, generator);
   describeArena(program, function, plan, schedule);
   verifySchedule(schedule);
   addEntryPoints(program, schedule);
-  return {std::move(function), std::move(program)};
+  return {encoded, std::move(program)};
 }
 
 /// Streams one chain of layers after another in bands, for as long as that lowers the arena and it is above `enough`.
@@ -105,7 +111,6 @@ GeneratedCode generateCode(ir::Function optimized, const backend::CodeOptions& o
 
   GeneratedCode code = generateProgram(function, options, trace);
   if (!options.goal.ram) return code;
-  // The bands are cut from the function as it was before several harts reordered it.
   return withLowerPeak(std::move(code), function, options, trace, enoughArena);
 }
 

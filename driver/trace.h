@@ -10,6 +10,7 @@ namespace onnx2rv::driver {
 constexpr std::string_view kImportStep = "import";
 constexpr std::string_view kCalibrateStep = "calibrate";
 constexpr std::string_view kEncodeStep = "assign-encodings";
+constexpr std::string_view kRewriteStep = "rewrite-for-format";
 constexpr std::string_view kPlanStep = "plan-memory";
 
 /// Returns each pass's name once, in the order of the table.

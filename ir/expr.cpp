@@ -273,6 +273,7 @@ Expr apply(Op op, std::vector<Expr> operands) {
   }
   const ElementType operandType = operands[op == Op::Select ? 1 : 0].type();
   if (!isDefinedFor(op, operandType)) fail("{} is not defined for {} values", nameOf(op), nameOf(operandType));
+  if (op == Op::Ldexp) return make(op, Float32, std::move(operands));
   return make(op, isComparison(op) ? Bool : op == Op::LeadingZeros ? Int32 : operandType, std::move(operands));
 }
 
@@ -287,7 +288,7 @@ Expr cast(const Expr& x, ElementType type) { return x.node().bare ? literal(type
 
 Expr bitCast(const Expr& x, ElementType type) {
   ensure(bytesOf(x.type()) == bytesOf(type), "a bit cast keeps the size");
-  return make(Op::BitCast, type, {typed(x)});
+  return make(Op::BitCast, type, {x.op() == Op::BitCast ? x.operand(0) : typed(x)});
 }
 
 Expr saturate(const Expr& x, ElementType type) { return make(Op::Saturate, type, {typed(x)}); }

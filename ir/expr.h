@@ -127,6 +127,7 @@ inline Expr abs(const Expr& x) { return apply(Op::Abs, {x}); }
 inline Expr floor(const Expr& x) { return apply(Op::Floor, {x}); }
 inline Expr ceil(const Expr& x) { return -floor(-x); }
 inline Expr roundEven(const Expr& x) { return apply(Op::Round, {x}); }
+inline Expr ldexp(const Expr& mantissa, const Expr& exponent) { return apply(Op::Ldexp, {mantissa, exponent}); }
 inline Expr sqrt(const Expr& x) { return apply(Op::Sqrt, {x}); }
 inline Expr exp(const Expr& x) { return apply(Op::Exp, {x}); }
 inline Expr log(const Expr& x) { return apply(Op::Log, {x}); }

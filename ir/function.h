@@ -89,6 +89,9 @@ struct Contraction {
   std::optional<Quantization> quantization{};
   /// The shapes of the operands and of the result are the bounds of these.
   ContractionLengths lengths{};
+  /// Whether it sums only the upper words of the products of int32s. Each may be rounded up or down, and the sum wraps.
+  /// Such a contraction has no bias, no residual and no clamp.
+  bool upperWords = false;
 
   int64_t outputs() const { return weights.dim(outputsLast ? 2 : 1); }
   int64_t reductionSize() const { return weights.dim(outputsLast ? 1 : 2); }

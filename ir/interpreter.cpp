@@ -181,7 +181,7 @@ Tensor run(const Contraction& operation, const Value& result, const Environment&
     const std::vector<uint64_t> sums =
         sumsOf(operation, sizes, centred(input, quantization.inputZero), centred(weights, quantization.weightZero));
     return generateTensor(type, result.dims(), [&](int64_t index) {
-      if (quantization.multipliers.empty()) return wrappedTo(type, sums[index]);
+      if (quantization.multipliers.empty()) return wrappedTo(type, sums[index] >> (operation.upperWords ? 32 : 0));
       const size_t output = index % quantization.multipliers.size();
       const double steps = static_cast<double>(static_cast<int64_t>(sums[index])) * quantization.multipliers[output] +
                            quantization.offsets[output];

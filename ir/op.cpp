@@ -53,6 +53,7 @@ constexpr auto kOps = std::to_array<OpFacts>({
     {Op::LeadingZeros, "leading_zeros", 1, Integers, 12},
     {Op::SaturatingAdd, "saturating_add", 2, Integers, 4},
     {Op::Overflowed, "overflowed", 2, Integers, 1},
+    {Op::Ldexp, "ldexp", 2, Integers, 30},
     {Op::MultiplyAdd, "fma", 3, Floats, 1},
     {Op::Floor, "floor", 1, Floats, 6, [](double x) { return std::floor(x); }},
     {Op::Round, "rint", 1, Floats, 6, [](double x) { return std::nearbyint(x); }},
@@ -182,6 +183,7 @@ bool isDefinedFor(Op op, ElementType type) { return factsOf(op).domain != (isFlo
 
 std::optional<ElementType> fixedTypeOfOperand(Op op, size_t position) {
   if ((op == Op::Select && position == 0) || (op == Op::Overflowed && position == 1)) return ElementType::Bool;
+  if (op == Op::Ldexp) return ElementType::Int32;
   const bool takesInt32 = op == Op::ShiftLeft || op == Op::ShiftRight || op == Op::Checked;
   return takesInt32 && position == 1 ? std::optional(ElementType::Int32) : std::nullopt;
 }
@@ -216,6 +218,10 @@ Number evaluate(Op op, ElementType type, ElementType operandType, std::span<cons
   if (op == Op::Cast) return convert(operands[0], operandType, type);
   if (op == Op::BitCast) return fromBitPattern(bitPatternOf(operands[0], operandType), type);
   if (op == Op::Select) return operands[operands[0].integer != 0 ? 1 : 2];
+  if (op == Op::Ldexp) {
+    const auto exponent = static_cast<int>(operands[1].integer);
+    return roundedTo(type, exponent < kLeastNanExponent ? std::ldexp(operands[0].integer, exponent) : NAN);
+  }
   if (isComparison(op)) {
     const bool holds = isFloat(operandType)
                            ? compare(op, operands[0].real, operands[1].real)

@@ -43,6 +43,7 @@ enum class Op : uint8_t {
   LeadingZeros,   // of a non-zero integer of 32 or 64 bits, as int32
   SaturatingAdd,  // of signed integers of 32 or 64 bits, reporting an overflow
   Overflowed,     // (integer, bool): the integer, reporting a saturation where the bool holds
+  Ldexp,          // (int32 m, int32 e): the float32 nearest to m * 2^e, or a NaN where e is kLeastNanExponent or more
 
   MultiplyAdd,
   Floor,
@@ -73,6 +74,9 @@ enum class Op : uint8_t {
   Minimum,
   Maximum,
 };
+
+/// Block floating point marks a block as NaN by an exponent that no number has, and that arithmetic keeps this large.
+constexpr int32_t kLeastNanExponent = 1 << 20;
 
 /// For the functions of libm, this is their name there.
 std::string_view nameOf(Op op);

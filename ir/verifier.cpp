@@ -85,6 +85,9 @@ void verifyOperation(const Contraction& operation, const Value& result) {
          "a bias is a constant with one element for each output");
   ensure(!operation.residual || sameStorage(operation.residual, result), "a residual does not fit the result");
   ensure(operation.low <= operation.high, "a clamp's lower bound is above its upper one");
+  const bool isBare = !operation.bias && !operation.residual && !operation.clamps() && !operation.quantization;
+  ensure(!operation.upperWords || (isBare && result.type() == ElementType::Int32),
+         "a sum of upper words is of int32s, and has no epilogue");
   if (operation.quantization) verifyQuantization(operation, *operation.quantization, result);
 
   ContractionLengths lengths = operation.lengths;

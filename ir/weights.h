@@ -27,6 +27,20 @@ class OutputCursor {
   int64_t output_ = 0;
 };
 
+/// Returns the sum of the magnitudes of each output's weights, set after set.
+inline std::vector<double> sumsOfMagnitudes(const Contraction& contraction) {
+  const Tensor weights = contraction.weights.constant();
+  const int64_t outputs = contraction.outputs();
+  const int64_t reductionSize = contraction.reductionSize();
+  std::vector<double> sums(weights.count() / reductionSize);
+  OutputCursor output(contraction);
+  for (int64_t first = 0; first < std::ssize(sums); first += outputs) {
+    for (int64_t index = first * reductionSize; index < (first + outputs) * reductionSize; ++index)
+      sums[first + output.next()] += std::abs(weights.real(index));
+  }
+  return sums;
+}
+
 /// New weights of the given type, from a function of each old weight and its output channel that returns a Number.
 template <class Formula>
 Value mapWeights(const Contraction& contraction, ElementType type, Formula formula) {

@@ -4,6 +4,21 @@
 #include <array>
 
 namespace onnx2rv::backend {
+namespace {
+
+std::string_view arithmeticOf(const ir::Instruction& instruction, const NumberFormat& format) {
+  const auto* contraction = std::get_if<ir::Contraction>(&instruction.operation);
+  if (contraction != nullptr ? contraction->quantization.has_value() : std::get<ir::Compute>(instruction.operation).quantized)
+    return nameOf(ir::DataType::Int8);
+  std::vector<ir::Value> values = operandsOf(instruction);
+  values.push_back(instruction.result);
+  const auto has = [&](ir::ElementType type) { return std::ranges::find(values, type, &ir::Value::type) != values.end(); };
+  if (has(ir::ElementType::Float64)) return format.floats ? format.name : "f64";
+  if (has(ir::ElementType::Float32)) return format.floats ? format.name : "f32";
+  return "integer";
+}
+
+}  // namespace
 
 std::span<const NumberFormat> allNumberFormats() {
   static const std::array kFormats{
@@ -20,7 +35,7 @@ const NumberFormat* findNumberFormat(std::string_view name) {
   return found == formats.end() ? nullptr : &*found;
 }
 
-const NumberFormat& defaultFormatFor(const Isa& isa) { return *findNumberFormat(isa.floatBytes() > 0 ? "f32" : "q16"); }
+const NumberFormat& defaultFormatFor(const Isa& isa) { return *findNumberFormat(isa.floatBytes() > 0 ? "f32" : "fixed"); }
 
 ir::Function assignEncodings(ir::Function function, const NumberFormat& format) {
   const auto ofFloats = [&](ir::ElementType type) { return format.floats.value_or(ir::Encoding::plain(type)); };
@@ -32,6 +47,17 @@ ir::Function assignEncodings(ir::Function function, const NumberFormat& format) 
   return withEncodings(std::move(function), [&](const ir::Value& value) {
     return isFloat(value.type()) ? ofFloats(value.type()) : value.encoding();
   });
+}
+
+RewrittenFunction rewriteFor(const ir::Function& function, const NumberFormat& format) {
+  RewrittenFunction rewritten = format.rewrite != nullptr ? format.rewrite(function) : RewrittenFunction{function, {}};
+  for (const ir::BasicBlock& block : rewritten.function.blocks) {
+    for (const ir::Instruction& instruction : block.instructions) {
+      if (!rewritten.notes.contains(instruction.result))
+        rewritten.notes[instruction.result] = {arithmeticOf(instruction, format), multiplyAccumulates(instruction)};
+    }
+  }
+  return rewritten;
 }
 
 }  // namespace onnx2rv::backend

@@ -31,6 +31,21 @@ class FormatLowering {
   }
 };
 
+/// What `inspect` and `profile` show of an instruction.
+struct LayerNote {
+  /// This names its arithmetic, as in `fixed`, `f32` or `int8`.
+  std::string_view arithmetic;
+  /// These are the model's own products that it is credited with.
+  int64_t multiplyAccumulates;
+};
+/// The notes are listed by the results of their instructions.
+using LayerNotes = std::unordered_map<ir::Value, LayerNote>;
+
+struct RewrittenFunction {
+  ir::Function function;
+  LayerNotes notes;
+};
+
 struct NumberFormat {
   /// This is what `--precision` takes, and what the manifest says.
   std::string_view name;
@@ -38,6 +53,8 @@ struct NumberFormat {
   std::optional<ir::Encoding> floats{};
   std::string_view tensorType{};
   std::unique_ptr<FormatLowering> (*start)(Module& module, const ir::Function& function, Goal goal);
+  /// A format may turn each instruction into several others first. The ports keep their types and their values.
+  RewrittenFunction (*rewrite)(const ir::Function& function) = nullptr;
 };
 
 #define NUMBER_FORMAT(describe) NumberFormat describe();
@@ -52,5 +69,8 @@ const NumberFormat& defaultFormatFor(const Isa& isa);
 
 /// Gives every float value in the arena the encoding of the format. From here on, each value knows its own size.
 ir::Function assignEncodings(ir::Function function, const NumberFormat& format);
+
+/// Returns the function that the kernels are generated from, with a note for each of its instructions.
+RewrittenFunction rewriteFor(const ir::Function& function, const NumberFormat& format);
 
 }  // namespace onnx2rv::backend

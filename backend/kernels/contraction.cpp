@@ -6,6 +6,7 @@
 #include "backend/kernels/kernel.h"
 #include "backend/kernels/names.h"
 #include "backend/kernels/plan.h"
+#include "backend/formats/upper_word_arithmetic.h"
 
 namespace onnx2rv::backend {
 namespace {
@@ -32,8 +33,13 @@ class ArithmeticChoice {
       : context_(context), contraction_(contraction), result_(result) {
     if (context.module.isa().vectorBytes() > 0) inLanes_ = chooseLanes(contraction, result);
     const Width widest = inLanes_ ? Width::Vector : Width::Scalar;
-    arithmetic_ = contraction.quantization ? makeIntegerArithmetic(context.module, contraction, result, widest)
-                                           : context.format.arithmeticFor(contraction, result, widest);
+    if (contraction.quantization) {
+      arithmetic_ = makeIntegerArithmetic(context.module, contraction, result, widest);
+    } else if (contraction.upperWords) {
+      arithmetic_ = makeUpperWordArithmetic(context.module, contraction, widest);
+    } else {
+      arithmetic_ = context.format.arithmeticFor(contraction, result, widest);
+    }
   }
 
   /// Past a run-time number of terms lies garbage, which must not be scanned.
@@ -80,8 +86,9 @@ std::vector<Argument> argumentsFor(const KernelContext& context, const Layer& la
   };
   std::vector<Argument> arguments{layer.result, contraction.input, contraction.weights};
   if (layer.constantWeights) arguments[kWeights] = constant(std::move(emitted.packedWeights), "weights");
-  arguments.emplace_back(constant(layer.arithmetic.packParameters(), "parameters"));
-  if (emitted.scratchBytes > 0) arguments.emplace_back(Scratch{});
+  if (Bytes parameters = layer.arithmetic.packParameters(); !parameters.empty())
+    arguments.emplace_back(constant(std::move(parameters), "parameters"));
+  if (emitted.scratchBytes > 0) arguments.resize(kScratch + 1, Scratch{});
   for (const auto& [position, operand] : {std::pair(kResidual, contraction.residual),
                                           {kReductionSize, contraction.lengths.reductionSize},
                                           {kOutputs, contraction.lengths.outputs}}) {

@@ -1,6 +1,8 @@
-// Floats: instructions where the FPU has them, libgcc's soft float where it has not, and libm for the long tail.
+// Floats: instructions where the FPU has them, and routines where it has not. Those for doubles are libgcc's, and those
+// for the long tail of functions are libm's.
 #include "backend/scalar/scalar.h"
 #include "support/error.h"
+#include "backend/scalar/soft_float.h"
 
 namespace onnx2rv::backend {
 
@@ -50,8 +52,10 @@ Scalar ScalarEmitter::applyFloat(Op op, std::span<const Scalar> operands) {
                            operands.size() > 2 ? operands[2].low : Reg{})};
   }
   const auto soft = [&](std::string_view name) {
-    return call(Library::Libgcc, fmt::format("__{}{}3", name, modeOf(type)), type, operands);
+    if (type == ElementType::Float32) return callSoftFloat(op, operands);
+    return call(Library::Libgcc, fmt::format("__{}df3", name), type, operands);
   };
+  if (op == Op::Remainder && type == ElementType::Float32) return callSoftFloat(op, operands);
   switch (op) {
     case Op::Add: return soft("add");
     case Op::Subtract: return soft("sub");
@@ -65,6 +69,14 @@ Scalar ScalarEmitter::applyFloat(Op op, std::span<const Scalar> operands) {
     }
     default: return call(Library::Libm, fmt::format("{}{}", nameOf(op), bytesOf(type) == 4 ? "f" : ""), type, operands);
   }
+}
+
+Scalar ScalarEmitter::callSoftFloat(Op op, std::span<const Scalar> operands) {
+  std::vector<Reg> words;
+  for (const Scalar& operand : operands)
+    words.push_back(operand.low.bank == Bank::Float ? code_.op(FmvXW, operand.low) : operand.low);
+  const Reg bits = code_.call(softFloatRoutine(module_, op), words);
+  return {ElementType::Float32, inFloatRegister(ElementType::Float32) ? code_.op(FmvWX, bits) : bits};
 }
 
 // RISC-V's fmin and fmax drop a NaN. The first comparison fails for one, as it does for a term that wins.
@@ -117,6 +129,8 @@ Scalar ScalarEmitter::convertFloat(const Scalar& value, ElementType type) {
   if (toFloat && integer != ElementType::Int32 && value.range.fits(ElementType::Int32)) {
     return convertFloat(resize(value, ElementType::Int32), type);
   }
+  if (type == ElementType::Float32 && integer == ElementType::Int32 && !inFloatRegister(type))
+    return callSoftFloat(Op::Ldexp, std::array{value, literal(integer, {})});
   if (bytesOf(integer) < 4) return wrap(convertFloat(value, ElementType::Int32).low, type);
   if (inFloatRegister(real) && !inPair(integer)) {
     return {type, code_.op(conversionFor(toFloat, integer, real), value.low)};

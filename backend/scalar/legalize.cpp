@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backend/scalar/float_bits.h"
+
 namespace onnx2rv::backend {
 namespace {
 
@@ -124,9 +126,14 @@ class Legalizer {
 }  // namespace
 
 Nest legalized(const Nest& nest, const Isa& isa) {
-  Rewriter legalize{Legalizer(isa)};
-  Rewriter merge = commonSubexpressions();
-  return rewritten(rewritten(nest, legalize), merge);
+  std::vector<Rewriter> steps;
+  if (isa.vectorBytes() > 0) steps.emplace_back(expandLdexp);
+  steps.emplace_back(Legalizer(isa));
+  if (isa.floatBytes() == 0) steps.emplace_back(onFloatBits);
+  steps.push_back(commonSubexpressions());
+  Nest legal = nest;
+  for (Rewriter& step : steps) legal = rewritten(legal, step);
+  return legal;
 }
 
 }  // namespace onnx2rv::backend

@@ -47,6 +47,7 @@ Scalar ScalarEmitter::apply(Op op, ElementType type, const ir::Interval& range, 
   Scalar result = [&] {
     if (op == Op::Select) return select(conditionOf(first), operands[1], operands[2]);
     if (op == Op::BitCast) return reinterpret(first, type);
+    if (op == Op::Ldexp) return callSoftFloat(op, operands);
     if (isInteger(first.type) && isInteger(type)) return applyInteger(op, type, range, operands);
     if (op == Op::Cast) return convertFloat(first, type);
     return isComparison(op) ? compareFloats(op, first, operands[1]) : applyFloat(op, operands);

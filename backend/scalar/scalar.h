@@ -75,6 +75,7 @@ class ScalarEmitter {
 
   // floats.cpp
   Scalar applyFloat(ir::Op op, std::span<const Scalar> operands);
+  Scalar callSoftFloat(ir::Op op, std::span<const Scalar> operands);
   /// Min or Max, in the registers of `extreme`.
   void keepExtreme(ir::Op op, const Scalar& extreme, const Scalar& term);
   Scalar compareFloats(ir::Op op, const Scalar& a, const Scalar& b);

@@ -62,7 +62,6 @@ void describeArena(Program& program, const ir::Function& function, const ir::Mem
   for (const Stage& stage : schedule.stages) {
     for (const Step& step : stage.steps) program.layers.push_back(step.facts);
   }
-  program.multiplyAccumulates = multiplyAccumulates(function);
   program.buffers = buffersDuring(program.layers, function, plan);
 }
 

@@ -49,6 +49,8 @@ struct LayerFacts {
   int64_t step = 0;
   /// The multiply-accumulates are in proportion to each of these.
   std::vector<Length> lengths{};
+  /// This is empty for a copy that a jump or a reset makes.
+  std::string_view arithmetic{};
 };
 
 /// A part of the arena, and the layers during which it is in use.

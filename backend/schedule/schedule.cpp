@@ -10,8 +10,8 @@ using namespace ir;
 
 class ScheduleBuilder {
  public:
-  ScheduleBuilder(const Function& function, const Jobs& jobs, const MemoryPlan& plan, JobGenerator& generator)
-      : function_(function), jobs_(jobs), plan_(plan), generator_(generator) {}
+  ScheduleBuilder(const Function& function, const LayerNotes& notes, const Jobs& jobs, const MemoryPlan& plan, JobGenerator& generator)
+      : function_(function), notes_(notes), jobs_(jobs), plan_(plan), generator_(generator) {}
 
   Schedule build() {
     Schedule schedule{.stages = {},
@@ -129,10 +129,11 @@ class ScheduleBuilder {
       const auto* compute = std::get_if<Compute>(&instruction.operation);
       const LayerFacts facts{instruction.origins,
                              plan_.bytesInUse.at(instruction.result),
-                             multiplyAccumulates(instruction),
+                             notes_.at(instruction.result).multiplyAccumulates,
                              id,
                              plan_.steps[id][stage.steps.size()],
-                             lengthsOf(instruction)};
+                             lengthsOf(instruction),
+ notes_.at(instruction.result).arithmetic};
       Step& step = stage.steps.emplace_back(Step{{}, facts});
       const Job& job = jobs_.at(instruction.result);
       if (compute != nullptr && compute->initial) addCopy(step, {compute->initial, instruction.result});
@@ -147,6 +148,7 @@ class ScheduleBuilder {
   }
 
   const Function& function_;
+  const LayerNotes& notes_;
   const Jobs& jobs_;
   const MemoryPlan& plan_;
   JobGenerator& generator_;
@@ -154,8 +156,8 @@ class ScheduleBuilder {
 
 }  // namespace
 
-Schedule buildSchedule(const Function& function, const Jobs& jobs, const MemoryPlan& plan, JobGenerator& generator) {
-  return ScheduleBuilder(function, jobs, plan, generator).build();
+Schedule buildSchedule(const Function& function, const LayerNotes& notes, const Jobs& jobs, const MemoryPlan& plan, JobGenerator& generator) {
+  return ScheduleBuilder(function, notes, jobs, plan, generator).build();
 }
 
 }  // namespace onnx2rv::backend

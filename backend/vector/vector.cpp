@@ -15,6 +15,9 @@ bool VectorEmitter::canCompute(const ir::Expr& node, const Isa& isa) {
   const auto isHeld = [&](const ir::Expr& x) { return canHold(x.type(), isa); };
   const auto fitsWord = [](const ir::Expr& x) { return bytesOf(x.type()) <= 4 || x.range().fits(ElementType::Int32); };
   if (!isHeld(node) || !std::ranges::all_of(node.operands(), isHeld)) return false;
+  const auto holdsFloat = [](const ir::Expr& x) { return isFloat(x.type()); };
+  if (isa.floatBytes() == 0 && (holdsFloat(node) || std::ranges::any_of(node.operands(), holdsFloat)))
+    return node.op() == Op::Literal || node.op() == Op::Load || node.op() == Op::BitCast || node.op() == Op::Select;
   switch (node.op()) {
     case Op::Cast:
       if (isFloat(node.type())) return fitsWord(node.operand(0));

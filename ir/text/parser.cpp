@@ -299,6 +299,8 @@ class FunctionParser {
     }
     if (scanner_.accept("outputs_last")) {
       operation.outputsLast = true;
+    } else if (scanner_.accept("upper_words")) {
+      operation.upperWords = true;
     } else if (scanner_.accept("groups")) {
       operation.groups = scanner_.integer();
     } else if (scanner_.accept("bias")) {

@@ -175,6 +175,7 @@ class FunctionPrinter {
     std::string text = "contract " + view(operation.input);
     text += ", " + view(operation.weights);
     if (operation.outputsLast) text += " outputs_last";
+    if (operation.upperWords) text += " upper_words";
     for (const auto& [word, field] : kWindowWords) {
       const int64_t usual = WindowAxis{}.*field;
       if (operation.rows.*field != usual || operation.columns.*field != usual)

@@ -1,85 +1,118 @@
-// Floats as Q16.16.
+// The format `fixed`: block floating point between the layers, and float32 wherever that is not enough.
+// docs/internals/fixed-point.md gives the reasons for its design.
 #include <algorithm>
-#include <unordered_set>
 
-#include "backend/formats/fixed/contractions.h"
-#include "backend/formats/fixed/lowering.h"
+#include "backend/formats/fixed/block_contractions.h"
+#include "backend/formats/fixed/filter_bank.h"
+#include "backend/formats/fixed/functions.h"
+#include "backend/formats/fixed/sensitivity.h"
+#include "backend/formats/fixed/weighted_sums.h"
 #include "backend/formats/number_format.h"
 
 namespace onnx2rv::backend {
 namespace {
 
-using ir::Op;
+using namespace ir;
+using namespace fixed;
 
-/// The results of a Relu, and what pooling and the like make of them.
-std::unordered_set<ir::Value> nonNegativeValues(const ir::Function& function) {
-  std::unordered_set<ir::Value> values;
-  const auto nestIsNonNegative = [&](const ir::Nest& nest) {
-    std::unordered_set<ir::Expr> nodes;
-    const auto known = [&](const ir::Expr& node) { return nodes.contains(node); };
-    for (const ir::Expr& node : nodesOf(nest.value)) {
-      const Op op = node.op();
-      const bool keepsSign = op == Op::Add || op == Op::Multiply || op == Op::Min;
-      if ((op == Op::Literal && node.number().real >= 0) || (op == Op::Load && values.contains(node.source())) ||
-          op == Op::Sigmoid || (op == Op::Max && std::ranges::any_of(node.operands(), known)) ||
-          (keepsSign && std::ranges::all_of(node.operands(), known)) || (isReduction(op) && known(node.operand(0)))) {
-        if (isFloat(node.type())) nodes.insert(node);
+class BlockRewriter {
+ public:
+  explicit BlockRewriter(const Function& function) : sensitivity_(function) {
+    for (const BasicBlock& block : function.blocks) {
+      for (const Instruction& instruction : block.instructions) noteFloatOperands(instruction);
+      for (const Value& operand : operandsOf(block.terminator)) rewriting_.floats.insert(operand);
+    }
+  }
+
+  RewrittenFunction rewrite(Function function) {
+    LayerNotes notes;
+    for (BasicBlock& block : function.blocks) {
+      for (const Instruction& original : std::exchange(block.instructions, {})) {
+        const std::string_view arithmetic = rewrite(original);
+        std::vector<Instruction> parts = std::exchange(rewriting_.instructions, {});
+        // The products go to the part that forms them, whose run-time sizes say how many there were.
+        const auto products = [](const Instruction& part) { return multiplyAccumulates(part); };
+        const Value credited = std::ranges::max_element(parts, {}, products)->result;
+        for (Instruction& part : parts) {
+          part.origins = original.origins;
+          if (!arithmetic.empty()) notes[part.result] = {arithmetic, part.result == credited ? products(original) : 0};
+          block.instructions.push_back(std::move(part));
+        }
       }
     }
-    return known(nest.value);
-  };
-  for (const ir::BasicBlock& block : function.blocks) {
-    for (const ir::Instruction& instruction : block.instructions) {
-      const auto* compute = std::get_if<ir::Compute>(&instruction.operation);
-      const bool nonNegative = compute != nullptr
-                                   ? !compute->initial && std::ranges::all_of(compute->nests, nestIsNonNegative)
-                                   : std::get<ir::Contraction>(instruction.operation).low >= 0;
-      if (nonNegative) values.insert(instruction.result);
-    }
-  }
-  return values;
-}
-
-class Q16Lowering final : public FormatLowering {
- public:
-  Q16Lowering(Module& module, const ir::Function& function)
-      : module_(module), nonNegative_(nonNegativeValues(function)), lowering_(function) {}
-
-  ir::Nest lower(const ir::Nest& nest, const ir::Value& result) override { return lowering_.lower(nest, result); }
-  ir::Value stored(const ir::Value& value) override { return lowering_.stored(value); }
-  ir::Value originalOf(const ir::Value& stored) const override { return lowering_.originalOf(stored); }
-
-  void notePart(const ir::Value& part, const ir::Value& whole) override {
-    if (nonNegative_.contains(whole)) nonNegative_.insert(part);
-  }
-
-  std::unique_ptr<Arithmetic> arithmeticFor(const ir::Contraction& contraction, const ir::Value& result,
-                                            Width widest) override {
-    if (!isFloat(result.type())) return nullptr;
-    // Plain loops are slower, but keep 32 fraction bits of every weight and product.
-    if (contraction.weights.isConstant() && fixed::spansManyScales(contraction.weights.constant())) return nullptr;
-    const Isa& isa = module_.isa();
-    if (widest == Width::Scalar && isa.xlen() == 64 && isa.canMultiply() && contraction.weights.isConstant())
-      return fixed::makeWideArithmetic(contraction);
-    return fixed::makeHeadroomArithmetic(module_, contraction, result, nonNegative_.contains(contraction.input),
-                                         widest);
+    return {std::move(function), std::move(notes)};
   }
 
  private:
-  Module& module_;
-  std::unordered_set<ir::Value> nonNegative_;
-  fixed::Lowering lowering_;
+  static const Contraction* floatContractionOf(const Instruction& instruction) {
+    return instruction.result.type() == ElementType::Float32 ? std::get_if<Contraction>(&instruction.operation) : nullptr;
+  }
+
+  void noteFloatOperands(const Instruction& instruction) {
+    if (const auto* compute = std::get_if<Compute>(&instruction.operation)) rewriting_.floats.insert(compute->initial);
+    const Contraction* contraction = floatContractionOf(instruction);
+    if (contraction == nullptr) return;
+    const Method method = methods_[instruction.result] = sensitivity_.methodFor(*contraction, instruction.result);
+    rewriting_.floats.insert(contraction->weights);
+    if (method == Method::Floats) rewriting_.floats.insert({contraction->input, contraction->residual});
+  }
+
+  /// Returns the name of the arithmetic, or nothing for an instruction that stays as it is.
+  std::string_view rewrite(const Instruction& instruction) {
+    const Value& result = instruction.result;
+    const auto isBlocks = [&](const Value& operand) { return rewriting_.blocks.contains(operand); };
+    if (const Contraction* contraction = floatContractionOf(instruction)) {
+      if (const Method method = methods_.at(result); method != Method::Floats) {
+        contractions_.rewrite(*contraction, result, method == Method::WideBlocks);
+        return method == Method::WideBlocks ? kInWideBlocks : kInBlocks;
+      }
+      if (std::optional<Compute> bank = asFilterBank(*contraction, result)) {
+        rewriting_.append(result, std::move(*bank));
+        return kInFloats;
+      }
+    } else if (std::ranges::any_of(operandsOf(instruction), isBlocks)) {
+      return rewriteCompute(rewriting_, std::get<Compute>(instruction.operation), result, sensitivity_.decides(instruction));
+    }
+    rewriting_.append(result, instruction.operation);
+    return {};
+  }
+
+  Sensitivity sensitivity_;
+  std::unordered_map<Value, Method> methods_;
+  Rewriting rewriting_;
+  ContractionRewriter contractions_{rewriting_};
+};
+
+/// What is left in floats after the rewriting is float32's own, but for its functions, which need no libm.
+class FixedLowering final : public FormatLowering {
+ public:
+  FixedLowering(Module& module, const Function& function, Goal goal)
+      : floats_(float32Format().start(module, function, goal)), hasFpu_(module.isa().floatBytes() > 0) {}
+
+  Nest lower(const Nest& nest, const Value& result) override {
+    Rewriter expand([&](const Expr& node) { return functions_.expand(node); });
+    if (!hasFpu_) fuseWeightedSums(nest, expand);
+    return floats_->lower(rewritten(nest, expand), result);
+  }
+
+  std::unique_ptr<Arithmetic> arithmeticFor(const Contraction& contraction, const Value& result, Width widest) override {
+    return floats_->arithmeticFor(contraction, result, widest);
+  }
+
+ private:
+  std::unique_ptr<FormatLowering> floats_;
+  bool hasFpu_;
+  FloatFunctions functions_;
 };
 
 }  // namespace
 
-NumberFormat q16Format() {
-  return {.name = "q16",
-          .floats = ir::Encoding::perTensor(ir::DataType::Int32, std::ldexp(1.0, -fixed::kTensorFraction)),
-          .tensorType = "q16.16",
-          .start = [](Module& module, const ir::Function& function, Goal /*goal*/) -> std::unique_ptr<FormatLowering> {
-            return std::make_unique<Q16Lowering>(module, function);
-          }};
+NumberFormat fixedFormat() {
+  return {.name = "fixed",
+          .start = [](Module& module, const Function& function, Goal goal) -> std::unique_ptr<FormatLowering> {
+            return std::make_unique<FixedLowering>(module, function, goal);
+          },
+          .rewrite = [](const Function& function) { return BlockRewriter(function).rewrite(function); }};
 }
 
 }  // namespace onnx2rv::backend

@@ -1,10 +1,8 @@
 #include "backend/formats/fixed/functions.h"
 
-#include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numbers>
-
-#include "backend/formats/polynomial.h"
 
 namespace onnx2rv::backend::fixed {
 namespace {
@@ -12,112 +10,211 @@ namespace {
 using namespace ir;
 using enum ElementType;
 
-constexpr int kTableFraction = 29;
-constexpr int kDegree = 3;
+constexpr int kNanBits = 0x7fc00000;
+/// An exponential's argument is counted in octaves, with this many fraction bits.
+constexpr int kOctaveFraction = 23;
 
-Expr upperWordOfProduct(const Expr& a, const Expr& b) { return cast((wide(a) * wide(b)) >> 32, Int32); }
-
-/// The fraction of `x`, as a uint32.
-Expr fractionOf(const Fixed& x) { return cast(rescaled(x, 32).bits, UInt32); }
-
-Tensor tableOf(const std::function<double(double)>& function, int segments) {
-  std::vector<double> words;
-  for (int segment = 0; segment < segments; ++segment) {
-    const std::vector<double> cubic =
-        fitPolynomial([&](double t) { return function((segment + t) / segments); }, 0, 1, kDegree);
-    // Each step of Horner's rule takes the high word of a product with 31 fraction bits, which halves the scale.
-    for (int power = 0; power <= kDegree; ++power)
-      words.push_back(std::round(std::ldexp(cubic[power], kTableFraction + power)));
-  }
-  return Tensor::ofReals(Int32, {segments, kDegree + 1}, words);
+int bitsOfFloat(double value) { return std::bit_cast<int32_t>(static_cast<float>(value)); }
+Expr fromBits(const Expr& bits) { return bitCast(bits, Float32); }
+Expr withSignOf(const Expr& x, const Expr& magnitude) {
+  return fromBits(bitCast(magnitude, Int32) | (bitCast(x, Int32) & INT32_MIN));
 }
+
+/// Returns the float, or a NaN where the condition holds.
+Expr nanWhere(const Expr& condition, const Scaled& x) { return ldexp(x.mantissa, select(condition, kNanExponent, x.exponent)); }
+
+Scaled timesTableValue(const Scaled& x, const Expr& value) {
+  return {upperWordOfProduct(x.mantissa, value << 1), x.exponent + (31 - kTableFraction)};
+}
+
+/// The magnitude is top * 2^(exponent - 31), where `top` is a uint32 with its highest bit set. It may be subnormal.
+struct Normalized {
+  Expr top;
+  Expr exponent;
+};
+
+Normalized normalized(const FloatFields& x) {
+  const Expr biased = max(x.biasedExponent(), 1);
+  const Expr significand = cast(x.magnitudeBits() - ((biased - 1) << 23), UInt32);
+  const Expr zeros = apply(Op::LeadingZeros, {significand | 1});
+  return {significand << zeros, biased - 119 - zeros};
+}
+
+/// Returns |x| / ln 2. From 127 on, every exponential is zero or infinite.
+Expr octavesOf(const FloatFields& x) {
+  const FloatFields size(fromBits(min(x.magnitudeBits(), bitsOfFloat(127))));
+  const Expr log2e = literal(Int32, std::round(std::ldexp(std::numbers::log2e, 30)));
+  return (upperWordOfProduct(size.normalSignificand(), log2e) << 1) >> min(-1 - kOctaveFraction - size.exponent(), 31);
+}
+
+Expr fractionOfOctaves(const Expr& octaves) { return cast(octaves, UInt32) << (32 - kOctaveFraction); }
 
 }  // namespace
 
-Fixed Functions::lookUp(const std::string& name, const std::function<double(double)>& function, int segmentBits,
-                        const Expr& position) {
-  Value& table = tables_[name];
-  if (!table) table = Value(tableOf(function, 1 << segmentBits));
-  const Expr segment = cast(position >> (32 - segmentBits), Int32);
-  const Expr within = cast((position << segmentBits) >> 1, Int32);
-  Expr sum = table({segment, kDegree});
-  for (int power = kDegree - 1; power >= 0; --power) sum = upperWordOfProduct(sum, within) + table({segment, power});
-  return {sum, kTableFraction};
+Expr FloatFunctions::exp(const Expr& x) {
+  const FloatFields fields(x);
+  const Expr octaves = withSign(octavesOf(fields), fields.sign());
+  return nanWhere(fields.isNan(), {tables_.exp2(fractionOfOctaves(octaves)), (octaves >> kOctaveFraction) - kTableFraction});
 }
 
-Fixed Functions::levellingOff(const std::string& name, double (*function)(double), int limitBits, int segmentBits,
-                              const Fixed& x) {
+/// With u = e^-|x| it is 1 / (1 + u), or u times that below zero. The complement keeps u under 1.
+Expr FloatFunctions::sigmoid(const Expr& x) {
+  const FloatFields fields(x);
+  const Expr octaves = octavesOf(fields);
+  const Expr halvings = octaves >> kOctaveFraction;
+  const Expr power = tables_.exp2(fractionOfOctaves(octaves ^ -1));
+  const auto reciprocal = [](double u) { return 1 / (1 + u); };
+  const Expr upper = tables_.lookUp("reciprocal", reciprocal, 5, (cast(power, UInt32) << 2) >> min(halvings, 31));
+  const Scaled lower = timesTableValue({power << 1, -2 - kTableFraction - halvings}, upper);
+  const Expr isNegative = fields.bits() < 0;
+  return nanWhere(fields.isNan(), {select(isNegative, lower.mantissa, upper), select(isNegative, lower.exponent, -kTableFraction)});
+}
+
+Scaled FloatFunctions::log2(const FloatFields& x) {
+  // The number is (1 + excess) * 2^whole, with an excess from -1/4 to 1/2. So a number near 1 has no terms that cancel.
+  const auto [top, exponent] = normalized(x);
+  const Expr fraction = cast(top << 1, Int32);
+  const Expr isHalved = cast(fraction < 0, Int32);
+  const Expr excess = fraction >> isHalved;
+  const auto ratio = [](double position) {
+    const double d = std::max(position - 0.5, -0.25);
+    return std::abs(d) < 1e-9 ? std::numbers::log2e : std::log1p(d) / d * std::numbers::log2e;
+  };
+  const Expr slope = tables_.lookUp("log2", ratio, 6, cast(excess ^ INT32_MIN, UInt32));
+  constexpr int kFraction = 55;
+  const Expr sum = (wide(exponent + isHalved) << kFraction) + ((wide(excess) * wide(slope)) >> (32 + kTableFraction - kFraction));
+  return narrowed(sum, literal(Int32, -kFraction));
+}
+
+Expr FloatFunctions::log(const Expr& x) {
+  const FloatFields fields(x);
+  const Expr ln2 = literal(Int32, std::round(std::ldexp(std::numbers::ln2, 31)));
+  const Scaled octaves = log2(fields);
+  const Expr finite = nanWhere(fields.bits() < 0, {upperWordOfProduct(octaves.mantissa, ln2), octaves.exponent + 1});
+  return select(equal(fields.magnitudeBits(), 0), -INFINITY, select(fields.bits() >= FloatFields::kInfinityBits, x, finite));
+}
+
+/// The quotient makes up for what the sum has rounded away.
+Expr FloatFunctions::logOfOnePlus(const Expr& x) {
+  const Expr sum = 1 + x;
+  return select(equal(sum, 1) | equal(x, INFINITY), x, log(sum) * (x / (sum - 1)));
+}
+
+Expr FloatFunctions::pow(const Expr& x, const Expr& y) {
+  const FloatFields base(x);
+  const FloatFields power(y);
+  const Expr isZero = equal(base.magnitudeBits(), 0);
+  const Expr isExtreme = isZero | (base.magnitudeBits() >= FloatFields::kInfinityBits);
+  // A logarithm this large takes the result out of range with any power but zero.
+  const Scaled huge = scaledOf(0x1p200);
+  const Scaled finite = log2(base);
+  const Expr mantissa = select(isExtreme, select(isZero, -huge.mantissa, huge.mantissa), finite.mantissa);
+  const Expr exponent = select(isExtreme, huge.exponent, finite.exponent) + power.exponent();
+  // The octaves have 32 fraction bits. With the least shift they are far out of range already.
+  const Expr product = wide(mantissa) * wide(withSign(power.significand(), power.sign()));
+  const Expr octaves = product >> clamp(-32 - exponent, 17, 63);
+
+  const Expr isWhole = equal(floor(y), y);
+  const Expr isOdd = isWhole & notEqual(floor(y * 0.5), y * 0.5);
+  const Expr isUndefined = base.isNan() | power.isNan() | ((base.bits() < 0) & logicalNot(isExtreme | isWhole));
+  const Expr size = nanWhere(isUndefined, {tables_.exp2(cast(octaves, UInt32)), cast(octaves >> 32, Int32) - kTableFraction});
+  return select(equal(y, 0) | equal(x, 1), 1, select(isOdd, withSignOf(x, size), size));
+}
+
+Expr FloatFunctions::sqrt(const Expr& x) {
+  // The number is t * 2^power, with an even power and t from 1/4 to 1.
+  const FloatFields fields(x);
+  const auto [top, exponent] = normalized(fields);
+  const Expr odd = (exponent + 1) & 1;
+  const Expr root = nanWhere(fields.bits() < 0, {tables_.sqrt(top >> odd), ((exponent + 1 + odd) >> 1) - kTableFraction});
+  return select(equal(fields.magnitudeBits(), 0) | (fields.bits() >= FloatFields::kInfinityBits), x, root);
+}
+
+Expr FloatFunctions::sine(const Expr& x, bool isCosine) {
+  // These are the bits of 1 / (2 pi), after 64 zeros. The exponent picks those that do not just add whole turns.
+  if (!turnsPerRadian_) {
+    turnsPerRadian_ = Value(Tensor::ofIntegers(
+        UInt32, {8}, {0, 0, 0x28be60db, 0x9391054a, 0x7f09d5f4, 0x7d4d3770, 0x36d8a566, 0x4f10e410}));
+  }
+  const FloatFields fields(x);
+  const Expr start = max(fields.biasedExponent() - 86, 0);
+  const auto wordAt = [&](int word) {
+    const Expr first = (start >> 5) + word;
+    const Expr shift = start & 31;
+    return cast((turnsPerRadian_({first}) << shift) | ((turnsPerRadian_({first + 1}) >> 1) >> (31 - shift)), UInt64);
+  };
+  const Expr product = ((wordAt(0) << 32) | wordAt(1)) * cast(fields.normalSignificand() >> 7, UInt64);
+  const Expr turns = cast(product, Int64) + (isCosine ? int64_t{1} << 62 : 0);
+  // The second and the third quarter of a turn mirror the first and the last.
+  const Expr folded = select((turns ^ (turns << 1)) < 0, literal(Int64, INT64_MIN) - turns, turns);
+  const Expr position = cast(min(abs(folded) >> 30, int64_t{UINT32_MAX}), UInt32);
+  const auto ratio = [](double quarters) { return std::sin(quarters * std::numbers::pi / 2) / quarters; };
+  Scaled result = timesTableValue(narrowed(folded, literal(Int32, -62)), tables_.lookUp("sine", ratio, 5, position));
+  if (!isCosine) result.mantissa = withSign(result.mantissa, fields.sign());
+  const Expr isTiny = fields.magnitudeBits() < bitsOfFloat(0x1p-12);
+  return select(isTiny, isCosine ? literal(Float32, 1) : x, nanWhere(fields.magnitudeBits() >= FloatFields::kInfinityBits, result));
+}
+
+Expr FloatFunctions::oddFunction(const std::string& name, const Function& function, int limitBits, const FloatFields& x) {
+  // The table holds the function over its argument, so that a tiny result keeps all its bits.
   const double limit = 1 << limitBits;
-  const Expr argument = clampedBits(x, -limit, limit, 30 - limitBits);
-  const Expr size = abs(argument);
-  const Fixed inside = lookUp(
-      name, [&](double t) { return function(t * limit); }, segmentBits, cast(size, UInt32) << 2);
-  const Expr result = select(equal(size, 1 << 30), 1 << kTableFraction, inside.bits);
-  return {select(argument < 0, -result, result), kTableFraction};
+  const auto ratio = [&](double position) { return function(position * limit) / (position * limit); };
+  const Expr position = (cast(x.significand(), UInt32) << 1) >> clamp(limitBits - 31 - x.exponent(), 0, 31);
+  const Expr value = tables_.lookUp(name, ratio, 6, position);
+  return bitCast(toFloat(timesTableValue({x.significand(), x.exponent()}, value)), Int32);
 }
 
-Fixed Functions::tanh(const Fixed& x) {
-  return levellingOff(
-      "tanh", [](double t) { return std::tanh(t); }, 3, 6, x);
+Expr FloatFunctions::levellingOff(const std::string& name, const Function& function, int limitBits, const Expr& x) {
+  const FloatFields fields(x);
+  const Expr inside = min(oddFunction(name, function, limitBits, fields), bitsOfFloat(1));
+  const Expr size = select(fields.magnitudeBits() < bitsOfFloat(1 << limitBits), inside, bitsOfFloat(1));
+  return withSignOf(x, fromBits(select(fields.isNan(), kNanBits, size)));
 }
 
-Fixed Functions::erf(const Fixed& x) {
-  return levellingOff(
-      "erf", [](double t) { return std::erf(t); }, 2, 5, x);
-}
-
-Fixed Functions::exp(const Fixed& x) {
-  // e^x = 2^whole * 2^fraction. Beyond the clamp the result is zero, or saturates.
-  constexpr int kArgumentFraction = 26;
-  const Expr octaves =
-      wide(clampedBits(x, -24, 22, kArgumentFraction)) * int64_t{std::llround(std::ldexp(std::numbers::log2e, 30))};
-  const Expr whole = cast(octaves >> (kArgumentFraction + 30), Int32);
-  const Expr fraction = cast(octaves >> (kArgumentFraction + 30 - 32), UInt32);
-  const Fixed mantissa = lookUp(
-      "exp2", [](double t) { return std::exp2(t); }, 4, fraction);
-  return scaledBy(max(mantissa.bits, 1), whole - kTableFraction);
-}
-
-Fixed Functions::log(const Fixed& x) {
-  const Fixed argument = trusted(x);
-  const auto [top, exponent] = normalized(max(wide(argument.bits), 0));
-  const Fixed mantissa = lookUp(
-      "log", [](double t) { return std::log1p(t); }, 5, top << 1);
-  const Fixed octaves = fromInteger(exponent + (31 - argument.fraction));
-  const auto [valid, huge] = aligned(mantissa + octaves * fromReal(std::numbers::ln2), fromReal(-kHuge));
-  const Expr invalid = argument.bits <= 0;
-  return reportingWhere(invalid, {select(invalid, huge.bits, valid.bits), valid.fraction});
-}
-
-Fixed Functions::sqrt(const Fixed& x) {
-  const Fixed argument = trusted(x);
-  // The argument is t * 2^power, with an even power and t in 1/4..1.
-  const auto [top, exponent] = normalized(max(wide(argument.bits), 0));
-  const Expr power = exponent + (32 - argument.fraction);
-  const Expr odd = power & 1;
-  const Fixed root = lookUp(
-      "sqrt", [](double t) { return t < 0.25 ? 0 : std::sqrt(t); }, 6, top >> odd);
-  return reportingWhere(argument.bits < 0, scaledBy(max(root.bits, 0), ((power + odd) >> 1) - kTableFraction));
-}
-
-Fixed Functions::sine(const Fixed& turns) {
-  return lookUp(
-      "sine", [](double t) { return std::sin(2 * std::numbers::pi * t); }, 6, fractionOf(trusted(turns)));
-}
-
-Fixed Functions::atan(const Fixed& x) {
+Expr FloatFunctions::atan(const Expr& x) {
   // Beyond 1, atan(x) = pi/2 - atan(1/x).
-  const Fixed size = rescaled(x, std::clamp(x.fraction, 0, kWideFraction));
-  const auto [magnitude, one] = aligned({abs(max(wide(size.bits), -INT64_MAX)), size.fraction}, fromReal(1));
-  const Fixed ratio =
-      Fixed{min(magnitude.bits, one.bits), one.fraction} / Fixed{max(magnitude.bits, one.bits), one.fraction};
-  const Expr position = cast(min(ratio.bits, int64_t{UINT32_MAX}), UInt32);
-  const Expr angle = lookUp(
-                         "atan", [](double t) { return std::atan(t); }, 4, position)
-                         .bits;
-  const int64_t rightAngle = std::llround(std::ldexp(std::numbers::pi / 2, kTableFraction));
-  const Expr result = select(magnitude.bits > one.bits, rightAngle - angle, angle);
-  return {select(x.bits < 0, -result, result), kTableFraction};
+  const Expr size = abs(x);
+  const auto function = [](double t) { return std::atan(t); };
+  const Expr angle = fromBits(oddFunction("atan", function, 1, FloatFields(select(size > 1, 1 / size, size))));
+  return select(equal(x, x), withSignOf(x, select(size > 1, std::numbers::pi / 2 - angle, angle)), x);
+}
+
+/// Half of the exponential may be in range where the whole is not.
+Expr FloatFunctions::cosh(const Expr& x) {
+  const Expr root = exp(abs(x) * 0.5);
+  const Expr half = root * 0.5 * root;
+  return half + 0.25 / half;
+}
+
+Expr FloatFunctions::expand(const Expr& node) {
+  if (node.type() != Float32 || node.operands().empty() || node.operand(0).type() != Float32) return node;
+  const Expr& x = node.operand(0);
+  const auto tanh = [&] { return levellingOff("tanh", [](double t) { return std::tanh(t); }, 3, x); };
+  // From here on, the 1 beside a square no longer counts, and the square may overflow.
+  const auto forLarge = [&](const Expr& size, const Expr& otherwise) {
+    return select(size > 0x1p12, log(size) + std::numbers::ln2, otherwise);
+  };
+  switch (node.op()) {
+    case Op::Exp: return exp(x);
+    case Op::Sigmoid: return sigmoid(x);
+    case Op::Log: return log(x);
+    case Op::Pow: return pow(x, node.operand(1));
+    case Op::Sqrt: return sqrt(x);
+    case Op::Tanh: return tanh();
+    case Op::Erf: return levellingOff("erf", [](double t) { return std::erf(t); }, 2, x);
+    case Op::Sin: return sine(x, false);
+    case Op::Cos: return sine(x, true);
+    case Op::Tan: return sine(x, false) / sine(x, true);
+    case Op::Atan: return atan(x);
+    case Op::Asin: return atan(x / sqrt((1 - x) * (1 + x)));
+    case Op::Acos: return 2 * atan(sqrt((1 - x) / (1 + x)));
+    case Op::Cosh: return cosh(x);
+    case Op::Sinh: return tanh() * cosh(x);
+    case Op::Asinh: return withSignOf(x, forLarge(abs(x), logOfOnePlus(abs(x) + x * x / (1 + sqrt(1 + x * x)))));
+    case Op::Acosh: return forLarge(x, logOfOnePlus((x - 1) + sqrt(x - 1) * sqrt(x + 1)));
+    case Op::Atanh: return withSignOf(x, 0.5 * logOfOnePlus(2 * abs(x) / (1 - abs(x))));
+    default: return node;
+  }
 }
 
 }  // namespace onnx2rv::backend::fixed

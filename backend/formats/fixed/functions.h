@@ -1,37 +1,37 @@
-// The transcendental functions in fixed point. Each reduces its argument to a short interval, and evaluates a cubic
-// from a table there.
+// The functions of a float32 in integer arithmetic, each to within a few units in the last place. A function reduces its
+// argument to a short interval, evaluates a cubic from a table there, and rounds once.
 #pragma once
 
-#include <functional>
-#include <map>
-#include <string>
-
-#include "backend/formats/fixed/fixed.h"
+#include "backend/formats/fixed/scaled.h"
 
 namespace onnx2rv::backend::fixed {
 
-class Functions {
+class FloatFunctions {
  public:
-  Fixed exp(const Fixed& x);
-  /// Saturates at zero and below.
-  Fixed log(const Fixed& x);
-  /// Zero, with a report, below zero.
-  Fixed sqrt(const Fixed& x);
-  Fixed tanh(const Fixed& x);
-  Fixed erf(const Fixed& x);
-  /// Returns the sine of an angle in whole turns.
-  Fixed sine(const Fixed& turns);
-  Fixed atan(const Fixed& x);
+  /// A rule for ir::Rewriter. It leaves only sums, products, quotients and comparisons of floats.
+  ir::Expr expand(const ir::Expr& node);
 
  private:
-  /// `function` of position / 2^32, which must stay within -2..2, by one of 2^segmentBits cubics.
-  Fixed lookUp(const std::string& name, const std::function<double(double)>& function, int segmentBits,
-               const ir::Expr& position);
-  /// An odd function that is 1, to the last bit, from 2^limitBits on.
-  Fixed levellingOff(const std::string& name, double (*function)(double), int limitBits, int segmentBits,
-                     const Fixed& x);
+  using Function = std::function<double(double)>;
 
-  std::map<std::string, ir::Value> tables_;
+  ir::Expr exp(const ir::Expr& x);
+  ir::Expr sigmoid(const ir::Expr& x);
+  /// Returns the logarithm of the magnitude, which must be finite and not zero.
+  Scaled log2(const FloatFields& x);
+  ir::Expr log(const ir::Expr& x);
+  ir::Expr logOfOnePlus(const ir::Expr& x);
+  ir::Expr pow(const ir::Expr& x, const ir::Expr& y);
+  ir::Expr sqrt(const ir::Expr& x);
+  ir::Expr sine(const ir::Expr& x, bool isCosine);
+  ir::Expr atan(const ir::Expr& x);
+  ir::Expr cosh(const ir::Expr& x);
+  /// Returns the bits of an odd function's magnitude, for an argument that is under 2^limitBits.
+  ir::Expr oddFunction(const std::string& name, const Function& function, int limitBits, const FloatFields& x);
+  /// The function is odd, and is 1 from 2^limitBits on.
+  ir::Expr levellingOff(const std::string& name, const Function& function, int limitBits, const ir::Expr& x);
+
+  CubicTables tables_;
+  ir::Value turnsPerRadian_;
 };
 
 }  // namespace onnx2rv::backend::fixed

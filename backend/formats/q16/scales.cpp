@@ -1,30 +1,21 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backend/formats/fixed/contractions.h"
-#include "backend/formats/fixed/fixed.h"
+#include "backend/formats/q16/contractions.h"
+#include "backend/formats/q16/fixed.h"
 #include "ir/weights.h"
 #include "support/error.h"
 
-namespace onnx2rv::backend::fixed {
+namespace onnx2rv::backend::q16 {
 
 int weightFraction(const ir::Contraction& contraction, int most) {
-  const ir::Tensor weights = contraction.weights.constant();
-  const int64_t outputs = contraction.outputs();
-  const int64_t reductionSize = contraction.reductionSize();
-  std::vector<double> sums(weights.count() / reductionSize);
-  ir::OutputCursor output(contraction);
-  for (int64_t first = 0; first < std::ssize(sums); first += outputs) {
-    for (int64_t index = first * reductionSize; index < (first + outputs) * reductionSize; ++index)
-      sums[first + output.next()] += std::abs(weights.real(index));
-  }
   double largest = 0x1p-40;
-  for (const double sum : sums) {
+  for (const double sum : sumsOfMagnitudes(contraction)) {
     if (!(sum < 0x1p27)) fail("the weights are too large for Q16.16, or not finite; use --precision f32");
     largest = std::max(largest, sum);
   }
   // Rounding may add half a unit to each weight.
-  return std::min(most, std::ilogb((0x1p31 - static_cast<double>(reductionSize) / 2 - 1) / largest));
+  return std::min(most, std::ilogb((0x1p31 - static_cast<double>(contraction.reductionSize()) / 2 - 1) / largest));
 }
 
 bool spansManyScales(const ir::Tensor& reals) {
@@ -58,4 +49,4 @@ int32_t boundOf(double bound) {
   return static_cast<int32_t>(std::clamp<double>(std::round(std::ldexp(bound, kTensorFraction)), INT32_MIN, INT32_MAX));
 }
 
-}  // namespace onnx2rv::backend::fixed
+}  // namespace onnx2rv::backend::q16

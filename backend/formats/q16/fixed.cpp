@@ -1,4 +1,4 @@
-#include "backend/formats/fixed/fixed.h"
+#include "backend/formats/q16/fixed.h"
 
 #include <algorithm>
 #include <bit>
@@ -6,7 +6,7 @@
 
 #include "support/error.h"
 
-namespace onnx2rv::backend::fixed {
+namespace onnx2rv::backend::q16 {
 namespace {
 
 using namespace ir;
@@ -251,4 +251,4 @@ Fixed operator/(const Fixed& a, const Fixed& b) {
   return scaledBy(select(negative, -1 - quotient, quotient), scale);
 }
 
-}  // namespace onnx2rv::backend::fixed
+}  // namespace onnx2rv::backend::q16

@@ -7,7 +7,7 @@
 
 #include "ir/function.h"
 
-namespace onnx2rv::backend::fixed {
+namespace onnx2rv::backend::q16 {
 
 /// Below these 32 steps, rounding to a tensor changes a number by more than 1.5%.
 constexpr double kLeastResolved = 0x1p-11;
@@ -42,4 +42,4 @@ class Epsilons {
 /// Whether it is an epsilon, or is read from a constant that holds one among other numbers, as a tree's thresholds do.
 bool mayBeEpsilon(const ir::Expr& real);
 
-}  // namespace onnx2rv::backend::fixed
+}  // namespace onnx2rv::backend::q16

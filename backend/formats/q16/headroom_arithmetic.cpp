@@ -8,12 +8,12 @@
 #include <bit>
 #include <cmath>
 
-#include "backend/formats/fixed/contractions.h"
-#include "backend/formats/fixed/fixed.h"
-#include "backend/formats/fixed/helpers.h"
+#include "backend/formats/q16/contractions.h"
+#include "backend/formats/q16/fixed.h"
+#include "backend/formats/q16/helpers.h"
 #include "backend/formats/multiply.h"
 
-namespace onnx2rv::backend::fixed {
+namespace onnx2rv::backend::q16 {
 namespace {
 
 using enum Opcode;
@@ -213,4 +213,4 @@ std::unique_ptr<Arithmetic> makeHeadroomArithmetic(Module& module, const ir::Con
   return std::make_unique<HeadroomArithmetic>(module, contraction, result, inputIsNonNegative, width);
 }
 
-}  // namespace onnx2rv::backend::fixed
+}  // namespace onnx2rv::backend::q16

@@ -1,13 +1,13 @@
-#include "backend/formats/fixed/epsilons.h"
+#include "backend/formats/q16/epsilons.h"
 
 #include <array>
 #include <cmath>
 
-#include "backend/formats/fixed/fixed.h"
+#include "backend/formats/q16/fixed.h"
 #include "ir/memory/liveness.h"
 #include "support/algorithms.h"
 
-namespace onnx2rv::backend::fixed {
+namespace onnx2rv::backend::q16 {
 namespace {
 
 using namespace ir;
@@ -104,4 +104,4 @@ double Epsilons::findNoiseFloor(const Expr& real) {
   return floor;
 }
 
-}  // namespace onnx2rv::backend::fixed
+}  // namespace onnx2rv::backend::q16

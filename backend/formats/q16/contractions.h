@@ -5,7 +5,7 @@
 
 #include "backend/formats/arithmetic.h"
 
-namespace onnx2rv::backend::fixed {
+namespace onnx2rv::backend::q16 {
 
 /// This serves any core, with `mulh` and `add` on inputs that are shifted up by the headroom that their largest leaves.
 /// `inputIsNonNegative` only saves instructions; a wrong claim would cost precision, never correctness.
@@ -30,4 +30,4 @@ int biasFraction(const std::vector<double>& biases, int bits);
 /// A clamp's bound in Q16.16.
 int32_t boundOf(double bound);
 
-}  // namespace onnx2rv::backend::fixed
+}  // namespace onnx2rv::backend::q16

@@ -4,11 +4,11 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "backend/formats/fixed/epsilons.h"
-#include "backend/formats/fixed/functions.h"
+#include "backend/formats/q16/epsilons.h"
+#include "backend/formats/q16/functions.h"
 #include "ir/function.h"
 
-namespace onnx2rv::backend::fixed {
+namespace onnx2rv::backend::q16 {
 
 class Lowering {
  public:
@@ -51,4 +51,4 @@ class Lowering {
   std::unordered_map<ir::Expr, Fixed> reals_;
 };
 
-}  // namespace onnx2rv::backend::fixed
+}  // namespace onnx2rv::backend::q16

@@ -1,14 +1,14 @@
-#include "backend/formats/fixed/lowering.h"
+#include "backend/formats/q16/lowering.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
-#include "backend/formats/fixed/comparisons.h"
-#include "backend/formats/fixed/contractions.h"
+#include "backend/formats/q16/comparisons.h"
+#include "backend/formats/q16/contractions.h"
 #include "support/error.h"
 
-namespace onnx2rv::backend::fixed {
+namespace onnx2rv::backend::q16 {
 namespace {
 
 using namespace ir;
@@ -265,4 +265,4 @@ Fixed Lowering::lowerReal(const Expr& node) {
   }
 }
 
-}  // namespace onnx2rv::backend::fixed
+}  // namespace onnx2rv::backend::q16

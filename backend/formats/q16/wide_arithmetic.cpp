@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backend/formats/fixed/contractions.h"
-#include "backend/formats/fixed/fixed.h"
+#include "backend/formats/q16/contractions.h"
+#include "backend/formats/q16/fixed.h"
 
-namespace onnx2rv::backend::fixed {
+namespace onnx2rv::backend::q16 {
 namespace {
 
 using enum Opcode;
@@ -112,4 +112,4 @@ std::unique_ptr<Arithmetic> makeWideArithmetic(const ir::Contraction& contractio
   return std::make_unique<WideArithmetic>(contraction);
 }
 
-}  // namespace onnx2rv::backend::fixed
+}  // namespace onnx2rv::backend::q16

@@ -10,8 +10,9 @@
 #include <utility>
 
 #include "ir/expr.h"
+#include "backend/formats/cubic_tables.h"
 
-namespace onnx2rv::backend::fixed {
+namespace onnx2rv::backend::q16 {
 
 /// The fraction bits of a tensor in the arena.
 constexpr int kTensorFraction = 16;
@@ -81,9 +82,8 @@ Normalized normalized(const ir::Expr& magnitude);
 /// mantissa * 2^exponent as a wide number, rounded down, for an int32 exponent known at run time.
 Fixed scaledBy(const ir::Expr& mantissa, const ir::Expr& exponent);
 
-inline ir::Expr wide(const ir::Expr& bits) { return cast(bits, ir::ElementType::Int64); }
 inline Fixed reportingWhere(const ir::Expr& condition, const Fixed& x) {
   return {apply(ir::Op::Overflowed, {x.bits, condition}), x.fraction, x.mask};
 }
 
-}  // namespace onnx2rv::backend::fixed
+}  // namespace onnx2rv::backend::q16

@@ -1,9 +1,9 @@
-#include "backend/formats/fixed/comparisons.h"
+#include "backend/formats/q16/comparisons.h"
 
 #include <algorithm>
 #include <cmath>
 
-namespace onnx2rv::backend::fixed {
+namespace onnx2rv::backend::q16 {
 namespace {
 
 using namespace ir;
@@ -62,4 +62,4 @@ Expr compare(Op op, const Fixed& a, const Fixed& b, Epsilon epsilon) {
   return select(close, apply(op, {reportingWhere(doubt, fineA).bits, fineB.bits}), outcome);
 }
 
-}  // namespace onnx2rv::backend::fixed
+}  // namespace onnx2rv::backend::q16

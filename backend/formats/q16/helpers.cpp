@@ -1,6 +1,6 @@
-#include "backend/formats/fixed/helpers.h"
+#include "backend/formats/q16/helpers.h"
 
-namespace onnx2rv::backend::fixed {
+namespace onnx2rv::backend::q16 {
 namespace {
 
 using enum Opcode;
@@ -86,4 +86,4 @@ Reg shiftUpSaturating(MachineBuilder& code, Module& module, Reg words, int64_t c
   return code.call(routine, std::array{words, code.plus(words, 4 * count), amount});
 }
 
-}  // namespace onnx2rv::backend::fixed
+}  // namespace onnx2rv::backend::q16

@@ -3,7 +3,7 @@
 
 #include "backend/machine/module.h"
 
-namespace onnx2rv::backend::fixed {
+namespace onnx2rv::backend::q16 {
 
 /// How far, from 0 to 31 bits, every one of `count` words can be shifted left without overflowing.
 Reg headroomOf(MachineBuilder& code, Module& module, Reg words, int64_t count, bool nonNegative);
@@ -11,4 +11,4 @@ Reg headroomOf(MachineBuilder& code, Module& module, Reg words, int64_t count, b
 /// Shifts `count` words left in place, by 1 to 31 bits. Returns whether any of them saturated.
 Reg shiftUpSaturating(MachineBuilder& code, Module& module, Reg words, int64_t count, Reg amount);
 
-}  // namespace onnx2rv::backend::fixed
+}  // namespace onnx2rv::backend::q16

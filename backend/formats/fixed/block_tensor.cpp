@@ -1,0 +1,63 @@
+#include "backend/formats/fixed/block_tensor.h"
+
+#include "ir/linear.h"
+#include "ir/loads.h"
+#include "support/algorithms.h"
+
+namespace onnx2rv::backend::fixed {
+namespace {
+
+using namespace ir;
+
+/// Returns the nest with one axis split, or nothing if none crosses a boundary.
+std::optional<Nest> splitOnce(const Nest& nest, const Linear& address, int64_t boundary) {
+  for (const auto& [axis, stride] : address.terms) {
+    if (!contains(nest.axes, axis) || !axis.operands().empty() || stride <= 0 || boundary % stride != 0) continue;
+    const int64_t inside = boundary / stride;
+    if (inside == 1 || inside >= axis.tripCount() || axis.tripCount() % inside != 0) continue;
+    const std::array parts{variable(axis.tripCount() / inside), variable(inside)};
+    Nest split = nest;
+    split.axes.insert(split.axes.erase(std::ranges::find(split.axes, axis)), parts.begin(), parts.end());
+    Rewriter replace;
+    replace.replace(axis, parts[0] * inside + parts[1]);
+    return rewritten(split, replace);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::pair<Expr, Expr>> BlockLayout::blockOf(const Expr& address) const {
+  // With one channel the two axes around it are one, and an address may run through both.
+  const Dims dims = channels > 1 ? Dims{samples, outer, channels, inner} : Dims{samples, 1, 1, outer * inner};
+  const std::optional<Indices> indices = unflatten(address, dims);
+  if (!indices) return std::nullopt;
+  return std::pair((*indices)[0], (*indices)[2]);
+}
+
+std::vector<int64_t> BlockLayout::boundaries() const {
+  if (channels == 1) return {outer * inner};
+  return {inner, channels * inner, outer * channels * inner};
+}
+
+Scaled BlockTensor::at(const Expr& address) const {
+  const int64_t sampleSize = layout.outer * layout.channels * layout.inner;
+  const auto [sample, channel] =
+      layout.blockOf(address).value_or(std::pair(address / sampleSize, address / layout.inner % layout.channels));
+  return {load(mantissas, address), exponentOf(sample, channel), slack, isNonNegative};
+}
+
+Nest splitAtBlocks(Nest nest, const BlockTensors& tensors) {
+  if (nest.ordered) return nest;
+  for (const Expr& load : loadsOf(nest.roots())) {
+    const auto tensor = tensors.find(load.source());
+    if (tensor == tensors.end()) continue;
+    for (const int64_t boundary : tensor->second.layout.boundaries()) {
+      if (const std::optional<Nest> split = splitOnce(nest, Linear::of(load.operand(0)), boundary))
+        return splitAtBlocks(*split, tensors);
+    }
+  }
+  return nest;
+}
+
+}  // namespace onnx2rv::backend::fixed

@@ -1,0 +1,138 @@
+#include "backend/formats/fixed/block_weights.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "backend/formats/fixed/balancing.h"
+#include "ir/linear.h"
+
+namespace onnx2rv::backend::fixed {
+namespace {
+
+using namespace ir;
+using enum ElementType;
+
+/// Scales the weights of one group of one set after another.
+class ConstantScaler {
+ public:
+  ConstantScaler(const Contraction& contraction, bool fillsWords)
+      : contraction_(contraction),
+        weights_(contraction.weights.constant()),
+        fillsWords_(fillsWords),
+        groupChannels_(contraction.input.dim(3) / contraction.groups),
+        groupOutputs_(contraction.outputs() / contraction.groups),
+        mantissas_(zeroedBytes(4 * weights_.count())) {}
+
+  BlockWeights scale() && {
+    const int64_t sets = weights_.dims()[0];
+    for (int64_t set = 0; set < sets; ++set) {
+      for (int64_t group = 0; group < contraction_.groups; ++group) scaleGroup(set, group * groupOutputs_);
+    }
+    return {Value(Tensor(Int32, weights_.dims(), std::move(mantissas_))),
+            Value(Tensor::ofIntegers(Int16, {sets, contraction_.input.dim(3)}, channelExponents_)),
+            Value(Tensor::ofIntegers(Int16, {sets, contraction_.outputs()}, outputExponents_)), excessBits_};
+  }
+
+ private:
+  template <class Visit>
+  void forEachWeight(int64_t set, int64_t output, Visit visit) const {
+    const int64_t stride = contraction_.weightIndex(0, 0, 1);
+    const int64_t taps = contraction_.rows.size * contraction_.columns.size;
+    int64_t index = contraction_.weightIndex(set, output, 0);
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      for (int64_t channel = 0; channel < groupChannels_; ++channel, index += stride) visit(index, channel);
+    }
+  }
+
+  void scaleGroup(int64_t set, int64_t firstOutput) {
+    Magnitudes magnitudes{groupOutputs_, groupChannels_};
+    for (int64_t row = 0; row < groupOutputs_; ++row) {
+      forEachWeight(set, firstOutput + row, [&](int64_t index, int64_t channel) {
+        float& largest = magnitudes.at(row, channel);
+        largest = std::max(largest, static_cast<float>(std::abs(weights_.real(index))));
+      });
+    }
+    std::vector<double> factors;
+    for (const int exponent : balanceColumns(magnitudes)) {
+      channelExponents_.push_back(exponent);
+      factors.push_back(std::ldexp(1.0, -exponent));
+    }
+    for (int64_t row = 0; row < groupOutputs_; ++row) scaleOutput(set, firstOutput + row, factors);
+  }
+
+  void scaleOutput(int64_t set, int64_t output, const std::vector<double>& factors) {
+    double sum = 0;
+    double largest = 0;
+    forEachWeight(set, output, [&](int64_t index, int64_t channel) {
+      const double size = std::abs(weights_.real(index)) * factors[channel];
+      sum += size;
+      largest = std::max(largest, size);
+    });
+    if (sum == 0) return outputExponents_.push_back(kZeroExponent);
+    // Rounding may add a little to each weight and to each product.
+    const double room = std::max(0x1p31 - 16 * static_cast<double>(contraction_.reductionSize()), 0x1p30);
+    const int fraction = std::ilogb(room / (fillsWords_ ? largest : sum));
+    const double scale = std::ldexp(1.0, fraction);
+    excessBits_ = std::max(excessBits_, -std::ilogb(room / (sum * scale)));
+    outputExponents_.push_back(-fraction);
+    forEachWeight(set, output, [&](int64_t index, int64_t channel) {
+      writeNative(mantissas_.data(), index, static_cast<int32_t>(std::lround(weights_.real(index) * factors[channel] * scale)));
+    });
+  }
+
+  const Contraction& contraction_;
+  Tensor weights_;
+  bool fillsWords_;
+  int64_t groupChannels_;
+  int64_t groupOutputs_;
+  Bytes mantissas_;
+  std::vector<int64_t> channelExponents_;
+  std::vector<int64_t> outputExponents_;
+  int excessBits_ = 0;
+};
+
+}  // namespace
+
+BlockWeights scaleConstantWeights(const Contraction& contraction, bool fillsWords) {
+  return ConstantScaler(contraction, fillsWords).scale();
+}
+
+BlockWeights scaleComputedWeights(Rewriting& rewriting, const Contraction& contraction) {
+  const Dims dims = contraction.weights.dims();
+  const int64_t sets = dims[0];
+  const int64_t channels = contraction.input.dim(3);
+  const int64_t groupChannels = channels / contraction.groups;
+  const int64_t groupOutputs = contraction.outputs() / contraction.groups;
+  const ContractionLengths& lengths = contraction.lengths;
+  const Indices axes = variablesFor({Extent::upTo(sets, sets > 1 ? lengths.images : Value()), contraction.groups,
+                                     Extent::upTo(groupOutputs, lengths.outputs),
+                                     contraction.rows.size * contraction.columns.size,
+                                     Extent::upTo(groupChannels, lengths.reductionSize)});
+  const auto& [set, group, output, tap, channel] = std::tie(axes[0], axes[1], axes[2], axes[3], axes[4]);
+  const Indices ofOutput{set, group * groupOutputs + output};
+  const Indices ofChannel{set, group * groupChannels + channel};
+  const Expr term = tap * groupChannels + channel;
+  const Expr address = flatten(contraction.outputsLast ? Indices{set, term, ofOutput[1]} : Indices{set, ofOutput[1], term}, dims);
+  const FloatFields weight(load(contraction.weights, address));
+
+  // This is the cautious choice of balancing.h, in which each channel has the most that it counts for any output.
+  const int guardBits = static_cast<int>(std::bit_width(static_cast<uint64_t>(contraction.reductionSize())));
+  const Dims outputDims{sets, contraction.outputs()};
+  const Value outputExponents = rewriting.appendNest(outputDims, {set, group, output}, flatten(ofOutput, outputDims),
+                                                     ceilingOf(weight, std::array{tap, channel}) + (guardBits - 31));
+  const Expr share = select(equal(weight.biasedExponent(), 0), kZeroExponent, weight.exponent() - outputExponents(ofOutput));
+  const Expr largestShare = max(reduceOver(Op::Maximum, share, std::array{output, tap}), kZeroExponent);
+  const Value channelExponents = rewriting.appendNest({sets, channels}, {set, group, channel},
+                                                      flatten(ofChannel, {sets, channels}), largestShare + guardBits);
+  const Indices order = contraction.outputsLast ? Indices{set, tap, channel, group, output} : axes;
+  const Expr mantissa = toMantissa(weight, channelExponents(ofChannel) + outputExponents(ofOutput));
+  return {rewriting.appendNest(dims, order, address, mantissa), channelExponents, outputExponents};
+}
+
+Expr toMantissa(const FloatFields& x, const Expr& exponent) {
+  const Expr size = x.normalSignificand() >> min(exponent + 157 - x.biasedExponent(), 31);
+  return withSign(select(equal(x.biasedExponent(), 0), 0, size), x.sign());
+}
+
+}  // namespace onnx2rv::backend::fixed

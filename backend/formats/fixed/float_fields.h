@@ -1,0 +1,46 @@
+// A float32 taken apart with integer operations.
+#pragma once
+
+#include "ir/expr.h"
+
+namespace onnx2rv::backend::fixed {
+
+/// The exponent of a zero is far below any number's, so that a zero never sets the scale of a sum.
+constexpr int kZeroExponent = -1000;
+/// Adding the exponents of a few factors to this one leaves it above ir::kLeastNanExponent.
+constexpr int kNanExponent = 1 << 24;
+
+inline ir::Expr isNanExponent(const ir::Expr& exponent) { return exponent >= ir::kLeastNanExponent; }
+
+/// `sign` is 0 or -1.
+inline ir::Expr withSign(const ir::Expr& magnitude, const ir::Expr& sign) { return (magnitude ^ sign) - sign; }
+
+class FloatFields {
+ public:
+  static constexpr int kInfinityBits = 0x7f800000;
+
+  explicit FloatFields(const ir::Expr& x) : bits_(bitCast(x, ir::ElementType::Int32)) {}
+
+  const ir::Expr& bits() const { return bits_; }
+  ir::Expr sign() const { return bits_ >> 31; }
+  /// These bits are ordered as the magnitudes are, with the NaNs above infinity.
+  ir::Expr magnitudeBits() const { return bits_ & INT32_MAX; }
+  ir::Expr isNan() const { return magnitudeBits() > kInfinityBits; }
+  ir::Expr biasedExponent() const { return signedWord((unsignedBits() << 1) >> 24); }
+
+  /// A normal number's magnitude is significand * 2^exponent, with the significand's leading one in bit 30.
+  ir::Expr normalSignificand() const { return signedWord(((unsignedBits() << 8) | (int64_t{1} << 31)) >> 1); }
+  ir::Expr exponent() const { return biasedExponent() - 157; }
+  /// This one is right for a zero too, and takes a subnormal for a zero.
+  ir::Expr significand() const { return select(equal(biasedExponent(), 0), 0, normalSignificand()); }
+  /// This one marks an infinity or a NaN.
+  ir::Expr exponentOrNan() const { return select(equal(biasedExponent(), 255), kNanExponent, exponent()); }
+
+ private:
+  ir::Expr unsignedBits() const { return cast(bits_, ir::ElementType::UInt32); }
+  static ir::Expr signedWord(const ir::Expr& word) { return cast(word, ir::ElementType::Int32); }
+
+  ir::Expr bits_;
+};
+
+}  // namespace onnx2rv::backend::fixed
