@@ -31,9 +31,10 @@ from stand_ins import write_stand_ins
 
 MOST_CODE_BYTES = {"speed": 80 * 1024, "ram": 80 * 1024, "size": 20 * 1024}
 # By precision: the largest error as a share of the output's peak.
-TOLERANCES = {"q16": 1e-3, "f32": 1e-4, "int8": 0.05}
+TOLERANCES = {"fixed": 1e-4, "q16": 1e-3, "f32": 1e-4, "int8": 0.05}
 # By precision and ISA: the most instructions for a multiply-accumulate of an ordinary CNN.
 ORDINARY_LIMITS = {
+    ("fixed", "rv32imac"): 3.9,
     ("q16", "rv32imac"): 3.4,
     ("f32", "rv32imafc"): 1.9,
     ("int8", "rv32imc"): 3.4,
@@ -41,7 +42,19 @@ ORDINARY_LIMITS = {
 }
 # By the number of harts: how many times less the busiest must do than one alone.
 LEAST_SPEEDUPS = {2: 1.8, 4: 3.2}
-FORMATS = {"q16": "rv32imac", "f32": "rv32imafc"}
+FORMATS = {"fixed": "rv32imac", "q16": "rv32imac", "f32": "rv32imafc"}
+# By model: the most instructions of `fixed`, as a multiple of q16's. Its RAM has one limit for all.
+MOST_TIMES_Q16 = {
+    "kws_f32": 1.15,
+    "ic_f32": 1.15,
+    "vww_f32": 1.15,
+    "ad_f32": 1.15,
+    "go1_policy": 1.3,
+    "dtln_lstm": 1.3,
+    "ppocr_cls": 1.3,
+}
+MOST_TIMES_Q16_RAM = 1.1
+SHAPES = {"ppocr_cls": ["--shape", "x=1x3x48x192"]}
 TIMED_MODELS = ("kws_f32", "ic_f32", "vww_f32", "ad_f32", "mnist_f32", "mnist_dynamo", "go1_policy")
 FLOAT_RACES = ("kws_f32", "ic_f32", "vww_f32", "ad_f32", "dtln_lstm", "silero_vad", "go1_policy", "transformer")
 INT8_RACES = ("kws_int8", "ic_int8", "vww_int8", "ad_int8")
@@ -84,7 +97,9 @@ def target_rows() -> list[Target]:
 @functools.cache
 def cost_of(model: str, precision: str, march: str, optimize: str) -> dict[str, int]:
     options = ["--precision", precision, "--march", march, "--optimize", optimize]
-    report = verified(model, *options) | product.compile_report(MODELS / model / "model.onnx", *options)
+    report = verified(model, *options) | product.compile_report(
+        MODELS / model / "model.onnx", *options, *SHAPES.get(model, [])
+    )
     figures = {name: report[name] for name in ("instructions", "estimated_cycles", "code_bytes")}
     return figures | {"ram": report["arena_bytes"] + report["stack_bytes"]}
 
@@ -107,16 +122,28 @@ def targets() -> Table:
         yield [*cells, f"{cost['code_bytes']:,}"], holds
 
 
+def fixed_beside_q16() -> Table:
+    yield ["Model", "Instructions", "In q16", "Ratio", "RAM", "In q16", "Ratio", "Code", "In q16"], True
+    for name in at_hand(MOST_TIMES_Q16):
+        fixed, q16 = (cost_of(name, precision, "rv32imac", "speed") for precision in ("fixed", "q16"))
+        cells, holds = [name], True
+        for figure, limit in (("instructions", MOST_TIMES_Q16[name]), ("ram", MOST_TIMES_Q16_RAM)):
+            cells += [f"{fixed[figure]:,}", f"{q16[figure]:,}", f"{fixed[figure] / q16[figure]:.2f}"]
+            holds &= fixed[figure] <= limit * q16[figure]
+        yield [*cells, f"{fixed['code_bytes']:,}", f"{q16['code_bytes']:,}"], holds
+
+
 def headline() -> Table:
-    """The README's few rows of the table above."""
+    """The README's few rows of the tables above."""
     yield ["Format", "Instructions", "Alternative", "RAM, bytes", "Alternative"], True
     rows = {(row["group"], row["precision"]): row for row in target_rows() if row["model"].startswith("ic_")}
+    rows["scalar", "fixed"] = rows["scalar", "q16"] | {"precision": "fixed"}
     for group, precision, label, alternative in (
         ("int8", "int8", "int8", "muRISCV-NN"),
         ("ram", "int8", "int8, `--optimize ram`", "muRISCV-NN"),
         ("vector", "int8", "int8, vectors", "muRISCV-NN"),
         ("scalar", "f32", "float32", "onnx2c"),
-        ("scalar", "q16", "Q16.16, no FPU", "onnx2c, soft float"),
+        ("scalar", "fixed", "Fixed point, no FPU", "onnx2c, soft float"),
     ):
         row = rows[group, precision]
         cost = cost_of_target(row)
@@ -236,19 +263,21 @@ def models() -> Table:
     for name in at_hand(TIMED_MODELS):
         cells, holds, slowest = [name], True, 0.0
         for precision, march in FORMATS.items():
-            outputs = verified(name, "--march", march)["outputs"]
+            outputs = verified(name, "--march", march, "--precision", precision)["outputs"]
             error = max(output["max_error"] / output["peak"] for output in outputs)
             cells.append(f"{error:.0e}")
             holds &= error <= TOLERANCES[precision]
             with tempfile.TemporaryDirectory() as folder:
                 start = time.perf_counter()
-                product.report("compile", MODELS / name / "model.onnx", "--march", march, "-o", Path(folder) / "m.elf")
+                options = ["--march", march, "--precision", precision, "-o", Path(folder) / "m.elf"]
+                product.report("compile", MODELS / name / "model.onnx", *options)
                 slowest = max(slowest, time.perf_counter() - start)
         yield [*cells, f"{slowest:.2f}"], holds and slowest < 2
 
 
 TABLES: dict[str, Callable[[], Table]] = {
     "targets": targets,
+    "fixed": fixed_beside_q16,
     "headline": headline,
     "peer": live_peer,
     "harts": harts,

@@ -3,7 +3,7 @@ set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The onnx2rv maintainers")
 set(CPACK_PACKAGE_DESCRIPTION "It compiles a trained model to a firmware or to a C library with no runtime, in float32,
-int8 or Q16.16 fixed point, runs it in QEMU and flashes it.")
+int8 or fixed point, runs it in QEMU and flashes it.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 # The libraries are read off the binaries. These programs are what the commands start, unless they are told otherwise.

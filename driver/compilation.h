@@ -45,6 +45,8 @@ struct Compilation {
   std::vector<std::string> notes;
   Board board;
   backend::ToolChoice tools{};
+  /// These say why the number format cannot serve the model.
+  std::vector<std::string> warnings{};
 };
 
 inline backend::Linker linkerFor(const Compilation& compilation) {

@@ -20,7 +20,9 @@ Compilation compile(frontend::Model model, const CompileOptions& options) {
   if (options.precision.integers) imported.function = quantize(imported, options);
 
   // This calls generateCode once, or for a chip again with less speed each time, until the model fits.
-  return requireFit(generateToFit(imported, board, code, options));
+  Compilation compilation = requireFit(generateToFit(imported, board, code, options));
+  compilation.warnings = code.format->warningsFor(imported.function);
+  return compilation;
 }
 
 backend::CodeOptions codeOptionsFor(const Board& board, const CompileOptions& options) {

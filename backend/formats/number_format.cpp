@@ -8,11 +8,14 @@ namespace {
 
 std::string_view arithmeticOf(const ir::Instruction& instruction, const NumberFormat& format) {
   const auto* contraction = std::get_if<ir::Contraction>(&instruction.operation);
-  if (contraction != nullptr ? contraction->quantization.has_value() : std::get<ir::Compute>(instruction.operation).quantized)
+  if (contraction != nullptr ? contraction->quantization.has_value()
+                             : std::get<ir::Compute>(instruction.operation).quantized)
     return nameOf(ir::DataType::Int8);
   std::vector<ir::Value> values = operandsOf(instruction);
   values.push_back(instruction.result);
-  const auto has = [&](ir::ElementType type) { return std::ranges::find(values, type, &ir::Value::type) != values.end(); };
+  const auto has = [&](ir::ElementType type) {
+    return std::ranges::find(values, type, &ir::Value::type) != values.end();
+  };
   if (has(ir::ElementType::Float64)) return format.floats ? format.name : "f64";
   if (has(ir::ElementType::Float32)) return format.floats ? format.name : "f32";
   return "integer";
@@ -35,7 +38,11 @@ const NumberFormat* findNumberFormat(std::string_view name) {
   return found == formats.end() ? nullptr : &*found;
 }
 
-const NumberFormat& defaultFormatFor(const Isa& isa) { return *findNumberFormat(isa.floatBytes() > 0 ? "f32" : "fixed"); }
+const NumberFormat& formatWithoutFpu() { return *findNumberFormat("fixed"); }
+
+const NumberFormat& defaultFormatFor(const Isa& isa) {
+  return isa.floatBytes() > 0 ? *findNumberFormat("f32") : formatWithoutFpu();
+}
 
 ir::Function assignEncodings(ir::Function function, const NumberFormat& format) {
   const auto ofFloats = [&](ir::ElementType type) { return format.floats.value_or(ir::Encoding::plain(type)); };

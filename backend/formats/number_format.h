@@ -55,6 +55,12 @@ struct NumberFormat {
   std::unique_ptr<FormatLowering> (*start)(Module& module, const ir::Function& function, Goal goal);
   /// A format may turn each instruction into several others first. The ports keep their types and their values.
   RewrittenFunction (*rewrite)(const ir::Function& function) = nullptr;
+  /// A format of limited range returns a warning for each way in which the model's constants show that it cannot serve.
+  std::vector<std::string> (*findLimits)(const ir::Function& function) = nullptr;
+
+  std::vector<std::string> warningsFor(const ir::Function& function) const {
+    return findLimits != nullptr ? findLimits(function) : std::vector<std::string>();
+  }
 };
 
 #define NUMBER_FORMAT(describe) NumberFormat describe();
@@ -66,6 +72,7 @@ std::span<const NumberFormat> allNumberFormats();
 const NumberFormat* findNumberFormat(std::string_view name);
 /// Returns the format that `--precision auto` stands for.
 const NumberFormat& defaultFormatFor(const Isa& isa);
+const NumberFormat& formatWithoutFpu();
 
 /// Gives every float value in the arena the encoding of the format. From here on, each value knows its own size.
 ir::Function assignEncodings(ir::Function function, const NumberFormat& format);

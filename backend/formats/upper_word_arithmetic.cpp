@@ -1,5 +1,6 @@
-// RV32 and vectors use `mulh`, which rounds each product down. Every other product is subtracted, with its weight negated,
-// so that half of those errors point up and they cancel. RV64 sums the whole products, and takes the upper word once.
+// RV32 and vectors use `mulh`, which rounds each product down. Every other product is subtracted, with its weight
+// negated, so that half of those errors point up and they cancel. RV64 sums the whole products, and takes the upper
+// word once.
 #include "backend/formats/upper_word_arithmetic.h"
 
 #include <algorithm>
@@ -38,7 +39,8 @@ class UpperWordArithmetic final : public Arithmetic {
         packed_(0, !isExact_) {}
 
   Traits traits() const override {
-    const Work multiplying = isExact_ ? Work::of(InstructionClass::Multiply) : workOfMultiplyHigh(module_.isa(), width_);
+    const Work multiplying =
+        isExact_ ? Work::of(InstructionClass::Multiply) : workOfMultiplyHigh(module_.isa(), width_);
     const int scalarTemporaries = module_.isa().canMultiply() ? 2 : 7;
     return {.bank = Bank::Integer,
             .inputBytes = 4,

@@ -2,11 +2,11 @@
 #include <algorithm>
 
 #include "backend/formats/integer_arithmetic.h"
+#include "backend/formats/upper_word_arithmetic.h"
 #include "backend/kernels/definition.h"
 #include "backend/kernels/kernel.h"
 #include "backend/kernels/names.h"
 #include "backend/kernels/plan.h"
-#include "backend/formats/upper_word_arithmetic.h"
 
 namespace onnx2rv::backend {
 namespace {

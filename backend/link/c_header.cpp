@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "backend/formats/number_format.h"
 #include "ir/memory/plan.h"
 #include "support/text.h"
 #include "target/isa.h"
@@ -22,7 +23,7 @@ constexpr std::string_view kHeader =
 
 #include <stddef.h>
 #include <stdint.h>
-{abi_check}
+{abi_check}{q16_check}
 #ifdef __cplusplus
 extern "C" {{
 #endif
@@ -62,6 +63,26 @@ int {name}_step(void *arena);
 #endif
 
 #endif
+)";
+
+/// C converts an int32_t to a float without a word, so only a use of onnx2rv_q16.h can give such a program away.
+constexpr std::string_view kWarnsOfQ16 = R"(
+/* The tensors hold floats, so a use of onnx2rv_q16.h most likely feeds them wrong numbers. If your Q16.16 code has
+ * another purpose, define ONNX2RV_ALLOW_Q16 before this header. */
+#ifndef ONNX2RV_ALLOW_Q16
+#undef ONNX2RV_Q16_CHECK
+#define ONNX2RV_Q16_CHECK \
+  _Pragma("GCC warning \"this model's tensors hold floats, not Q16.16; use its header's conversions, or compile it with --precision q16\"")
+#endif
+)";
+
+constexpr std::string_view kAllowsQ16 = R"(
+/* The tensors hold Q16.16, so the header of another model must not warn of onnx2rv_q16.h. */
+#ifndef ONNX2RV_ALLOW_Q16
+#define ONNX2RV_ALLOW_Q16
+#endif
+#undef ONNX2RV_Q16_CHECK
+#define ONNX2RV_Q16_CHECK
 )";
 
 constexpr std::string_view kOneHart = R"(static inline int {name}_run_hart(void *arena, unsigned hart) {{
@@ -157,6 +178,15 @@ std::string abiCheckFor(const Manifest& manifest) {
       matching, others, start, manifest.mabi);
 }
 
+std::string_view q16CheckFor(const Manifest& manifest) {
+  const auto anyTensor = [&](const auto& holds) {
+    return std::ranges::any_of(manifest.inputs, holds) || std::ranges::any_of(manifest.outputs, holds);
+  };
+  if (anyTensor(&TensorDescription::isFixedPoint)) return kAllowsQ16;
+  const bool holdsFloats = anyTensor([](const TensorDescription& tensor) { return isFloat(tensor.storage()); });
+  return holdsFloats && manifest.formatOfFloats() == formatWithoutFpu().name ? kWarnsOfQ16 : "";
+}
+
 std::string cTypeOf(ir::ElementType type) {
   if (isFloat(type)) return bytesOf(type) == 4 ? "float" : "double";
   return type == ir::ElementType::Bool ? "uint8_t" : fmt::format("{}_t", nameOf(type));
@@ -223,12 +253,13 @@ std::string headerFor(const Manifest& manifest) {
   }
   const std::string runHart = fmt::format(fmt::runtime(manifest.harts > 1 ? kSeveralHarts : kOneHart),
                                           "name"_a = manifest.name, "NAME"_a = upperCase(manifest.name));
-  return fmt::format(kHeader, "abi_check"_a = abiCheckFor(manifest), "vlen"_a = manifest.vlen.value_or(0),
-                     "harts"_a = manifest.harts, "run_hart"_a = runHart, "dims"_a = dims, "name"_a = manifest.name,
-                     "NAME"_a = upperCase(manifest.name), "march"_a = manifest.march, "mabi"_a = manifest.mabi,
-                     "precision"_a = manifest.precision, "arena"_a = manifest.arenaBytes,
-                     "alignment"_a = ir::kArenaAlignment, "stack"_a = manifest.stackBytes,
-                     "inputs"_a = manifest.inputs.size(), "outputs"_a = manifest.outputs.size(), "tensors"_a = tensors);
+  return fmt::format(kHeader, "abi_check"_a = abiCheckFor(manifest), "q16_check"_a = q16CheckFor(manifest),
+                     "vlen"_a = manifest.vlen.value_or(0), "harts"_a = manifest.harts, "run_hart"_a = runHart,
+                     "dims"_a = dims, "name"_a = manifest.name, "NAME"_a = upperCase(manifest.name),
+                     "march"_a = manifest.march, "mabi"_a = manifest.mabi, "precision"_a = manifest.precision,
+                     "arena"_a = manifest.arenaBytes, "alignment"_a = ir::kArenaAlignment,
+                     "stack"_a = manifest.stackBytes, "inputs"_a = manifest.inputs.size(),
+                     "outputs"_a = manifest.outputs.size(), "tensors"_a = tensors);
 }
 
 }  // namespace onnx2rv::backend

@@ -43,8 +43,9 @@ void requireEncodable(const Module& module) {
   const std::optional<LibmCall> call = module.findLibmCall();
   if (!call) return;
   fail(
-      "{}: this needs picolibc's routine {}, which --standalone lacks; leave out --standalone, or try --precision q16, "
-      "which has functions of its own",
+      "{}: this needs picolibc's routine {}, which --standalone lacks; leave out --standalone, or try --precision "
+      "fixed, "
+      "which has its own functions of float32, or q16, which has them of doubles too",
       call->origin, call->symbol);
 }
 

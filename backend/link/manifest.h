@@ -105,6 +105,8 @@ struct Manifest {
   Core core = genericCore();
 
   bool isQuantized() const { return !floatPrecision.empty(); }
+  /// Returns the name of the number format, which in a quantised model is that of the layers that stay wide.
+  const std::string& formatOfFloats() const { return isQuantized() ? floatPrecision : precision; }
 };
 
 /// Returns the ISA, as the release that wrote the manifest understood it, and the core.

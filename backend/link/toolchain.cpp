@@ -147,7 +147,7 @@ fs::path Toolchain::picolibc() const {
   fail(
       "this model needs picolibc's maths routines, and {}gcc has no picolibc; install it (on Debian or Ubuntu: sudo "
       "apt "
-      "install picolibc-{}), or use --precision q16",
+      "install picolibc-{}), or use --precision fixed",
       prefix_, kDebianTriple);
 }
 

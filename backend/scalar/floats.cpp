@@ -1,8 +1,8 @@
 // Floats: instructions where the FPU has them, and routines where it has not. Those for doubles are libgcc's, and those
 // for the long tail of functions are libm's.
 #include "backend/scalar/scalar.h"
-#include "support/error.h"
 #include "backend/scalar/soft_float.h"
+#include "support/error.h"
 
 namespace onnx2rv::backend {
 

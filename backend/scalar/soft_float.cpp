@@ -185,7 +185,8 @@ class SoftFloatWriter {
   }
 
   /// Runs `finish` unless a zero, an infinity or a NaN settles the product or the quotient.
-  void withOrdinaryFactors(Reg sign, bool divides, const std::function<void(const Unpacked&, const Unpacked&)>& finish) {
+  void withOrdinaryFactors(Reg sign, bool divides,
+                           const std::function<void(const Unpacked&, const Unpacked&)>& finish) {
     const Label special = code_.newLabel();
     const Label ordinary = code_.newLabel();
     const Unpacked x = unpack(a_);

@@ -10,7 +10,8 @@ using namespace ir;
 
 class ScheduleBuilder {
  public:
-  ScheduleBuilder(const Function& function, const LayerNotes& notes, const Jobs& jobs, const MemoryPlan& plan, JobGenerator& generator)
+  ScheduleBuilder(const Function& function, const LayerNotes& notes, const Jobs& jobs, const MemoryPlan& plan,
+                  JobGenerator& generator)
       : function_(function), notes_(notes), jobs_(jobs), plan_(plan), generator_(generator) {}
 
   Schedule build() {
@@ -133,7 +134,7 @@ class ScheduleBuilder {
                              id,
                              plan_.steps[id][stage.steps.size()],
                              lengthsOf(instruction),
- notes_.at(instruction.result).arithmetic};
+                             notes_.at(instruction.result).arithmetic};
       Step& step = stage.steps.emplace_back(Step{{}, facts});
       const Job& job = jobs_.at(instruction.result);
       if (compute != nullptr && compute->initial) addCopy(step, {compute->initial, instruction.result});
@@ -156,7 +157,8 @@ class ScheduleBuilder {
 
 }  // namespace
 
-Schedule buildSchedule(const Function& function, const LayerNotes& notes, const Jobs& jobs, const MemoryPlan& plan, JobGenerator& generator) {
+Schedule buildSchedule(const Function& function, const LayerNotes& notes, const Jobs& jobs, const MemoryPlan& plan,
+                       JobGenerator& generator) {
   return ScheduleBuilder(function, notes, jobs, plan, generator).build();
 }
 

@@ -94,8 +94,8 @@ struct Schedule {
 };
 
 /// Gives each job's calls their addresses, and adds the copies that the plan leaves to be made.
-Schedule buildSchedule(const ir::Function& function, const LayerNotes& notes, const Jobs& jobs, const ir::MemoryPlan& plan,
-                       JobGenerator& generator);
+Schedule buildSchedule(const ir::Function& function, const LayerNotes& notes, const Jobs& jobs,
+                       const ir::MemoryPlan& plan, JobGenerator& generator);
 
 /// Notes in the program where its tensors lie and what its layers are.
 void describeArena(Program& program, const ir::Function& function, const ir::MemoryPlan& plan,

@@ -21,7 +21,8 @@ class VectorEmitter {
   static int elementBytesOf(ir::ElementType type) { return std::min(bytesOf(type), 4); }
   /// Without an FPU a float is only its bits, which vectors can move and select.
   static bool canHold(ir::ElementType type, const Isa& isa) {
-    return isInteger(type) || (type == ir::ElementType::Float32 && (isa.hasVectorsOf(4, true) || isa.floatBytes() == 0));
+    return isInteger(type) ||
+           (type == ir::ElementType::Float32 && (isa.hasVectorsOf(4, true) || isa.floatBytes() == 0));
   }
   /// Whether a node of a legalized nest has a vector form.
   static bool canCompute(const ir::Expr& node, const Isa& isa);

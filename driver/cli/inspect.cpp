@@ -76,7 +76,8 @@ void printOperators(const Inspection& inspection) {
 void printNodes(const Inspection& inspection) {
   using State = InspectedNode::State;
   printHeading("Nodes");
-  Table table("<<<>><", {"Operator", "Name", "Output", "Parameters", "MACs", ""});
+  Table table("<<<>><<",
+              {"Operator", "Name", "Output", "Parameters", "MACs", inspection.format.empty() ? "" : "Arithmetic", ""});
   std::map<State, int64_t> counts;
   std::map<size_t, std::string> shownSubgraphs;
   bool loops = false;
@@ -86,7 +87,8 @@ void printNodes(const Inspection& inspection) {
     if (isConstant || entry.state == State::Folded || entry.state == State::Unused) continue;
     const std::string indent(2 * entry.depth, ' ');
     if (entry.holder && std::exchange(shownSubgraphs[*entry.holder], entry.subgraph) != entry.subgraph)
-      table.add({indent.substr(1) + shortName(entry.subgraph, kNameColumns) + ":", "", "", "", "", ""}, Colour::Faint);
+      table.add({indent.substr(1) + shortName(entry.subgraph, kNameColumns) + ":", "", "", "", "", "", ""},
+                Colour::Faint);
     std::vector<std::string> shapes;
     for (const frontend::ImportedTensor& output : entry.facts.outputs) shapes.push_back(typedShapeText(output));
     if (shapes.size() > 3) shapes = {shapes[0], fmt::format("{} more", shapes.size() - 1)};
@@ -99,15 +101,17 @@ void printNodes(const Inspection& inspection) {
                !macs       ? "?"
                : *macs > 0 ? withCommas(*macs)
                            : "",
+               fmt::format("{}", fmt::join(entry.arithmetic, "+")),
                entry.state != State::Compiled ? std::string(nameOf(entry.state))
                : repeats                      ? "loops"
                                               : ""},
               entry.state == State::Blocked ? Colour::Red : Colour::Plain);
   }
   table.add({"Total", "", "", withCommas(inspection.parameters),
-             inspection.multiplyAccumulates ? withCommas(*inspection.multiplyAccumulates) : "?", ""},
+             inspection.multiplyAccumulates ? withCommas(*inspection.multiplyAccumulates) : "?", "", ""},
             Colour::Bold);
   table.print("  ");
+  if (!inspection.format.empty()) fmt::print("  The arithmetic is that of --precision {}.\n", inspection.format);
   if (loops) {
     fmt::print(
         "  The multiply-accumulates (MACs) of a loop are those of its most iterations, or of one if it has no "
@@ -184,6 +188,7 @@ void printBoardFits(const BoardFits& table) {
   text.print("  ");
   for (size_t index = 0; index < remarks.size(); ++index)
     fmt::print("  [{}] {}\n", index + 1, wellFormed(remarks[index]));
+  for (const std::string& limit : table.limits) fmt::print("  {}.\n", wellFormed(limit));
   if (table.madeUpCalibration) {
     fmt::print("  int8 was calibrated on made-up data, which does for sizes. To compile it, give --calibrate FILE.\n");
   }

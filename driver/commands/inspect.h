@@ -34,6 +34,8 @@ class Inspector {
   frontend::Model source_;
   CompileOptions options_;
   Inspection inspection_;
+  /// This is the model after the passes, if it has no blockers.
+  std::optional<frontend::ImportedModel> optimized_;
 };
 
 }  // namespace onnx2rv::driver

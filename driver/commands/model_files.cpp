@@ -85,6 +85,7 @@ Compilation compileModel(frontend::Model model, const std::filesystem::path& pat
   try {
     Compilation compilation = compile(std::move(model), options);
     for (const std::string& text : compilation.notes) options.listener.note("{}", text);
+    for (const std::string& text : compilation.warnings) options.listener.warn(text);
     return compilation;
   } catch (UserError& error) {
     error.prepend(path.string());

@@ -106,6 +106,7 @@ Json jsonOf(const Profile& profile, const backend::Program& program) {
     Json layer{{"name", row.nodes.empty() ? std::string(nameOfRest(profile)) : row.nodes[0].name},
                {"nodes", Json::array()}};
     for (const ir::Origin& node : row.nodes) layer["nodes"].push_back({{"name", node.name}, {"op_type", node.opType}});
+    layer["arithmetic"] = row.arithmetic;
     layer.update(figuresOf(row, profile));
     json["layers"].push_back(std::move(layer));
   }

@@ -119,7 +119,7 @@ ir::Tensor storedForTest(const ir::Tensor& values, const backend::TensorDescript
   sim::Stored stored = sim::toStored(values, slot);
   require(!stored.clipped,
           "the self-test's \"{}\" has values that Q16.16 cannot hold (NaN, or beyond +-32768); choose another sample, "
-          "or use --precision f32",
+          "or use --precision fixed",
           printable(slot.name));
   return std::move(stored.values);
 }
@@ -156,8 +156,7 @@ std::string outputOf(const ir::TypedTensor& expected, const backend::TensorDescr
     if (const std::optional<int64_t>& offset = slot.lengthOffsets[axis])
       lengths.add(*offset, ir::Tensor::ofIntegers(ir::ElementType::Int32, {}, {dims[axis]}).bytes());
   }
-  const double tolerance =
-      toleranceOfWhole(expected, slot.fixedPointStep(), manifest.isQuantized() && manifest.macs > 0).absolute;
+  const double tolerance = toleranceOfWhole(expected, roundingOf(manifest, slot)).absolute;
   std::string_view kind = isUnsigned(slot.storage()) ? "UNSIGNED" : "SIGNED";
   auto allowed = static_cast<uint64_t>(isFloat(slot.type) ? 0 : tolerance);
   if (slot.isFixedPoint()) {

@@ -104,23 +104,24 @@ std::vector<Precision> precisionsFor(const ir::Function& function, const Compile
 
 }  // namespace
 
-BoardFits findBoardFits(const frontend::Model& model, const CompileOptions& options, bool everyChip) {
+BoardFits findBoardFits(const frontend::ImportedModel& optimized, const CompileOptions& options, bool everyChip) {
   BoardFits table{.rows = {}, .tools = options.tools};
   for (Board& board : everyChip ? builtInBoards() : std::vector{findBoard(options.board)}) {
     if (board.chip || !everyChip) table.rows.push_back({std::move(board)});
   }
   std::ranges::stable_sort(table.rows, {},
                            [](const BoardFits::Row& row) { return row.board.chip ? row.board.chip->ram.bytes : 0; });
-  const frontend::ImportedModel imported = importAndOptimize(model, options);
-  const std::vector<Precision> precisions = precisionsFor(imported.function, options);
+  const std::vector<Precision> precisions = precisionsFor(optimized.function, options);
   ProgressBar progress("compiling for each board", std::ssize(precisions) * std::ssize(table.rows), options.listener);
   for (const Precision& precision : precisions) {
-    PrecisionTrial trial(imported, options, precision);
+    PrecisionTrial trial(optimized, options, precision);
     for (auto& [board, fits] : table.rows) {
       fits.push_back(trial.tryOn(board));
       progress.advance();
     }
     table.madeUpCalibration = table.madeUpCalibration || trial.madeUpCalibration();
+    if (precision.floats != nullptr && precision.floats != options.precision.floats)
+      std::ranges::copy(precision.floats->warningsFor(optimized.function), std::back_inserter(table.limits));
   }
   return table;
 }

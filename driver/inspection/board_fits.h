@@ -36,10 +36,12 @@ struct BoardFits {
   bool madeUpCalibration = false;
   /// What there was to measure the code and the firmware with.
   backend::ToolChoice tools{};
+  /// These say why a precision in the table cannot serve the model, even where it fits.
+  std::vector<std::string> limits{};
 };
 
 /// Tries every built-in chip, or the board in `options`. It tries every precision, unless the options or the model
 /// settle one.
-BoardFits findBoardFits(const frontend::Model& model, const CompileOptions& options, bool everyChip);
+BoardFits findBoardFits(const frontend::ImportedModel& optimized, const CompileOptions& options, bool everyChip);
 
 }  // namespace onnx2rv::driver

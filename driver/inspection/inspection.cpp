@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include "driver/calibration.h"
 #include "driver/graph/text.h"
 #include "frontend/graph/node_order.h"
 #include "frontend/operators/registry.h"
+#include "ir/passes/passes.h"
+#include "support/algorithms.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -154,6 +157,25 @@ Inspection inspect(const frontend::Model& model, const frontend::ImportOptions& 
     }
   }
   return inspection;
+}
+
+void addArithmetic(Inspection& inspection, const frontend::ImportedModel& optimized, const CompileOptions& options) {
+  // Which layers become int8 is known only after calibration.
+  if (options.precision.integers && options.calibration.empty() && !hasQuantizedLayers(optimized.function)) return;
+  const backend::NumberFormat& format = *codeOptionsFor(findBoard(options.board), options).format;
+  const ir::Function function = options.precision.integers ? quantize(optimized, options) : optimized.function;
+  inspection.format = format.name;
+  inspection.warnings = format.warningsFor(function);
+
+  const auto [rewritten, notes] = rewriteFor(runPhase(ir::Phase::Lower, function), format);
+  std::map<std::pair<std::string, std::string>, std::vector<std::string_view>> ofNodes;
+  for (const ir::BasicBlock& block : rewritten.blocks) {
+    for (const ir::Instruction& instruction : block.instructions) {
+      for (const ir::Origin& origin : instruction.origins)
+        appendOnce(ofNodes[{origin.opType, origin.name}], notes.at(instruction.result).arithmetic);
+    }
+  }
+  for (InspectedNode& entry : inspection.nodes) entry.arithmetic = ofNodes[{entry.node->opType, entry.node->name}];
 }
 
 std::string_view nameOf(State state) {

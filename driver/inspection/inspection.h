@@ -32,6 +32,8 @@ struct InspectedNode {
   std::optional<size_t> holder{};
   std::string subgraph{};
   size_t depth = 0;
+  /// These name the arithmetic of the layers that it has become part of, each kind once.
+  std::vector<std::string_view> arithmetic{};
 };
 
 struct InspectedOperator {
@@ -62,11 +64,18 @@ struct Inspection {
   int64_t parameters = 0;
   /// This is empty unless every node's count is known.
   std::optional<int64_t> multiplyAccumulates{};
+  /// This is the number format that the nodes' arithmetic is that of. It is empty if the model has blockers.
+  std::string_view format{};
+  /// These say why the number format cannot serve the model.
+  std::vector<std::string> warnings{};
   std::optional<BoardFits> boards{};
 };
 
-/// Inspects everything but the boards.
+/// Inspects everything but the arithmetic and the boards.
 Inspection inspect(const frontend::Model& model, const frontend::ImportOptions& options);
+
+/// Notes what the number format makes of each node. `optimized` is the model after the passes.
+void addArithmetic(Inspection& inspection, const frontend::ImportedModel& optimized, const CompileOptions& options);
 
 std::string_view nameOf(InspectedNode::State state);
 

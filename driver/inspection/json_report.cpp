@@ -169,11 +169,13 @@ Json inspectionJson(const Inspection& inspection) {
   }
   for (const InspectedNode& entry : inspection.nodes) {
     Json& node = json["nodes"].emplace_back(nodeJson(entry));
+    node["arithmetic"] = entry.arithmetic;
     if (entry.holder) node.update({{"holder", *entry.holder}, {"subgraph", entry.subgraph}});
   }
   json["blockers"] = blockersJson(survey);
   json["boards"] = inspection.boards ? boardsJson(*inspection.boards) : Json::array();
   json["notes"] = survey.notes;
+  json["warnings"] = inspection.warnings;
   return json;
 }
 

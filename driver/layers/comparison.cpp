@@ -25,8 +25,8 @@ int64_t countSaturated(const NodeOutput& output, const ir::Tensor& expected, boo
   int64_t count = 0;
   for (int64_t index = 0; index < expected.count(); ++index) {
     const double wanted = expected.real(index);
-    const bool atLimit = output.fixedPointStep > 0 &&
-                         std::abs(actual[index]) > kNearlyLargestWord * output.fixedPointStep && wanted > kMask;
+    const bool atLimit = output.rounding.step > 0 &&
+                         std::abs(actual[index]) > kNearlyLargestWord * output.rounding.step && wanted > kMask;
     const bool clipped =
         (actual[index] == high && wanted > high + margin) || (actual[index] == low && wanted < low - margin);
     count += atLimit || (quantized && clipped) ? 1 : 0;
@@ -36,7 +36,8 @@ int64_t countSaturated(const NodeOutput& output, const ir::Tensor& expected, boo
 
 LayerError errorOf(const NodeOutput& output, const ir::TypedTensor& expected, bool quantized) {
   const Comparison comparison =
-      compare(output.values.values, expected.values, toleranceOfWhole(expected, output.fixedPointStep, false));
+      compare(output.values.values, expected.values,
+              toleranceOfWhole(expected, {output.rounding.share, output.rounding.step, false}));
   const int64_t saturated = countSaturated(output, expected.values, quantized);
   const bool fused = output.layer.empty();
   const bool drifts =
@@ -72,28 +73,29 @@ std::string adviceOnQuantized(const LayerError& at, bool calibrated) {
 
 /// `earlier` are the layers before it.
 std::string adviceOnFixedPoint(const LayerError& at, std::span<const LayerError> earlier) {
-  if (at.saturated > 0 || at.peak >= 32768) {
+  // A layer of moderate values saturates too, where it divides by one that has vanished or takes its logarithm.
+  if (at.peak >= 32768) {
     return fmt::format(
         "Its values reach {:.4g}, and Q16.16 ends at 32768. Scale its weights or the model's input down, and a "
-        "later layer up; or use --precision f32, or int8 with --calibrate.",
+        "later layer up; or use --precision fixed, or int8 with --calibrate.",
         at.peak);
   }
   const auto isTooSmall = [](const LayerError& layer) { return layer.peak <= 0x1p-6 && layer.relativeError >= 1e-3; };
   if (isTooSmall(at)) {
     return fmt::format(
         "Its values are at most {:.2g}, and Q16.16 has steps of 0.000015. Scale it up, and a later layer down; or use "
-        "--precision f32.",
+        "--precision fixed.",
         at.peak);
   }
   for (const LayerError& layer : earlier) {
-    if (layer.fused || !isTooSmall(layer)) continue;
+    if (!isTooSmall(layer)) continue;
     return fmt::format(
         "Before it, the values of {} are at most {:.2g}, and Q16.16 has steps of 0.000015. Scale that layer up, and "
-        "a later one down; or use --precision f32.",
-        ir::describe(layer.layer), layer.peak);
+        "a later one down; or use --precision fixed.",
+        ir::describe(layer.fused ? std::vector{layer.node} : layer.layer), layer.peak);
   }
-  return "It magnifies the rounding of its inputs to steps of 0.000015, or a value inside it saturates; if the outputs "
-         "suffer, use --precision f32.";
+  return "It magnifies the rounding of its inputs to steps of 0.000015, or a value inside it saturates or vanishes; if "
+         "the outputs suffer, use --precision fixed.";
 }
 
 }  // namespace
@@ -121,13 +123,17 @@ std::optional<Drift> firstDrift(const std::vector<LayerError>& layers, const Com
                                 const backend::Manifest& manifest) {
   const auto first = std::ranges::find_if(layers, &LayerError::drifts);
   if (first == layers.end()) return std::nullopt;
-  const backend::NumberFormat* floats =
-      backend::findNumberFormat(manifest.isQuantized() ? manifest.floatPrecision : manifest.precision);
+  const backend::NumberFormat* floats = backend::findNumberFormat(manifest.formatOfFloats());
   const bool isFixedPoint = floats != nullptr && floats->floats && floats->floats->isScaled();
   const bool overflows = isFixedPoint && first->peak > INT32_MAX * floats->floats->scale();
   if (manifest.isQuantized() && !overflows)
     return Drift{*first, adviceOnQuantized(*first, !options.calibration.empty())};
   if (isFixedPoint) return Drift{*first, adviceOnFixedPoint(*first, {layers.begin(), first})};
+  if (floats == &backend::formatWithoutFpu()) {
+    return Drift{*first,
+                 "Its terms cancel, it decides on a near tie, or it needs values that are a millionth of the largest "
+                 "in their channel. --precision f32 keeps those; if that helps, please report this with the model."};
+  }
   return Drift{
       *first,
       "Its terms cancel, or it decides on a near tie, so that the rounding of float32 shows. If neither can be, "

@@ -37,7 +37,7 @@ std::vector<ir::Origin> layerEndingAt(const frontend::GraphNode& node, const fro
 
 struct Probed {
   ir::TypedTensor values;
-  double fixedPointStep;
+  Rounding rounding;
 };
 
 }  // namespace
@@ -61,7 +61,7 @@ std::vector<NodeOutput> probeNodes(const frontend::Model& model, const CompileOp
                                          {"", target.timeoutSeconds, target.vectorBits, target.listener}, mostSamples);
     for (size_t index = 0; index < result.outputs.size(); ++index) {
       const backend::TensorDescription& slot = linker.manifest().outputs[index];
-      probed.try_emplace(slot.name, Probed{result.outputs[index], slot.fixedPointStep()});
+      probed.try_emplace(slot.name, Probed{result.outputs[index], roundingOf(linker.manifest(), slot)});
     }
   };
 
@@ -86,8 +86,7 @@ std::vector<NodeOutput> probeNodes(const frontend::Model& model, const CompileOp
     for (const std::string& tensor : node->outputs) {
       if (layer.empty() && contains(results, tensor)) layer = {{node->opType, node->name}};
       if (const auto found = probed.find(tensor); found != probed.end())
-        outputs.push_back(
-            {{node->opType, node->name}, tensor, layer, found->second.values, found->second.fixedPointStep});
+        outputs.push_back({{node->opType, node->name}, tensor, layer, found->second.values, found->second.rounding});
     }
   }
   return outputs;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "driver/pipeline.h"
+#include "driver/running/tolerance.h"
 #include "sim/connection.h"
 
 namespace onnx2rv::driver {
@@ -16,7 +17,7 @@ struct NodeOutput {
   std::vector<ir::Origin> layer;
   /// The values have the samples joined along the first axis.
   ir::TypedTensor values;
-  double fixedPointStep;
+  Rounding rounding;
 };
 
 /// Returns the outputs in the order of the nodes, without constants. `compilation` is the real build, from these

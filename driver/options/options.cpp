@@ -52,7 +52,7 @@ void addModelOptions(CLI::App& command, ModelArguments& model, const std::string
       ->check(CLI::IsMember(abis));
   std::vector<std::string> precisions{Precision().name()};
   for (const Precision& precision : allPrecisions()) precisions.push_back(precision.name());
-  add("--precision", "", "How floats are computed; auto is f32 with an FPU, else q16", [&](const auto& text) {
+  add("--precision", "", "How floats are computed; auto is f32 with an FPU, else fixed", [&](const auto& text) {
     options.precision = precisionNamed(text);
   })->check(CLI::IsMember(precisions));
   add("--calibrate", "[NAME=]FILE", "Typical inputs, from which int8 chooses its scales",

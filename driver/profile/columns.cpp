@@ -1,6 +1,7 @@
 #include "driver/profile/columns.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -46,6 +47,8 @@ std::vector<ProfileColumn> profileColumns(const Profile& profile) {
     columns.push_back(
         {"turns", [](const ProfileRow& row) { return row.nodes.empty() ? "" : fmt::format("{:.6g}", row.runs); }});
   }
+  columns.push_back(
+      {"arithmetic", [](const ProfileRow& row) { return fmt::format("{}", fmt::join(row.arithmetic, "+")); }});
   return columns;
 }
 

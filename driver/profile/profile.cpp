@@ -48,6 +48,7 @@ void addRows(Profile& profile, const std::vector<backend::LayerFacts>& layers, c
     row.runs = std::max(row.runs, runs);
     row.multiplyAccumulates += readings.layers[index].multiplyAccumulates * perInference;
     row.arenaBytes = std::max(row.arenaBytes, layers[index].bytesInUse);
+    if (!layers[index].arithmetic.empty()) appendOnce(row.arithmetic, layers[index].arithmetic);
   }
   if (readings.rest.time() > 0) profile.rows.push_back({.nodes = {}, .cost = readings.rest * perInference, .runs = 1});
 }

@@ -19,6 +19,8 @@ struct ProfileRow {
   double multiplyAccumulates = 0;
   /// The most that any of its layers has in use.
   int64_t arenaBytes = 0;
+  /// These name the arithmetic of its layers, each kind once.
+  std::vector<std::string_view> arithmetic{};
 };
 
 struct Profile {

@@ -151,7 +151,7 @@ std::vector<ir::TypedTensor> readExpected(const DataSet& set, const frontend::Mo
 
 Tolerance toleranceFor(const ir::TypedTensor& expected, const backend::TensorDescription& slot,
                        const backend::Manifest& manifest) {
-  return toleranceOfParts(expected, slot.fixedPointStep(), manifest.isQuantized() && manifest.macs > 0);
+  return toleranceOfParts(expected, roundingOf(manifest, slot));
 }
 
 }  // namespace onnx2rv::driver

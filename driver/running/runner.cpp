@@ -4,6 +4,7 @@
 
 #include "backend/schedule/program.h"
 #include "data/tensor_file.h"
+#include "driver/running/tolerance.h"
 #include "ir/op.h"
 #include "sim/cycle_estimate.h"
 #include "support/algorithms.h"
@@ -15,6 +16,24 @@ namespace {
 
 using ir::Dims;
 using ir::Tensor;
+
+/// An input that lies within a few steps of zero loses most of its bits, and nothing on the target can tell.
+std::vector<std::string> warningsOnFaintInputs(const std::vector<std::optional<Tensor>>& inputs,
+                                               const backend::Manifest& manifest) {
+  constexpr double kLeastSteps = 32;
+  std::vector<std::string> warnings;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const backend::TensorDescription& slot = manifest.inputs[index];
+    const std::optional<Tensor>& input = inputs[index];
+    const double peak = input && slot.isFixedPoint() ? peakOf(*input) : 0;
+    if (peak == 0 || peak >= kLeastSteps * slot.fixedPointStep()) continue;
+    warnings.push_back(
+        fmt::format("input \"{}\" has only tiny values, of which Q16.16's steps of 0.000015 keep little; "
+                    "scale the data up, or use --precision fixed",
+                    printable(slot.name)));
+  }
+  return warnings;
+}
 
 void addCost(RunResult& total, const sim::RunReport& report, const Target& target) {
   total.estimatedCycles += sim::estimateCycles(report, target);
@@ -120,7 +139,9 @@ RunResult Runner::run(const data::Samples& samples, int64_t mostSamples) {
   int64_t saturatedSamples = 0;
   ProgressBar progress("running", result.samples, options_.listener);
   for (int64_t sample = 0; sample < result.samples; ++sample, progress.advance()) {
-    const sim::Inference inference = infer(samples.at(sample));
+    const std::vector<std::optional<Tensor>> inputs = samples.at(sample);
+    const sim::Inference inference = infer(inputs);
+    for (const std::string& warning : warningsOnFaintInputs(inputs, manifest_)) appendOnce(result.warnings, warning);
     requireSuccess(inference.report.status, sample);
     for (const backend::TensorDescription& slot : manifest_.inputs) {
       const auto isCarried = [&](const std::optional<size_t>& dim) { return dim && manifest_.dims[*dim].carried; };
@@ -131,7 +152,7 @@ RunResult Runner::run(const data::Samples& samples, int64_t mostSamples) {
       appendOnce(
           result.warnings,
           fmt::format("input \"{}\" has values that Q16.16 cannot hold (NaN, or beyond +-32768), which were saturated; "
-                      "scale the data down, or use --precision f32",
+                      "scale the data down, or use --precision fixed",
                       printable(name)));
     }
     saturatedSamples += inference.report.status;
@@ -140,9 +161,9 @@ RunResult Runner::run(const data::Samples& samples, int64_t mostSamples) {
   }
   if (saturatedSamples > 0) {
     result.warnings.push_back(
-        fmt::format("a Q16.16 value saturated at +-32768, or was too small to tell from an epsilon, in {} of {} "
-                    "samples, so the outputs may be wrong; `verify --layers` finds where; scale the model's inputs or "
-                    "weights, or use --precision f32",
+        fmt::format("a Q16.16 value saturated at +-32768, or was too small to tell from zero or from an epsilon, in {} "
+                    "of {} samples, so the outputs may be wrong; use --precision fixed, or let `verify --layers` find "
+                    "where, and whether to scale up or down",
                     saturatedSamples, result.samples));
   }
   if (const int restarts = session_.restarts() - earlierRestarts; restarts > 0) {

@@ -3,22 +3,26 @@
 #include <algorithm>
 #include <span>
 
+#include "backend/formats/number_format.h"
+
 namespace onnx2rv::driver {
 namespace {
 
 /// One rounding that falls the other way spreads through a quantised network, in any two correct implementations.
 constexpr double kQuantizedShare = 0.1;
-constexpr double kFixedPointShare = 2e-3;
+constexpr double kStaticScaleShare = 2e-3;
+constexpr double kBlockShare = 1e-3;
 constexpr double kFloatShare = 1e-4;
 /// A position is quiet if its peak is this many times below that of its neighbours together.
 constexpr double kQuietFactor = 32;
 
 /// Returns the error that is allowed for floats of this magnitude.
-double allowedError(double scale, ir::DataType type, double step, bool quantized) {
+double allowedError(double scale, ir::DataType type, const Rounding& rounding) {
+  const auto [share, step, quantized] = rounding;
   if (quantized) return kQuantizedShare * scale;
   // A fixed point's steps excuse a small error, but never one as large as the values themselves.
   const double fourSteps = 4 * step;
-  double allowed = step > 0 ? kFixedPointShare * scale + std::min(fourSteps, scale / 10) : kFloatShare * scale;
+  double allowed = share * scale + std::min(fourSteps, scale / 10);
   if (scale == 0) allowed = step > 0 ? fourSteps : 1e-7;
   // Half floats are computed in float32 and rounded once, where a reference may round at every step.
   const ir::DataTypeFacts& facts = factsOf(type);
@@ -110,23 +114,29 @@ double peakOf(const ir::Tensor& tensor) {
   return peak;
 }
 
-Tolerance toleranceOfWhole(const ir::TypedTensor& expected, double step, bool quantized) {
-  const ir::ElementType type = expected.values.type();
-  if (isInteger(type))
-    return {quantized && bytesOf(type) == 1 && type != ir::ElementType::Bool ? kQuantizedShare * 255 : 0};
-  return {allowedError(peakOf(expected.values), expected.type, step, quantized)};
+Rounding roundingOf(const backend::Manifest& manifest, const backend::TensorDescription& slot) {
+  double share = manifest.formatOfFloats() == backend::formatWithoutFpu().name ? kBlockShare : kFloatShare;
+  if (slot.isFixedPoint()) share = kStaticScaleShare;
+  return {share, slot.fixedPointStep(), manifest.isQuantized() && manifest.macs > 0};
 }
 
-Tolerance toleranceOfParts(const ir::TypedTensor& expected, double step, bool quantized) {
-  Tolerance tolerance = toleranceOfWhole(expected, step, quantized);
+Tolerance toleranceOfWhole(const ir::TypedTensor& expected, const Rounding& rounding) {
+  const ir::ElementType type = expected.values.type();
+  if (isInteger(type))
+    return {rounding.isQuantized && bytesOf(type) == 1 && type != ir::ElementType::Bool ? kQuantizedShare * 255 : 0};
+  return {allowedError(peakOf(expected.values), expected.type, rounding)};
+}
+
+Tolerance toleranceOfParts(const ir::TypedTensor& expected, const Rounding& rounding) {
+  Tolerance tolerance = toleranceOfWhole(expected, rounding);
   const double peak = peakOf(expected.values);
   if (isInteger(expected.values.type()) || peak == 0) return tolerance;
   const std::vector<double> values = expected.values.reals();
-  if (quantized && isEvenlySpaced(values, peak)) return tolerance;
+  if (rounding.isQuantized && isEvenlySpaced(values, peak)) return tolerance;
   // A quiet part may be what is left where large terms cancel, and then it has their rounding.
-  const double least = allowedError(peak, expected.type, step, false) / 100;
+  const double least = allowedError(peak, expected.type, {rounding.share, rounding.step, false}) / 100;
   for (const double scale : scalesOf(expected.values, values, peak))
-    tolerance.ofElements.push_back(std::max(allowedError(scale, expected.type, step, quantized), least));
+    tolerance.ofElements.push_back(std::max(allowedError(scale, expected.type, rounding), least));
   return tolerance;
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "backend/link/manifest.h"
 #include "ir/data_type.h"
 
 namespace onnx2rv::driver {
@@ -23,10 +24,21 @@ struct Tolerance {
 /// The largest finite magnitude.
 double peakOf(const ir::Tensor& tensor);
 
-/// Returns that for a tensor as a whole. `step` is that of its fixed-point numbers, or 0 if it has none.
-Tolerance toleranceOfWhole(const ir::TypedTensor& expected, double step, bool quantized);
+/// How a build rounds one of its tensors.
+struct Rounding {
+  /// This is the share of the peak that its floats may be off by.
+  double share;
+  /// This is the distance between its fixed-point numbers, or 0 if it has none.
+  double step;
+  bool isQuantized;
+};
+
+Rounding roundingOf(const backend::Manifest& manifest, const backend::TensorDescription& slot);
+
+/// Returns that for a tensor as a whole.
+Tolerance toleranceOfWhole(const ir::TypedTensor& expected, const Rounding& rounding);
 /// With this tolerance, a part that is far smaller than the rest, as scores are beside boxes, is judged by its own
 /// peak.
-Tolerance toleranceOfParts(const ir::TypedTensor& expected, double step, bool quantized);
+Tolerance toleranceOfParts(const ir::TypedTensor& expected, const Rounding& rounding);
 
 }  // namespace onnx2rv::driver

@@ -11,6 +11,7 @@ folder = Path(sys.argv[1])
 images, labels = np.load(folder / "images.npy"), np.load(folder / "labels.npy")
 choices: dict[str, dict[str, object]] = {
     "f32": {"march": "rv32imafc"},
+    "fixed": {"march": "rv32imac"},
     "q16": {"march": "rv32imac"},
     "int8": {"march": "rv32imac", "calibrate": images},
 }

@@ -11,7 +11,13 @@
 
 typedef int32_t q16_t;
 
-#define Q16_ONE INT32_C(65536)
+// The header of a model whose tensors hold floats makes this a warning. It stands in every way into Q16.16 and out of
+// it.
+#ifndef ONNX2RV_Q16_CHECK
+#define ONNX2RV_Q16_CHECK
+#endif
+
+#define Q16_ONE (ONNX2RV_Q16_CHECK INT32_C(65536))
 #define Q16_MAX INT32_MAX
 #define Q16_MIN INT32_MIN
 
@@ -40,11 +46,11 @@ static inline q16_t q16_from_float(float value) {
 // Exact for magnitudes up to 256. Beyond that a float has too few bits, and ties round to even.
 static inline float q16_to_float(q16_t value) { return (float)value * (1.0f / 65536.0f); }
 
-static inline q16_t q16_from_int(int32_t value) { return q16_saturate((int64_t)value * Q16_ONE); }
+static inline q16_t q16_from_int(int32_t value) { return q16_saturate((int64_t)value * 65536); }
 
 // Ties round away from zero. The result lies in [-32768, 32768].
 static inline int32_t q16_to_int(q16_t value) {
-  const int32_t rounded = (int32_t)((q16_magnitude(value) + Q16_ONE / 2) >> 16);
+  const int32_t rounded = (int32_t)((q16_magnitude(value) + 32768) >> 16);
   return value < 0 ? -rounded : rounded;
 }
 
@@ -67,12 +73,18 @@ static inline q16_t q16_abs(q16_t value) { return value < 0 ? q16_neg(value) : v
 
 // Ties round towards +infinity.
 static inline q16_t q16_mul(q16_t left, q16_t right) {
-  const int64_t biased = (int64_t)left * right + Q16_ONE / 2;
+  const int64_t biased = (int64_t)left * right + 32768;
   // C leaves the right shift of a negative number to the compiler; this form of it is portable.
   return q16_saturate(biased < 0 ? ~(~biased >> 16) : biased >> 16);
 }
 
 // The operands' scales cancel, so this rounds and treats a zero divisor as q16_from_ratio does.
 static inline q16_t q16_div(q16_t dividend, q16_t divisor) { return q16_from_ratio(dividend, divisor); }
+
+#define q16_from_float(value) (ONNX2RV_Q16_CHECK q16_from_float(value))
+#define q16_to_float(value) (ONNX2RV_Q16_CHECK q16_to_float(value))
+#define q16_from_int(value) (ONNX2RV_Q16_CHECK q16_from_int(value))
+#define q16_to_int(value) (ONNX2RV_Q16_CHECK q16_to_int(value))
+#define q16_from_ratio(numerator, denominator) (ONNX2RV_Q16_CHECK q16_from_ratio(numerator, denominator))
 
 #endif  // ONNX2RV_Q16_H_

@@ -13,12 +13,12 @@ void Listener::show(const std::string& text) const {
   }
 }
 
-void Listener::hear(const std::string& text) const {
+void Listener::hear(const std::string& text, bool isWarning) const {
   if (notes_ != nullptr) {
     notes_->push_back(text);
   } else if (!contains(*printed_, text)) {
     printed_->push_back(text);
-    printMessage("note", Colour::Cyan, text);
+    printMessage(isWarning ? "warning" : "note", isWarning ? Colour::Yellow : Colour::Cyan, text);
   }
 }
 

@@ -20,12 +20,14 @@ class Listener {
   void note(fmt::format_string<Arguments...> format, Arguments&&... arguments) const {
     hear(fmt::format(format, std::forward<Arguments>(arguments)...));
   }
+  /// This is for what may make the outputs wrong.
+  void warn(const std::string& text) const { hear(text, true); }
   /// Passes on a longer text, such as the IR, just as it is.
   void show(const std::string& text) const;
   bool watchesProgress() const { return notes_ == nullptr; }
 
  private:
-  void hear(const std::string& text) const;
+  void hear(const std::string& text, bool isWarning = false) const;
 
   std::vector<std::string>* notes_ = nullptr;
   std::shared_ptr<std::vector<std::string>> printed_ = std::make_shared<std::vector<std::string>>();

@@ -86,5 +86,32 @@ INSTANTIATE_TEST_SUITE_P(, FloatMath,
                                          Machine{"rv64gcv", kFloat32}),
                          testing::PrintToStringParamName());
 
+/// `fixed` has every function of its own, in integer arithmetic.
+class IntegerFloatMath : public FloatMath {};
+
+TEST_P(IntegerFloatMath, Functions) {
+  struct Row {
+    Op op;
+    double (*exact)(double);
+    double bound;
+  };
+  const std::vector<Row> rows{
+      {Op::Exp, std::exp, 5},     {Op::Sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, 5},
+      {Op::Log, std::log, 1},     {Op::Sqrt, std::sqrt, 1},
+      {Op::Tanh, std::tanh, 8},   {Op::Erf, std::erf, 3},
+      {Op::Sin, std::sin, 2},     {Op::Cos, std::cos, 2},
+      {Op::Tan, std::tan, 3},     {Op::Atan, std::atan, 3},
+      {Op::Asin, std::asin, 4},   {Op::Acos, std::acos, 4},
+      {Op::Sinh, std::sinh, 12},  {Op::Cosh, std::cosh, 8},
+      {Op::Asinh, std::asinh, 4}, {Op::Acosh, std::acosh, 4},
+      {Op::Atanh, std::atanh, 4}};
+  for (const auto& [op, exact, bound] : rows) expectAccuracy(op, exact, bound);
+}
+
+INSTANTIATE_TEST_SUITE_P(, IntegerFloatMath,
+                         testing::Values(Machine{"rv32imac", kFixed}, Machine{"rv64imac_zba_zbb", kFixed},
+                                         Machine{"rv32imc_zve32x_zvl128b", kFixed}),
+                         testing::PrintToStringParamName());
+
 }  // namespace
 }  // namespace onnx2rv::tests

@@ -18,8 +18,9 @@ bool checkUsing(std::string_view kind, const RandomGraph& graph, const Machine& 
 
 TEST(RandomShortcuts, WinogradMatchesTheInterpreter) {
   int seed = 2'000'000;
-  for (const Machine& core : {Machine{"rv32imac", kQ16}, Machine{"rv64imac", kQ16}, Machine{"rv32emc_zba_zbb", kQ16},
-                              Machine{"rv32imafc", kFloat32}}) {
+  for (const Machine& core :
+       {Machine{"rv32imac", kQ16}, Machine{"rv64imac", kQ16}, Machine{"rv32emc_zba_zbb", kQ16},
+        Machine{"rv32imafc", kFloat32}, Machine{"rv32imac", kFixed}, Machine{"rv64imac", kFixed}}) {
     for (const int last = seed + seedCount(2); seed < last; ++seed) {
       SCOPED_TRACE(fmt::format("seed {} on {}", seed, core.march));
       const double tolerance = core.precision == kQ16 ? 0x1p-12 : 1e-5;

@@ -12,12 +12,15 @@ import onnx
 from onnx import helper, numpy_helper
 
 from .models import RUNTIME_ERRORS, declare, model_of, session_of
-from .tensor import NOISE, NOISY, REAL, Tensor
+from .tensor import NOISE, NOISE_SHARE, NOISY, REAL, Tensor
 
 LARGEST_VALUE = 256
 LARGEST_SIZE = 12000
 LARGEST_RANK = 5
 LARGEST_SLACK = 0.01
+# With scaled inputs, a square of any value is still a normal float32.
+SCALED_PEAKS = (1e-18, 1e18)
+LARGEST_SLACK_SHARE = 1e-4
 RANGED = "n"
 INTEGERS = [np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64]
 # These are NumPy's letters for the kinds of type.
@@ -44,6 +47,7 @@ class Builder:
         self.sizes = [self.between(*self.range)] * 2
         if kind.has_range:
             self.sizes += self.range
+        self.input_scale = np.float32(10.0 ** self.between(-9, 9) if kind.is_scaled else 1)
         self.nodes = []
         self.weights = []
         self.inputs = []
@@ -84,7 +88,11 @@ class Builder:
     def input(self, shape, dtype=np.float32):
         def draw(size):
             extents = [size if extent == RANGED else extent for extent in shape]
-            return self.floats(extents) if dtype == np.float32 else self.integers(extents, dtype)
+            return (
+                np.asarray(self.floats(extents) * self.input_scale)
+                if dtype == np.float32
+                else self.integers(extents, dtype)
+            )
 
         real = draw(self.sizes[REAL])
         tensor = Tensor(self.name("x"), [real, real] + [draw(size) for size in self.sizes[2:]])
@@ -174,7 +182,7 @@ class Builder:
             if tensor.is_float:
                 tensor.exact = exact and all(operand.exact for operand in read)
                 if not exact:
-                    tensor.disturb(self.numbers.uniform(-NOISE, NOISE, tensor.shape))
+                    tensor.disturb(self.noise_of(tensor) * self.numbers.uniform(-1, 1, tensor.shape))
                 self.need_moderate(tensor)
             elif nodes[-1].op_type != "QuantizeLinear":
                 need(np.array_equal(tensor.worlds[NOISY], tensor.values))
@@ -182,7 +190,14 @@ class Builder:
         self.live += made
         return made
 
+    def noise_of(self, tensor):
+        return NOISE_SHARE * tensor.peak if self.kind.is_scaled else NOISE
+
     def need_moderate(self, tensor):
+        if self.kind.is_scaled:
+            need(all(np.all(np.abs(world) < SCALED_PEAKS[1]) for world in tensor.worlds))
+            need(tensor.peak > SCALED_PEAKS[0] and tensor.slack < LARGEST_SLACK_SHARE * tensor.peak)
+            return
         for world in tensor.worlds:
             missing = np.isnan(world)
             need(self.kind.has_nans or not missing.any())
@@ -202,7 +217,7 @@ class Builder:
     def shaken(self, tensor, sign):
         if tensor.exact:
             return tensor.values
-        reach = sign * 4 * max(tensor.slack, NOISE)
+        reach = sign * 4 * max(tensor.slack, self.noise_of(tensor))
         return np.asarray(tensor.values + reach * self.numbers.choice([-1, 1], tensor.shape), np.float32)
 
     def attempt(self, step):

@@ -5,15 +5,19 @@ import numpy as np
 from .tensor import NOISE
 
 SHARE_OF_PEAK = 1e-4
+SCALED_SHARE_OF_PEAK = 1e-3
+LAYERS = {"Conv", "ConvTranspose", "MatMul", "Gemm"}
 
 
 def allowed_error(graph, mode, output, peak):
     # Later samples read state that was rounded.
     if output.exact and not graph.kind.has_state:
         return 0
+    if graph.kind.is_scaled:
+        return SCALED_SHARE_OF_PEAK * peak
     if graph.kind.has_coarse_steps:
         margin = 3
-    elif mode.target.precision == "f32":
+    elif mode.target.precision != "q16":
         margin = 1
     elif graph.kind.has_state:
         margin = 16
@@ -29,6 +33,9 @@ def problem_of_output(graph, mode, output, actual, expected):
         wrong = np.count_nonzero(actual != expected)
         return f"differs in {wrong} of {expected.size} elements" if wrong else None
     numbers = ~np.isnan(expected)
+    # In `fixed`, a NaN that reaches a layer spreads over its sample.
+    if graph.kind.has_nans and mode.target.precision == "fixed" and graph.operators & LAYERS:
+        numbers &= ~np.isnan(actual)
     misplaced = np.count_nonzero(np.isnan(actual) == numbers)
     if misplaced:
         return f"has lost or gained a NaN in {misplaced} of {expected.size} elements"

@@ -34,6 +34,8 @@ class Kind:
     has_range: bool = False
     has_state: bool = False
     has_nans: bool = False
+    # The inputs are scaled by a power of ten from 1e-9 to 1e9, and each tensor is judged against its own peak.
+    is_scaled: bool = False
     has_extreme_integers: bool = False
     # A rounding that falls the other way moves a value by a whole step of int8.
     has_coarse_steps: bool = False
@@ -124,6 +126,9 @@ KINDS = [
     Kind("quantised", inputs.floats, QUANTISED_STEPS, least_nodes=(6, 26), has_coarse_steps=True),
     Kind("power_of_two", inputs.floats, {powers_of_two.exact_layer: 1}, least_nodes=(6, 26)),
     Kind("nan", inputs.floats_with_nans, NAN_STEPS, least_nodes=(2, 8), has_nans=True),
+    Kind("scaled", inputs.tensors, ALL_STEPS, is_scaled=True),
+    Kind("scaled_range", inputs.tensors, ALL_STEPS, has_range=True, is_scaled=True),
+    Kind("scaled_image", inputs.images, IMAGE_STEPS, chaining=0.85, is_scaled=True),
 ]
 CYCLE = [kind for kind in KINDS for _ in range(kind.share)]
 

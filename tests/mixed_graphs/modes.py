@@ -20,6 +20,11 @@ TARGETS = [
     Target("rv64gc", "f32"),
     Target("rv64gcv", "f32"),
     Target("rv32imafc_zve32f_zvl128b", "f32"),
+    Target("rv32imac", "fixed"),
+    Target("rv32ec", "fixed"),
+    Target("rv32imc_zve32x_zvl128b", "fixed"),
+    Target("rv64imac_zba_zbb", "fixed"),
+    Target("rv64gcv", "fixed"),
     Target("rv32imac", "q16"),
     Target("rv32ec", "q16"),
     Target("rv32imc_zve32x_zvl128b", "q16"),
@@ -57,7 +62,9 @@ def mode_for(graph):
     draw = random.Random(f"mode {graph.seed}")
     targets = TARGETS * 2 + [SOFT_FLOAT]
     if graph.kind.has_nans:
-        targets = [target for target in targets if target.precision == "f32"]
+        targets = [target for target in targets if target.precision != "q16"]
+    if graph.kind.is_scaled:
+        targets = [target for target in targets if target.precision == "fixed"]
     target = draw.choice(targets)
     goals = ["speed", "speed", "ram", "size"]
     if graph.kind.name == "image":

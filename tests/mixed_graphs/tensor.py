@@ -1,7 +1,7 @@
 """A tensor of a graph that is being built, with its values in each of several worlds.
 
-One world has the real inputs. The next has the noise of Q16.16 added after each node, which shows how far rounding may
-move a result. Where a dimension has a range, two more stand at its ends.
+One world has the real inputs. The next has the noise of fixed point added after each node, which shows how far rounding
+may move a result. Where a dimension has a range, two more stand at its ends.
 """
 
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ import numpy as np
 
 REAL, NOISY = 0, 1
 NOISE = 2.0**-15
+# Where the inputs are scaled, the noise is this share of each tensor's peak.
+NOISE_SHARE = 2.0**-20
 
 
 @dataclass(eq=False)
@@ -43,6 +45,10 @@ class Tensor:
     @property
     def is_float(self):
         return self.dtype.kind == "f"
+
+    @property
+    def peak(self):
+        return float(np.abs(self.values).max(initial=0))
 
     @property
     def slack(self):

@@ -12,6 +12,7 @@
 
 namespace onnx2rv::tests {
 
+constexpr std::string_view kFixed = "fixed";
 constexpr std::string_view kQ16 = "q16";
 constexpr std::string_view kFloat32 = "f32";
 

@@ -9,13 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from onnx_suite import TARGETS, all_cases, passing_cases, run_case
-from operator_table import write_results
+from operator_table import FORMATS, write_results
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression for the names of the cases")
-    parser.add_argument("--target", choices=TARGETS, action="append", help="default: f32 and q16")
+    parser.add_argument("--target", choices=TARGETS, action="append", help="default: f32, fixed and q16")
     parser.add_argument(
         "--vlen",
         type=int,
@@ -30,7 +30,7 @@ def main():
     named = [case for case in all_cases() if re.search(arguments.pattern, case)]
     passing = passing_cases()
     failed, results = False, {}
-    for target in arguments.target or ["f32", "q16"]:
+    for target in arguments.target or FORMATS:
         listed = target.removesuffix("-rv32")
         cases = [case for case in named if not arguments.vlen or listed in passing.get(case, [])]
         with ThreadPoolExecutor(arguments.jobs) as pool:
@@ -45,7 +45,7 @@ def main():
         print(f"{target}: {dict(verdicts)}")
         failed |= verdicts["passed"] < len(cases) if arguments.vlen else verdicts["wrong"] + verdicts["crashed"] > 0
     if arguments.write:
-        write_results(results["f32"], results["q16"])
+        write_results(results)
 
     return int(failed)
 

@@ -9,6 +9,9 @@ from helpers import MODELS
 TABLE = Path(__file__).with_name("costs.tsv")
 FIGURES = ("instructions", "ram_bytes", "code_bytes")
 CORES = [
+    ("fixed", "rv32ec"),
+    ("fixed", "rv32imac"),
+    ("fixed", "rv32imc_zve32x_zvl128b"),
     ("q16", "rv32ec"),
     ("q16", "rv32imac"),
     ("q16", "rv32imc_zve32x_zvl128b"),
@@ -19,7 +22,11 @@ INT8_CORES = ["rv32imc", "rv64imac_zba_zbb", "rv32imc_zve32x_zvl128b"]
 BUILDS = [
     *((model, *core, "speed") for model in ("two_layer", "operator_tour", "fashion_cnn") for core in CORES),
     *(("fashion_cnn", "int8", march, "speed") for march in INT8_CORES),
-    *(("fashion_cnn", precision, "rv32imc", goal) for precision in ("q16", "int8") for goal in ("ram", "size")),
+    *(
+        ("fashion_cnn", precision, "rv32imc", goal)
+        for precision in ("fixed", "q16", "int8")
+        for goal in ("ram", "size")
+    ),
 ]
 
 

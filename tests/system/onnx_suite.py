@@ -14,8 +14,13 @@ from onnx import TensorProto, numpy_helper
 DATA = Path(onnx.__file__).parent / "backend/test/data"
 SUITES = ("node", "pytorch-converted", "pytorch-operator", "simple")
 PASSING = Path(__file__).with_name("passing_cases.tsv")
-TARGETS = {"f32": "rv64gc", "f32-rv32": "rv32imafc", "q16": "rv32imac"}
-VECTOR_TARGETS = {"f32": "rv64gcv", "f32-rv32": "rv32imafc_zve32f_zvl128b", "q16": "rv32imc_zve32x_zvl128b"}
+TARGETS = {"f32": "rv64gc", "f32-rv32": "rv32imafc", "fixed": "rv32imac", "q16": "rv32imac"}
+VECTOR_TARGETS = {
+    "f32": "rv64gcv",
+    "f32-rv32": "rv32imafc_zve32f_zvl128b",
+    "fixed": "rv32imc_zve32x_zvl128b",
+    "q16": "rv32imc_zve32x_zvl128b",
+}
 
 
 @dataclass
@@ -40,6 +45,8 @@ def allowed_error(expected, data_type, target):
     peak = size.max(initial=0)
     # ONNX's own figures, with the rounding of a sum in float32 at the scale of its largest term.
     allowed = 1e-7 + 1e-3 * size + 1e-6 * peak
+    if target == "fixed":
+        allowed = np.minimum(allowed, 1e-3 * peak)
     if data_type in (TensorProto.FLOAT16, TensorProto.BFLOAT16):
         allowed = allowed + peak * (2**-10 if data_type == TensorProto.FLOAT16 else 2**-7)
     return allowed + (1e-3 * peak + 2**-14 if target == "q16" else 0)
@@ -75,7 +82,16 @@ def run_data_set(model, folder, target, vlen, outputs):
     inputs = [value for value in graph.input if value.name not in weights]
     files = {value.name: folder / f"input_{index}.pb" for index, value in enumerate(inputs)}
     core = ["--march", VECTOR_TARGETS[target], "--vlen", str(vlen)] if vlen else ["--march", TARGETS[target]]
-    options = [*core, "--output-dir", outputs, "--output-format", "pb", "--json"]
+    options = [
+        *core,
+        "--precision",
+        target.removesuffix("-rv32"),
+        "--output-dir",
+        outputs,
+        "--output-format",
+        "pb",
+        "--json",
+    ]
     if any(not value.type.HasField("tensor_type") for value in inputs):
         files = {}
     for name, file in files.items():

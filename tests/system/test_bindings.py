@@ -69,7 +69,7 @@ def test_the_python_example():
     images, labels = np.load(FASHION / "images.npy"), np.load(FASHION / "labels.npy")
     classes = [product.reference(FASHION / "model.onnx", {"image": image[None]})[0].argmax() for image in images]
     right = str(np.sum(labels == classes))
-    assert re.findall(r"(\w+): (\d) of 8 right", printed) == [("f32", right), ("q16", right), ("int8", right)]
+    assert re.findall(r"(\w+): (\d) of 8 right", printed) == [(name, right) for name in ("f32", "fixed", "q16", "int8")]
 
 
 def test_mistakes_of_a_caller_are_values(tmp_path, library):

@@ -73,14 +73,16 @@ def test_weights_among_the_inputs_are_weights():
 def test_saturation_is_a_warning_and_never_a_wrap(tmp_path):
     np.save(tmp_path / "a.npy", np.float32([[30000, -30000, 1]]))
     model, data = saved(model_of(ADD), tmp_path), tmp_path / "a.npy"
-    result = call("run", model, "--input", data, data, "--output-dir", tmp_path, "--json")
+    result = call("run", model, "--input", data, data, "--output-dir", tmp_path, "--json", "--precision", "q16")
     assert (result.returncode, json.loads(result.stdout)["status"]) == (0, 1)
-    assert re.search("warning: .*saturated.*--precision f32", result.stderr)
+    assert re.search("warning: .*saturated.*--precision fixed", result.stderr)
     assert np.load(tmp_path / "output_0.npy").tolist() == [[32768, -32768, 2]]
 
 
 def test_an_input_beyond_q16_sets_the_status():
-    result = product.run(model_of("(float[2] x) => (float[2] y) { y = Tanh(x) }"), {"x": np.float32([1e6, 0])})
+    result = product.run(
+        model_of("(float[2] x) => (float[2] y) { y = Tanh(x) }"), {"x": np.float32([1e6, 0])}, "--precision", "q16"
+    )
     assert result.report["status"] == 1
 
 

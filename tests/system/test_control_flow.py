@@ -180,7 +180,7 @@ def test_masks_work_in_q16_without_a_warning(huge, masking):
 
 def test_a_mask_that_reaches_an_output_is_a_saturation():
     model = model_of("(float[2] x) => (float[2] y) { y = Add(x, m) }", m=np.float32([0, -np.inf]))
-    assert product.run(model, {"x": floats(2)}).report["status"] == 1
+    assert product.run(model, {"x": floats(2)}, "--precision", "q16").report["status"] == 1
 
 
 @pytest.mark.parametrize(("split", "keepdims"), [(1, 0), (1, 1), (2, 1), ([1, 1, 2], 0)])

@@ -125,7 +125,8 @@ def test_labels_give_accuracy_and_a_confusion_matrix(tmp_path):
     ],
 )
 def test_layers_name_the_first_that_drifts(tmp_path, scales, nodes, advice):
-    report = verified(saved(chain(*scales), tmp_path), "--input", *files(tmp_path, x=X), "--layers", "--board", "pico2")
+    options = ["--layers", "--board", "pico2", "--precision", "q16"]
+    report = verified(saved(chain(*scales), tmp_path), "--input", *files(tmp_path, x=X), *options)
     tensors = every_tensor(chain(*scales), {"x": X})
     assert [layer["tensor"] for layer in report["layers"]] == list(tensors)
     for layer in report["layers"]:
@@ -154,7 +155,8 @@ def test_layers_name_the_layer_of_a_real_model_that_saturates(tmp_path, position
     (weight,) = (tensor for tensor in model.graph.initializer if tensor.name == node.input[1])
     weight.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(weight) * np.float32(3e4), weight.name))
     data = CORPUS / "ic_f32/test_data_set_0/input_0.pb"
-    assert node.name in verified(saved(model, tmp_path), "--input", data, "--layers")["first_drift"]["nodes"]
+    report = verified(saved(model, tmp_path), "--input", data, "--layers", "--precision", "q16")
+    assert node.name in report["first_drift"]["nodes"]
 
 
 def test_a_quantised_layer_ends_at_its_quantiser(tmp_path):

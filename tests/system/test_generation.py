@@ -77,5 +77,6 @@ def test_a_scatter_between_transposes_is_in_place(reduction):
     )
     feeds = {"cache": floats(2, 3, 64, 5), "places": np.array([[7], [-1], [0]]), "rows": floats(3, 2, 3, 5)}
     assert_matches_reference(model, feeds)
-    assert product.run(model, feeds, "--state", "next_cache=cache").report["instructions"] < feeds["cache"].size
+    result = product.run(model, feeds, "--state", "next_cache=cache", "--march", "rv32imafc")
+    assert result.report["instructions"] < feeds["cache"].size
     assert product.compile_report(model, "--state", "next_cache=cache")["arena_bytes"] < 1.2 * feeds["cache"].nbytes

@@ -212,7 +212,7 @@ void _start(void) {
 
 @pytest.mark.parametrize(("harts", "waiting"), [(1, "SPIN"), (2, "SPIN"), (3, "YIELD")])
 def test_a_library_on_the_users_own_threads(tmp_path, harts, waiting):
-    library(tmp_path, saved(looping_model(), tmp_path), "--harts", harts)
+    library(tmp_path, saved(looping_model(), tmp_path), "--harts", harts, "--precision", "q16")
     (tmp_path / "main.c").write_text(THREADS)
     target = ["-march=rv32imac", "-mabi=ilp32", "-mno-relax", "-ffreestanding", "-nostdlib", f"-D{waiting}"]
     files = [tmp_path / "main.c", tmp_path / "libnet.a", "-lgcc", "-o", tmp_path / "main"]

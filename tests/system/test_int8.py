@@ -232,7 +232,7 @@ def test_one_wild_sample_does_not_spoil_the_ranges(calibrated):
 def test_the_report_names_what_is_not_int8(calibrated):
     options = calibrated(np.load(FASHION / "images.npy"))
     description = product.compile_report(FASHION / "model.onnx", *options)
-    assert (description["float_precision"], description["float_nodes"][-1]) == ("q16", "/softmax/Softmax")
+    assert (description["float_precision"], description["float_nodes"][-1]) == ("fixed", "/softmax/Softmax")
     (image,) = description["inputs"]
     assert (image["type"], image["zero_point"], image["scale"]) == ("int8", -128, pytest.approx(1 / 255))
     kept = product.compile_report(FASHION / "model.onnx", *options, "--keep", "/stem/stem.0/Conv", "--march", "rv64gc")

@@ -149,7 +149,7 @@ def test_print_after_shows_the_steps_in_order_and_changes_nothing(tmp_path):
     every = product.call("compile", model, "-o", tmp_path / "a.s", "--print-after", "all")
     steps = re.findall(r"^; after ([\w-]+)", every.stderr, re.MULTILINE)
     assert steps[:2] == ["import", "remove-dead-code"]
-    assert steps[-3:] == ["isolate-terminators", "assign-encodings", "plan-memory"]
+    assert steps[-4:] == ["isolate-terminators", "assign-encodings", "rewrite-for-format", "plan-memory"]
     one = product.call("compile", model, "-o", tmp_path / "b.s", "--print-after", "fuse-epilogues")
     assert re.findall(r"^; after (.*)", one.stderr, re.MULTILINE) == ["fuse-epilogues"]
     assert "clamp 0..inf" in one.stderr

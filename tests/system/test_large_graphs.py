@@ -14,7 +14,7 @@ def graph_of(name, nodes):
 def test_over_a_thousand_live_tensors_and_jumps_that_take_a_register(tmp_path):
     model, feeds = graph_of("one wide Concat", 3000)
     assert_matches_reference(model, feeds, marches=["rv32imac"])
-    report = product.report("compile", saved(model, tmp_path), "-o", tmp_path / "m.s")
+    report = product.report("compile", saved(model, tmp_path), "-o", tmp_path / "m.s", "--precision", "q16")
     assert "    jump " in (tmp_path / "m.s").read_text()
     assert report["arena_bytes"] <= 2.01 * report["outputs"][0]["bytes"]
 

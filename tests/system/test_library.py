@@ -100,7 +100,7 @@ def test_stepping_gives_what_running_does(tmp_path, first, status):
         w=np.float32([[9, -2, 1], [8, 1, -1], [7, 0, 2]]),
         turns=np.int64(50),
     )
-    library(tmp_path, saved(model, tmp_path))
+    library(tmp_path, saved(model, tmp_path), "--precision", "q16")
     (tmp_path / "main.c").write_text(STEPPING)
     target = ["-march=rv32imac", "-mabi=ilp32", "-mno-relax", "-ffreestanding", "-nostdlib", f"-DFIRST={first}"]
     tool("gcc", "-O1", *target, tmp_path / "main.c", tmp_path / "libnet.a", "-lgcc", "-o", tmp_path / "main")
@@ -141,11 +141,14 @@ def test_q16_firmware_links_no_soft_float(tmp_path):
     assert not re.search(r"__\w+[sd]f\w*$", tool("nm", tmp_path / "m.elf"), re.MULTILINE)
 
 
-def test_describes_itself(tmp_path):
-    description = library(tmp_path, MODELS / "two_layer/model.onnx", "--dim", "batch=5")
-    assert (description["march"], description["mabi"], description["precision"]) == ("rv32imac", "ilp32", "q16")
+@pytest.mark.parametrize(
+    ("options", "precision", "held"), [([], "fixed", "float32"), (["--precision", "q16"], "q16", "q16.16")]
+)
+def test_describes_itself(tmp_path, options, precision, held):
+    description = library(tmp_path, MODELS / "two_layer/model.onnx", "--dim", "batch=5", *options)
+    assert (description["march"], description["mabi"], description["precision"]) == ("rv32imac", "ilp32", precision)
     (given,), (result,) = description["inputs"], description["outputs"]
-    assert (given["name"], given["shape"], given["type"], given["bytes"]) == ("input", [5, 16], "q16.16", 320)
+    assert (given["name"], given["shape"], given["type"], given["bytes"]) == ("input", [5, 16], held, 320)
     assert result["offset"] + result["bytes"] <= description["arena_bytes"]
 
 

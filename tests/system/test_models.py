@@ -43,11 +43,13 @@ def test_the_cnn_names_the_clothes():
     assert result.outputs[0].argmax(1).tolist() == np.load(FASHION / "labels.npy").tolist()
 
 
-@pytest.mark.parametrize(("march", "limit"), [("rv32imac", 3.4), ("rv32imafc", 1.9)])
+@pytest.mark.parametrize(
+    ("march", "precision", "limit"), [("rv32imac", "fixed", 3.9), ("rv32imac", "q16", 3.4), ("rv32imafc", "f32", 1.9)]
+)
 @pytest.mark.parametrize("kind", KINDS)
-def test_ordinary_cnns_take_few_instructions(kind, march, limit):
+def test_ordinary_cnns_take_few_instructions(kind, march, precision, limit):
     model, shape = ordinary_cnn(kind, seed=100)
     feeds = {"x": floats(*shape)}
-    result = product.run(model, feeds, "--march", march)
+    result = product.run(model, feeds, "--march", march, "--precision", precision)
     assert product.error_over_peak(result.outputs[0], product.reference(model, feeds)[0]) <= FORMATS[march]
     assert result.report["instructions"] <= limit * product.compile_report(model)["macs"]

@@ -1,6 +1,6 @@
-"""ONNX's backend suite: every case in f32, and seeded samples on RV32 and with vectors.
+"""ONNX's backend suite: every case in f32, and seeded samples in the other formats, on RV32 and with vectors.
 
-`scripts/conformance` runs all of q16, and with `--vlen` all cases on vectors.
+`scripts/conformance` runs all of fixed and q16, and with `--vlen` all cases on vectors.
 """
 
 import random
@@ -27,9 +27,12 @@ def test_passes_on_rv32(case):
     assert outcome.verdict == "passed", outcome.detail
 
 
-@pytest.mark.parametrize("case", sample("q16", 500))
-def test_passes_in_q16(case):
-    outcome = run_case(case, "q16")
+@pytest.mark.parametrize(
+    ("target", "case"),
+    [(target, case) for target, count in (("fixed", 300), ("q16", 200)) for case in sample(target, count)],
+)
+def test_passes_without_an_fpu(target, case):
+    outcome = run_case(case, target)
     assert outcome.verdict == "passed", outcome.detail
 
 
@@ -37,9 +40,9 @@ def test_passes_in_q16(case):
     ("target", "vlen", "case"),
     [
         (target, vlen, case)
-        for target in ("f32", "q16")
+        for target in ("f32", "fixed", "q16")
         for vlen in (128, 256, 1024)
-        for case in sample(target, 20, seed=vlen)
+        for case in sample(target, 14, seed=vlen)
     ],
 )
 def test_passes_with_vectors(target, vlen, case):

@@ -5,7 +5,7 @@ import numpy as np
 import onnx
 import product
 import pytest
-from helpers import assert_matches_reference, assert_refused, floats, model_of, saved
+from helpers import assert_matches_reference, assert_refused, floats, model_of, saved, nodes_model
 from onnx import TensorProto
 
 NARROW_FLOATS = {
@@ -84,7 +84,7 @@ def test_powers_of_integers_are_exact():
 @pytest.mark.parametrize(("base", "exponent"), [(-2, 0.3), (0, -0.1)])
 def test_an_undefined_power_is_reported_in_q16(base, exponent):
     feeds = {"x": np.float32([base]), "e": np.float32([exponent])}
-    assert run_nodes(["y = Pow(x, e)"], feeds, "rv32imac").report["status"] == 1
+    assert product.run(nodes_model(["Pow(x, e)"], feeds), feeds, "--precision", "q16").report["status"] == 1
 
 
 def test_a_product_with_a_zero_is_zero():

@@ -163,9 +163,11 @@ def test_buffers_fill_the_arena_and_hold_the_ports(fashion):
     for port in compiled["inputs"] + compiled["outputs"]:
         (holder,) = [buffer for buffer in buffers if port["name"] in buffer["ports"]]
         assert holder["offset"] == port["offset"]
+    most_in_use = {}
     for step, layer in enumerate(fashion["layer_of_step"]):
         alive = [buffer["bytes"] for buffer in buffers if buffer["first_step"] <= step <= buffer["last_step"]]
-        assert sum(alive) == fashion["layers"][layer]["arena_bytes_in_use"]
+        most_in_use[layer] = max(most_in_use.get(layer, 0), sum(alive))
+    assert most_in_use == {layer: fashion["layers"][layer]["arena_bytes_in_use"] for layer in most_in_use}
 
 
 def test_finds_data_or_makes_it_up(tmp_path):
@@ -228,7 +230,7 @@ def test_the_page_stands_alone_and_has_every_part(tmp_path):
 
 def test_the_page_marks_a_layer_that_saturates(tmp_path):
     model = model_of("(float[1, 8] x) => (float[1, 8] y) { y = MatMul(x, w) }", w=floats(8, 8, scale=3000))
-    arguments = with_input(model, tmp_path, floats(1, 8, scale=100))
+    arguments = [*with_input(model, tmp_path, floats(1, 8, scale=100)), "--precision", "q16"]
     assert product.report("profile", *arguments, "--html", tmp_path / "page.html")["status"] == 1
     assert "drifts" in Page(tmp_path / "page.html").values("class")
 

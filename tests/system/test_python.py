@@ -143,7 +143,7 @@ def test_wrong_feeds_are_named():
 
 
 def test_saturation_is_a_warning():
-    with onnx2rv.Runner(model_of("(float[1] x) => (float[1] y) { y = Mul(x, x) }")) as runner:
+    with onnx2rv.Runner(model_of("(float[1] x) => (float[1] y) { y = Mul(x, x) }"), precision="q16") as runner:
         with pytest.warns(onnx2rv.RunWarning, match="saturated"):
             runner.run(None, {"x": [1000]})
         assert runner.report["status"] == 1

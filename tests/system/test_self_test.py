@@ -37,22 +37,23 @@ def data_set(folder, inputs, outputs):
     return folder
 
 
-def test_passes_with_the_error_and_the_time_of_verify_and_repeats(tmp_path):
+@pytest.mark.parametrize("precision", ["fixed", "q16"])
+def test_passes_with_the_error_and_the_time_of_verify_and_repeats(tmp_path, precision):
     sample = floats(1, 16)
     (tmp_path / "test_data_set_0").mkdir()
     model = shutil.copy(TWO_LAYER / "model.onnx", tmp_path)
     expected = product.reference(TWO_LAYER / "model.onnx", {"input": sample})[0]
     data_set(tmp_path / "test_data_set_0", [sample], [expected + np.float32(1e-4)])
-    text, notes = printed(model, tmp_path, tmp_path, rounds=2)
+    text, notes = printed(model, tmp_path, tmp_path, "--precision", precision, rounds=2)
     verdicts = re.findall(r"PASS: (\d+) cycles, ([\d.]+) ms", text)
     assert len(verdicts) >= 2 and "FAIL" not in text and "interpreter" not in notes
-    verified = product.report("verify", tmp_path, *BOARD)["data_sets"][0]
+    verified = product.report("verify", tmp_path, *BOARD, "--precision", precision)["data_sets"][0]
     assert abs(int(verdicts[0][0]) - verified["instructions"]) < 40
     assert float(verdicts[0][1]) == pytest.approx(int(verdicts[0][0]) / 16e3, abs=1e-3)
     error, allowed = map(float, re.search(r"largest error (\S+) \(allowed (\S+)\)", text).groups())
     assert error > 0 and error == pytest.approx(verified["outputs"][0]["max_error"], abs=2**-16)
     assert allowed == pytest.approx(verified["outputs"][0]["atol"], abs=2**-15)
-    assert not re.search(rb"__(add|sub|mul|div)[sd]f3", (tmp_path / "test.elf").read_bytes())
+    assert precision != "q16" or not re.search(rb"__(add|sub|mul|div)[sd]f3", (tmp_path / "test.elf").read_bytes())
 
 
 @pytest.mark.parametrize("precision", ["q16", "f32"])
@@ -117,5 +118,5 @@ def test_refuses_data_that_does_not_suit(tmp_path):
     assert_refused(build(model, data_set(tmp_path, [floats(1, 16)], []), tmp_path, *BOARD), "no expected values")
     assert_refused(build(model, data_set(tmp_path, [], [floats(1, 99)]), tmp_path, *BOARD), "[1, 99]")
     np.save(tmp_path / "large.npy", floats(1, 16, scale=1e6))
-    assert_refused(build(model, tmp_path / "large.npy", tmp_path, *BOARD), "Q16.16 cannot hold")
+    assert_refused(build(model, tmp_path / "large.npy", tmp_path, *BOARD, "--precision", "q16"), "Q16.16 cannot hold")
     assert not (tmp_path / "test.elf").exists()

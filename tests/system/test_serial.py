@@ -232,11 +232,11 @@ def test_steps_add_up_to_a_run(two_layer):
     with Machine(elf) as machine:
         machine.ask(frame(HELLO, next(numbers)))
         machine.ask(frame(RESET, next(numbers)))
-        machine.ask(frame(WRITE, next(numbers), source["offset"], data=np.int32(np.round(sample * 65536)).tobytes()))
+        machine.ask(frame(WRITE, next(numbers), source["offset"], data=sample.tobytes()))
         steps = []
         while not steps or steps[-1][2] == 2:
             steps.append(struct.unpack("<QQiI", machine.ask(frame(STEP, next(numbers)))[1]))
         output = machine.ask(frame(READ, next(numbers), result["offset"], result["bytes"]))[1]
     assert len(steps) >= 2 and steps[-1][2] == 0 and all(step[0] > 0 for step in steps)
     expected = product.reference(TWO_LAYER, {"input": sample})[0]
-    assert product.error_over_peak(np.frombuffer(output, np.int32).reshape(expected.shape) / 65536, expected) <= 1e-3
+    assert product.error_over_peak(np.frombuffer(output, np.float32).reshape(expected.shape), expected) <= 1e-3

@@ -60,9 +60,11 @@ def test_a_float_block_matches_the_reference(seed, tmp_path):
 def test_q16_inputs_that_fill_their_words_never_wrap(march, scale, tmp_path):
     x = np.float32(32767 * np.sign(floats(1, 16, 12, 12)))
     model = nodes_model(["Conv <pads = [1, 1, 1, 1]> (x, w)"], {"x": x}, w=floats(16, 16, 3, 3, scale=scale))
-    assert shortcuts(model, tmp_path, "--march", march) == {"winograd"}
+    options = ["--march", march, "--precision", "q16"]
+    assert shortcuts(model, tmp_path, *options) == {"winograd"}
     expected = product.reference(model, {"x": x})[0]
-    result = product.run(model, {"x": x}, "--march", march)
+    assert product.error_over_peak(product.run(model, {"x": x}, "--march", march).outputs[0], expected) <= 1e-5
+    result = product.run(model, {"x": x}, *options)
     assert result.report["status"] == (np.abs(expected).max() > 32768)
     assert product.error_over_peak(result.outputs[0], expected.clip(-32768, 32768)) <= 1e-3
 

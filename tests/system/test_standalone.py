@@ -156,7 +156,7 @@ def corpus_options(folder):
 @pytest.mark.parametrize("name", sorted(model.parent.name for model in CORPUS.glob("*/model.onnx")))
 def test_every_corpus_model(tmp_path, name):
     described, _, _ = assert_same_library(tmp_path, CORPUS / name / "model.onnx", *corpus_options(CORPUS / name))
-    assert described["precision"] in ("q16", "int8")
+    assert described["precision"] in ("fixed", "int8")
 
 
 @needs_corpus
@@ -217,6 +217,6 @@ def test_picolibc_is_refused_by_name(tmp_path):
     model = model_of("(float[4] x) => (y) { y = Sin(x) }")
     model.graph.node[0].name = "wave"
     arguments = ["compile", saved(model, tmp_path), "--march", "rv64gc", "--emit", "lib", "-o", tmp_path / "net"]
-    assert_refused(without_tools(*arguments), 'Sin "wave"', "sinf", "leave out --standalone", "--precision q16")
+    assert_refused(without_tools(*arguments), 'Sin "wave"', "sinf", "leave out --standalone", "--precision fixed")
     assert not (tmp_path / "net").exists()
-    assert without_tools(*arguments, "--precision", "q16").returncode == 0
+    assert without_tools(*arguments, "--precision", "fixed").returncode == 0

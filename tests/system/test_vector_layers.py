@@ -87,9 +87,9 @@ def test_int8_equals_the_scalar_code(seed):
 
 def test_doubles_and_saturation():
     model = model_of("(double[5, 19] x) => (double[5, 21] y) { y = MatMul(x, w) }", w=floats(19, 21).astype(np.float64))
-    for scale, march, status in [(1, "rv64gcv", 0), (9000, "rv32imc_zve32x_zvl128b", 1)]:
+    for scale, march, precision, status in [(1, "rv64gcv", "f32", 0), (9000, "rv32imc_zve32x_zvl128b", "q16", 1)]:
         feeds = {"x": floats(5, 19).astype(np.float64) * scale}
-        result = product.run(model, feeds, "--march", march)
+        result = product.run(model, feeds, "--march", march, "--precision", precision)
         expected = np.clip(product.reference(model, feeds)[0], -32768, 32768)
         assert result.report["status"] == status
         assert product.error_over_peak(result.outputs[0], expected) < (1e-14 if status == 0 else 1e-6)

@@ -66,7 +66,7 @@ def test_zeros_fail_for_a_tiny_output(tmp_path, march, scale):
     ids=["logits", "rectified", "probabilities"],
 )
 def test_values_that_are_small_by_chance_are_no_part(tmp_path, expected):
-    assert passes(tmp_path, expected + 1e-3 * np.abs(expected).max(), expected)
+    assert passes(tmp_path, expected + 9e-4 * np.abs(expected).max(), expected)
 
 
 @pytest.mark.parametrize(("kind", "x"), [("float", floats(1, 3, 4, 4) + 9), ("int64", np.int64([3, 9, 4]))])

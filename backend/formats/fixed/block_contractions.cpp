@@ -23,8 +23,8 @@ class LayerWriter {
       : rewriting_(rewriting), operation_(contraction), result_(result), weights_(std::move(weights)) {
     const Dims dims = contraction.input.dims();
     const Expr rows = lengthOf(Extent::upTo(result.dim(1), contraction.lengths.rows));
-    const Expr inputRows =
-        contraction.lengths.rows ? (rows - 1) * contraction.rows.stride + contraction.rows.span() : literal(Int32, dims[1]);
+    const Expr inputRows = contraction.lengths.rows ? (rows - 1) * contraction.rows.stride + contraction.rows.span()
+                                                    : literal(Int32, dims[1]);
     const Indices axes = variablesFor({Extent::upTo(dims[0], contraction.lengths.images), contraction.groups,
                                        Extent::upTo(dims[3] / contraction.groups, contraction.lengths.reductionSize),
                                        Extent::upTo(contraction.outputs(), contraction.lengths.outputs)});
@@ -35,7 +35,8 @@ class LayerWriter {
     inputPixel_ = variableUpTo(dims[1] * dims[2], inputRows * dims[2]);
     inputAddress_ = flatten({image_, inputPixel_, inputChannel()}, {dims[0], dims[1] * dims[2], dims[3]});
 
-    // The rows of a matrix are often samples of their own. Those that already share an exponent gain nothing by parting.
+    // The rows of a matrix are often samples of their own. Those that already share an exponent gain nothing by
+    // parting.
     const bool isMatrix = isPointwise(contraction, result) && dims[2] == 1 && contraction.groups == 1;
     const std::optional<Scaled> block = blockInput();
     rowsPerImage_ = isMatrix && (!block || block->exponent.dependsOn(inputPixel_)) ? dims[1] : 1;
@@ -89,11 +90,15 @@ class LayerWriter {
       const Indices indices{sample(), inputChannel()};
       ceiling = rewriting_.appendNest(dims, {image_, group_, channel_}, flatten(indices, dims), ceiling)(indices);
     }
-    const Dims dims{samples(), operation_.groups};
-    const Expr largest = max(reduceOver(Op::Maximum, ceiling, {&channel_, 1}), kZeroExponent);
-    ceilings_ = rewriting_.appendNest(dims, {image_, row_, group_}, flatten({sample(), group_}, dims), largest);
+    const Expr ownCluster = weights_.clusters > 1 ? weights_.channelClusters({set, inputChannel()}) : literal(Int32, 0);
+    const Expr cluster = variablesFor({weights_.clusters})[0];
+    const Expr largest =
+        reduceOver(Op::Maximum, select(equal(ownCluster, cluster), ceiling, kZeroExponent), {&channel_, 1});
+    const Dims dims{samples(), operation_.groups, weights_.clusters};
+    ceilings_ = rewriting_.appendNest(dims, {image_, row_, group_, cluster}, flatten({sample(), group_, cluster}, dims),
+                                      max(largest, kZeroExponent));
 
-    const Expr exponent = ceilings_({sample(), group_}) - kInputBits - weighing;
+    const Expr exponent = ceilings_({sample(), group_, ownCluster}) - kInputBits - weighing;
     const Expr mantissa = block ? shiftedTo(*block, exponent) : toMantissa(fields, exponent);
     // Where all channels are shifted alike, the elements can be taken in the order in which they lie.
     const bool byChannel = block || exponent.dependsOn(group_);
@@ -117,9 +122,11 @@ class LayerWriter {
   decltype(BlockTensor::exponentOf) exponentOfSums() const {
     const int64_t groupOutputs = operation_.outputs() / operation_.groups;
     const int64_t samplesPerSet = samples() / operation_.weights.dim(0);
-    return [=, ceilings = ceilings_, ofOutputs = weights_.outputExponents](const Expr& sample, const Expr& output) {
-      return ceilings({sample, output / groupOutputs}) + (32 - kInputBits) +
-             cast(ofOutputs({sample / samplesPerSet, output}), Int32);
+    return [=, ceilings = ceilings_, weights = weights_](const Expr& sample, const Expr& output) {
+      const Indices place{sample / samplesPerSet, output};
+      const Expr cluster = weights.clusters > 1 ? weights.outputClusters(place) : literal(Int32, 0);
+      return ceilings({sample, output / groupOutputs, cluster}) + (32 - kInputBits) +
+             cast(weights.outputExponents(place), Int32);
     };
   }
 
@@ -152,10 +159,10 @@ Expr withEpilogue(const Contraction& contraction, Expr sum, const Expr& address,
   return clamp(sum, contraction.low, contraction.high);
 }
 
-BlockWeights ContractionRewriter::weightsOf(const Contraction& contraction, bool isWide) {
-  if (!contraction.weights.isConstant()) return scaleComputedWeights(rewriting_, contraction);
+std::optional<BlockWeights> ContractionRewriter::constantWeightsOf(const Contraction& contraction, bool isWide) {
   Dims key = contraction.weights.dims();
-  key.insert(key.end(), {contraction.groups, contraction.input.dim(3), contraction.outputsLast ? 1 : 0, isWide ? 1 : 0});
+  key.insert(key.end(),
+             {contraction.groups, contraction.input.dim(3), contraction.outputsLast ? 1 : 0, isWide ? 1 : 0});
   std::vector<KnownWeights>& known = known_[contraction.weights];
   const auto same = std::ranges::find(known, key, &KnownWeights::key);
   if (same != known.end()) return same->weights;
@@ -163,7 +170,9 @@ BlockWeights ContractionRewriter::weightsOf(const Contraction& contraction, bool
 }
 
 void ContractionRewriter::rewrite(const Contraction& contraction, const Value& result, bool isWide) {
-  LayerWriter(rewriting_, contraction, result, weightsOf(contraction, isWide)).write();
+  BlockWeights weights = contraction.weights.isConstant() ? constantWeightsOf(contraction, isWide).value()
+                                                          : scaleComputedWeights(rewriting_, contraction);
+  LayerWriter(rewriting_, contraction, result, std::move(weights)).write();
 }
 
 }  // namespace onnx2rv::backend::fixed

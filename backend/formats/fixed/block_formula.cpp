@@ -58,9 +58,8 @@ std::optional<Scaled> ScaledConstants::at(const Value& constant, const Expr& add
   const std::vector<double> reals = isNew ? constant.constant().reals() : std::vector<double>();
   if (isNew && std::ranges::all_of(reals, [](double real) { return std::isfinite(real); })) {
     const auto tableOf = [&](ElementType type, Expr Scaled::*field) {
-      return Value(generateTensor(type, {constant.count()}, [&](int64_t index) {
-        return (scaledOf(reals[index]).*field).number();
-      }));
+      return Value(generateTensor(type, {constant.count()},
+                                  [&](int64_t index) { return (scaledOf(reals[index]).*field).number(); }));
     };
     tables = {tableOf(Int32, &Scaled::mantissa), tableOf(Int16, &Scaled::exponent)};
   }
@@ -72,14 +71,16 @@ std::optional<Scaled> ScaledConstants::at(const Value& constant, const Expr& add
 BlockFormula::BlockFormula(const Nest& nest, const BlockTensors& tensors, ScaledConstants& constants,
                            bool roundsAsFloat32)
     : tensors_(tensors), constants_(constants), roundsAsFloat32_(roundsAsFloat32) {
-  std::vector<Expr> exponents;
+  std::vector<Expr> indices;
   for (const Expr& load : loadsOf(nest.roots())) {
-    if (const auto tensor = tensors.find(load.source()); tensor != tensors.end())
-      exponents.push_back(tensor->second.at(load.operand(0)).exponent);
+    const auto tensor = tensors.find(load.source());
+    if (tensor == tensors.end()) continue;
+    const auto [sample, channel] = tensor->second.blockOf(load.operand(0));
+    indices.insert(indices.end(), {sample, channel});
   }
   for (const Expr& axis : nest.axes) {
-    const auto varies = [&](const Expr& exponent) { return exponent.dependsOn(axis); };
-    if (std::ranges::any_of(exponents, varies)) blockAxes_.push_back(axis);
+    const auto varies = [&](const Expr& index) { return index.dependsOn(axis); };
+    if (std::ranges::any_of(indices, varies)) blockAxes_.push_back(axis);
   }
 }
 
@@ -152,7 +153,8 @@ std::optional<Scaled> BlockFormula::lowerScaled(const Expr& node) {
   }
 }
 
-/// Returns a float that is the same for all the elements of the block. One that varies, as a mask does, has no place there.
+/// Returns a float that is the same for all the elements of the block. One that varies, as a mask does, has no place
+/// there.
 std::optional<Scaled> BlockFormula::beside(const Scaled& block, const Expr& node) {
   if (node.isLiteral()) return isFiniteLiteral(node) ? std::optional(scaledOf(node.number().real)) : std::nullopt;
   if (!node.dependsOnlyOn(blockAxes_)) return std::nullopt;
@@ -168,7 +170,7 @@ std::optional<Scaled> BlockFormula::lowerSum(const Expr& node) {
   if (a && !b) b = beside(*a, node.operand(1));
   if (b && !a) a = beside(*b, node.operand(0));
   if (!a || !b) return std::nullopt;
-  return *a + (node.op() == Op::Add ? *b : -*b);
+  return node.op() == Op::Add ? *a + *b : *a - *b;
 }
 
 std::optional<Scaled> BlockFormula::lowerProduct(const Expr& a, const Expr& b) {

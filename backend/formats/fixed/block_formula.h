@@ -1,5 +1,5 @@
-// The formula of a nest that reads block tensors. Sums, clamps, pools and scales work on the mantissas. Wherever anything
-// else takes over, or a block could lose an element that matters, the number becomes a float32.
+// The formula of a nest that reads block tensors. Sums, clamps, pools and scales work on the mantissas. Wherever
+// anything else takes over, or a block could lose an element that matters, the number becomes a float32.
 #pragma once
 
 #include <optional>

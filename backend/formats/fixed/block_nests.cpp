@@ -19,6 +19,8 @@ constexpr int kMostStoredSlack = 6;
 /// One nest of a result that may become a block tensor.
 struct Piece {
   std::vector<Expr> axes;
+  /// These are the axes along which its operands pass from block to block.
+  std::vector<Expr> blockAxes;
   Expr address;
   Scaled value;
 
@@ -45,7 +47,7 @@ std::optional<BlockLayout> layoutOf(const Piece& piece, int64_t count) {
   size_t found = 0;
   const std::vector<Linear::Term> terms = Linear::of(piece.address).terms;
   for (auto term = terms.rbegin(); term != terms.rend() && found < starts.size(); ++term) {
-    if (piece.value.exponent.dependsOn(term->factor) == (found != 1)) starts.at(found++) = term->stride;
+    if (contains(piece.blockAxes, term->factor) == (found != 1)) starts.at(found++) = term->stride;
   }
   const auto [inner, pixel, sample] = starts;
   if (inner <= 0 || pixel % inner != 0 || sample % pixel != 0 || count % sample != 0) return std::nullopt;
@@ -72,7 +74,9 @@ class BlockStore {
     Compute mantissas;
     for (const Piece& piece : pieces_) mantissas.nests.push_back(mantissaNest(piece, exponents));
     return {rewriting.append({Int32, {count}}, std::move(mantissas)), layout_,
-            [exponents](const Expr& sample, const Expr& channel) { return exponents({sample, channel}); },
+            [exponents](const Expr& sample, const Expr& channel) {
+              return exponents({sample, channel});
+            },
             rescans() ? 0 : slack_,
             std::ranges::all_of(pieces_, [](const Piece& piece) { return piece.value.isNonNegative; })};
   }
@@ -129,8 +133,9 @@ class BlockStore {
 };
 
 bool canBePiece(const Nest& nest) {
-  return !nest.ordered && Linear::of(nest.address).isAffine() &&
-         std::ranges::all_of(nest.axes, [](const Expr& axis) { return axis.dependsOnlyOn({&axis, 1}); });
+  return !nest.ordered && Linear::of(nest.address).isAffine() && std::ranges::all_of(nest.axes, [](const Expr& axis) {
+    return axis.dependsOnlyOn({&axis, 1});
+  });
 }
 
 bool appendAsBlocks(Rewriting& rewriting, const std::vector<Piece>& pieces, const Value& result) {
@@ -163,12 +168,15 @@ std::string_view rewriteCompute(Rewriting& rewriting, const Compute& compute, co
 
     const bool isZero = nest.value.type() == Float32 && nest.value.isLiteral(0);
     const std::optional<Scaled> value = isZero ? scaledOf(0.0) : formula.scaled(nest.value);
-    if (value && canBePiece(lowered)) pieces.push_back({lowered.axes, lowered.address, *value});
+    std::vector<Expr> blockAxes;
+    for (const Expr& axis : formula.blockAxes()) blockAxes.push_back(formula.plain(axis));
+    if (value && canBePiece(lowered)) pieces.push_back({lowered.axes, blockAxes, lowered.address, *value});
     isOnMantissas = isOnMantissas && (value || formula.hasIntegerSum());
     floats.nests.push_back(
-        withBlocksOutside(std::move(lowered), [&](const Expr& axis) { return contains(formula.blockAxes(), axis); }));
+        withBlocksOutside(std::move(lowered), [&](const Expr& axis) { return contains(blockAxes, axis); }));
   }
-  const bool mayBeBlocks = !compute.initial && !rewriting.floats.contains(result) && pieces.size() == compute.nests.size();
+  const bool mayBeBlocks =
+      !compute.initial && !rewriting.floats.contains(result) && pieces.size() == compute.nests.size();
   if (!mayBeBlocks || !appendAsBlocks(rewriting, pieces, result)) rewriting.append(result, std::move(floats));
   return isOnMantissas ? kInBlocks : kInFloats;
 }

@@ -25,7 +25,8 @@ struct Rewriting {
   }
 
   /// Appends an int32 tensor that one nest fills. The literals among `axes` stand for axes of one element.
-  ir::Value appendNest(const ir::Dims& dims, std::vector<ir::Expr> axes, const ir::Expr& address, const ir::Expr& value) {
+  ir::Value appendNest(const ir::Dims& dims, std::vector<ir::Expr> axes, const ir::Expr& address,
+                       const ir::Expr& value) {
     std::erase_if(axes, [](const ir::Expr& axis) { return axis.isLiteral(); });
     return append({ir::ElementType::Int32, ir::shapeOf(dims)}, ir::Compute{{}, {{axes, address, value}}});
   }

@@ -40,10 +40,13 @@ std::vector<int64_t> BlockLayout::boundaries() const {
   return {inner, channels * inner, outer * channels * inner};
 }
 
-Scaled BlockTensor::at(const Expr& address) const {
+std::pair<Expr, Expr> BlockTensor::blockOf(const Expr& address) const {
   const int64_t sampleSize = layout.outer * layout.channels * layout.inner;
-  const auto [sample, channel] =
-      layout.blockOf(address).value_or(std::pair(address / sampleSize, address / layout.inner % layout.channels));
+  return layout.blockOf(address).value_or(std::pair(address / sampleSize, address / layout.inner % layout.channels));
+}
+
+Scaled BlockTensor::at(const Expr& address) const {
+  const auto [sample, channel] = blockOf(address);
   return {load(mantissas, address), exponentOf(sample, channel), slack, isNonNegative};
 }
 

@@ -29,6 +29,8 @@ struct BlockTensor {
   int slack = 0;
   bool isNonNegative = false;
 
+  /// Returns the sample and the channel of any address.
+  std::pair<ir::Expr, ir::Expr> blockOf(const ir::Expr& address) const;
   Scaled at(const ir::Expr& address) const;
 };
 

@@ -24,14 +24,23 @@ class ConstantScaler {
         groupOutputs_(contraction.outputs() / contraction.groups),
         mantissas_(zeroedBytes(4 * weights_.count())) {}
 
-  BlockWeights scale() && {
+  std::optional<BlockWeights> scale() && {
     const int64_t sets = weights_.dims()[0];
     for (int64_t set = 0; set < sets; ++set) {
-      for (int64_t group = 0; group < contraction_.groups; ++group) scaleGroup(set, group * groupOutputs_);
+      for (int64_t group = 0; group < contraction_.groups; ++group) {
+        if (!scaleGroup(set, group * groupOutputs_)) return std::nullopt;
+      }
     }
-    return {Value(Tensor(Int32, weights_.dims(), std::move(mantissas_))),
-            Value(Tensor::ofIntegers(Int16, {sets, contraction_.input.dim(3)}, channelExponents_)),
-            Value(Tensor::ofIntegers(Int16, {sets, contraction_.outputs()}, outputExponents_)), excessBits_};
+    const auto tableOf = [&](ElementType type, const std::vector<int64_t>& entries) {
+      return Value(Tensor::ofIntegers(type, {sets, std::ssize(entries) / sets}, entries));
+    };
+    return BlockWeights{Value(Tensor(Int32, weights_.dims(), std::move(mantissas_))),
+                        tableOf(Int16, channelExponents_),
+                        tableOf(Int16, outputExponents_),
+                        excessBits_,
+                        clusters_.count,
+                        tableOf(Int32, clusters_.ofColumns),
+                        tableOf(Int32, clusters_.ofRows)};
   }
 
  private:
@@ -45,20 +54,29 @@ class ConstantScaler {
     }
   }
 
-  void scaleGroup(int64_t set, int64_t firstOutput) {
+  bool scaleGroup(int64_t set, int64_t firstOutput) {
     Magnitudes magnitudes{groupOutputs_, groupChannels_};
+    bool isFinite = true;
     for (int64_t row = 0; row < groupOutputs_; ++row) {
       forEachWeight(set, firstOutput + row, [&](int64_t index, int64_t channel) {
-        float& largest = magnitudes.at(row, channel);
-        largest = std::max(largest, static_cast<float>(std::abs(weights_.real(index))));
+        const double weight = weights_.real(index);
+        int16_t& largest = magnitudes.exponents[row * groupChannels_ + channel];
+        isFinite = isFinite && std::isfinite(weight);
+        if (weight != 0 && isFinite) largest = std::max(largest, static_cast<int16_t>(std::ilogb(weight)));
       });
     }
+    const std::optional<Balance> balance = isFinite ? balanceColumns(magnitudes) : std::nullopt;
+    if (!balance) return false;
+    clusters_.count = std::max(clusters_.count, balance->clusters.count);
+    std::ranges::copy(balance->clusters.ofColumns, std::back_inserter(clusters_.ofColumns));
+    std::ranges::copy(balance->clusters.ofRows, std::back_inserter(clusters_.ofRows));
     std::vector<double> factors;
-    for (const int exponent : balanceColumns(magnitudes)) {
+    for (const int exponent : balance->exponents) {
       channelExponents_.push_back(exponent);
       factors.push_back(std::ldexp(1.0, -exponent));
     }
     for (int64_t row = 0; row < groupOutputs_; ++row) scaleOutput(set, firstOutput + row, factors);
+    return true;
   }
 
   void scaleOutput(int64_t set, int64_t output, const std::vector<double>& factors) {
@@ -77,7 +95,8 @@ class ConstantScaler {
     excessBits_ = std::max(excessBits_, -std::ilogb(room / (sum * scale)));
     outputExponents_.push_back(-fraction);
     forEachWeight(set, output, [&](int64_t index, int64_t channel) {
-      writeNative(mantissas_.data(), index, static_cast<int32_t>(std::lround(weights_.real(index) * factors[channel] * scale)));
+      writeNative(mantissas_.data(), index,
+                  static_cast<int32_t>(std::lround(weights_.real(index) * factors[channel] * scale)));
     });
   }
 
@@ -89,12 +108,13 @@ class ConstantScaler {
   Bytes mantissas_;
   std::vector<int64_t> channelExponents_;
   std::vector<int64_t> outputExponents_;
+  Clusters clusters_;
   int excessBits_ = 0;
 };
 
 }  // namespace
 
-BlockWeights scaleConstantWeights(const Contraction& contraction, bool fillsWords) {
+std::optional<BlockWeights> scaleConstantWeights(const Contraction& contraction, bool fillsWords) {
   return ConstantScaler(contraction, fillsWords).scale();
 }
 
@@ -105,15 +125,16 @@ BlockWeights scaleComputedWeights(Rewriting& rewriting, const Contraction& contr
   const int64_t groupChannels = channels / contraction.groups;
   const int64_t groupOutputs = contraction.outputs() / contraction.groups;
   const ContractionLengths& lengths = contraction.lengths;
-  const Indices axes = variablesFor({Extent::upTo(sets, sets > 1 ? lengths.images : Value()), contraction.groups,
-                                     Extent::upTo(groupOutputs, lengths.outputs),
-                                     contraction.rows.size * contraction.columns.size,
-                                     Extent::upTo(groupChannels, lengths.reductionSize)});
+  const Indices axes =
+      variablesFor({Extent::upTo(sets, sets > 1 ? lengths.images : Value()), contraction.groups,
+                    Extent::upTo(groupOutputs, lengths.outputs), contraction.rows.size * contraction.columns.size,
+                    Extent::upTo(groupChannels, lengths.reductionSize)});
   const auto& [set, group, output, tap, channel] = std::tie(axes[0], axes[1], axes[2], axes[3], axes[4]);
   const Indices ofOutput{set, group * groupOutputs + output};
   const Indices ofChannel{set, group * groupChannels + channel};
   const Expr term = tap * groupChannels + channel;
-  const Expr address = flatten(contraction.outputsLast ? Indices{set, term, ofOutput[1]} : Indices{set, ofOutput[1], term}, dims);
+  const Expr address =
+      flatten(contraction.outputsLast ? Indices{set, term, ofOutput[1]} : Indices{set, ofOutput[1], term}, dims);
   const FloatFields weight(load(contraction.weights, address));
 
   // This is the cautious choice of balancing.h, in which each channel has the most that it counts for any output.
@@ -121,7 +142,8 @@ BlockWeights scaleComputedWeights(Rewriting& rewriting, const Contraction& contr
   const Dims outputDims{sets, contraction.outputs()};
   const Value outputExponents = rewriting.appendNest(outputDims, {set, group, output}, flatten(ofOutput, outputDims),
                                                      ceilingOf(weight, std::array{tap, channel}) + (guardBits - 31));
-  const Expr share = select(equal(weight.biasedExponent(), 0), kZeroExponent, weight.exponent() - outputExponents(ofOutput));
+  const Expr share =
+      select(equal(weight.biasedExponent(), 0), kZeroExponent, weight.exponent() - outputExponents(ofOutput));
   const Expr largestShare = max(reduceOver(Op::Maximum, share, std::array{output, tap}), kZeroExponent);
   const Value channelExponents = rewriting.appendNest({sets, channels}, {set, group, channel},
                                                       flatten(ofChannel, {sets, channels}), largestShare + guardBits);

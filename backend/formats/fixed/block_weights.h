@@ -14,10 +14,15 @@ struct BlockWeights {
   ir::Value outputExponents;
   /// The magnitudes of an output's mantissas sum to under 2^(31 + excessBits).
   int excessBits = 0;
+  /// The inputs of a group have this many exponents. With several, two tables like those above say whose is whose.
+  int64_t clusters = 1;
+  ir::Value channelClusters{};
+  ir::Value outputClusters{};
 };
 
-/// The weights must be finite. With `fillsWords` each output's largest takes all 31 bits, and the sums may wrap.
-BlockWeights scaleConstantWeights(const ir::Contraction& contraction, bool fillsWords);
+/// With `fillsWords` each output's largest weight takes all 31 bits, and the sums may wrap. Returns nothing for weights
+/// that are not finite, or that cannot be balanced.
+std::optional<BlockWeights> scaleConstantWeights(const ir::Contraction& contraction, bool fillsWords);
 
 /// Appends the nests that do the same for float32 weights that the run computes.
 BlockWeights scaleComputedWeights(Rewriting& rewriting, const ir::Contraction& contraction);

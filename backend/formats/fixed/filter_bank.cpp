@@ -43,7 +43,8 @@ std::optional<Compute> asFilterBank(const Contraction& contraction, const Value&
   const Expr input = contraction.input({axes[0], axes[1], axes[2], min(entryOf(firstTerms) + step, reductionSize - 1)});
   const Expr address = flatten(axes, result.dims());
   std::erase_if(axes, [](const Expr& axis) { return axis.isLiteral(); });
-  return Compute{{}, {{axes, address, withEpilogue(contraction, apply(Op::Sum, {input * weight, step}), address, output)}}};
+  return Compute{{},
+                 {{axes, address, withEpilogue(contraction, apply(Op::Sum, {input * weight, step}), address, output)}}};
 }
 
 }  // namespace onnx2rv::backend::fixed

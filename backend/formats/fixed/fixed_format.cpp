@@ -45,14 +45,17 @@ class BlockRewriter {
 
  private:
   static const Contraction* floatContractionOf(const Instruction& instruction) {
-    return instruction.result.type() == ElementType::Float32 ? std::get_if<Contraction>(&instruction.operation) : nullptr;
+    return instruction.result.type() == ElementType::Float32 ? std::get_if<Contraction>(&instruction.operation)
+                                                             : nullptr;
   }
 
   void noteFloatOperands(const Instruction& instruction) {
     if (const auto* compute = std::get_if<Compute>(&instruction.operation)) rewriting_.floats.insert(compute->initial);
     const Contraction* contraction = floatContractionOf(instruction);
     if (contraction == nullptr) return;
-    const Method method = methods_[instruction.result] = sensitivity_.methodFor(*contraction, instruction.result);
+    Method& method = methods_[instruction.result] = sensitivity_.methodFor(*contraction, instruction.result);
+    if (method != Method::Floats && !contractions_.canRewrite(*contraction, method == Method::WideBlocks))
+      method = Method::Floats;
     rewriting_.floats.insert(contraction->weights);
     if (method == Method::Floats) rewriting_.floats.insert({contraction->input, contraction->residual});
   }
@@ -71,7 +74,8 @@ class BlockRewriter {
         return kInFloats;
       }
     } else if (std::ranges::any_of(operandsOf(instruction), isBlocks)) {
-      return rewriteCompute(rewriting_, std::get<Compute>(instruction.operation), result, sensitivity_.decides(instruction));
+      return rewriteCompute(rewriting_, std::get<Compute>(instruction.operation), result,
+                            sensitivity_.decides(instruction));
     }
     rewriting_.append(result, instruction.operation);
     return {};
@@ -95,7 +99,8 @@ class FixedLowering final : public FormatLowering {
     return floats_->lower(rewritten(nest, expand), result);
   }
 
-  std::unique_ptr<Arithmetic> arithmeticFor(const Contraction& contraction, const Value& result, Width widest) override {
+  std::unique_ptr<Arithmetic> arithmeticFor(const Contraction& contraction, const Value& result,
+                                            Width widest) override {
     return floats_->arithmeticFor(contraction, result, widest);
   }
 

@@ -11,8 +11,6 @@ using namespace ir;
 using enum ElementType;
 
 constexpr int kNanBits = 0x7fc00000;
-/// An exponential's argument is counted in octaves, with this many fraction bits.
-constexpr int kOctaveFraction = 23;
 
 int bitsOfFloat(double value) { return std::bit_cast<int32_t>(static_cast<float>(value)); }
 Expr fromBits(const Expr& bits) { return bitCast(bits, Float32); }
@@ -21,7 +19,9 @@ Expr withSignOf(const Expr& x, const Expr& magnitude) {
 }
 
 /// Returns the float, or a NaN where the condition holds.
-Expr nanWhere(const Expr& condition, const Scaled& x) { return ldexp(x.mantissa, select(condition, kNanExponent, x.exponent)); }
+Expr nanWhere(const Expr& condition, const Scaled& x) {
+  return ldexp(x.mantissa, select(condition, kNanExponent, x.exponent));
+}
 
 Scaled timesTableValue(const Scaled& x, const Expr& value) {
   return {upperWordOfProduct(x.mantissa, value << 1), x.exponent + (31 - kTableFraction)};
@@ -40,34 +40,42 @@ Normalized normalized(const FloatFields& x) {
   return {significand << zeros, biased - 119 - zeros};
 }
 
+/// The argument of an exponential, as whole + fraction / 2^32 in base 2. Complementing both parts negates it.
+struct Octaves {
+  Expr whole;
+  Expr fraction;
+};
+
 /// Returns |x| / ln 2. From 127 on, every exponential is zero or infinite.
-Expr octavesOf(const FloatFields& x) {
+Octaves octavesOf(const FloatFields& x) {
   const FloatFields size(fromBits(min(x.magnitudeBits(), bitsOfFloat(127))));
   const Expr log2e = literal(Int32, std::round(std::ldexp(std::numbers::log2e, 30)));
-  return (upperWordOfProduct(size.normalSignificand(), log2e) << 1) >> min(-1 - kOctaveFraction - size.exponent(), 31);
+  const Expr product = cast(upperWordOfProduct(size.normalSignificand(), log2e), UInt32);
+  const Expr point = min(-2 - size.exponent(), 63);
+  return {cast(product >> min(point, 31), Int32), select(point < 32, product << (32 - point), product >> (point - 32))};
 }
-
-Expr fractionOfOctaves(const Expr& octaves) { return cast(octaves, UInt32) << (32 - kOctaveFraction); }
 
 }  // namespace
 
 Expr FloatFunctions::exp(const Expr& x) {
   const FloatFields fields(x);
-  const Expr octaves = withSign(octavesOf(fields), fields.sign());
-  return nanWhere(fields.isNan(), {tables_.exp2(fractionOfOctaves(octaves)), (octaves >> kOctaveFraction) - kTableFraction});
+  const auto [whole, fraction] = octavesOf(fields);
+  const Expr mantissa = tables_.exp2(fraction ^ cast(fields.sign(), UInt32));
+  return nanWhere(fields.isNan(), {mantissa, (whole ^ fields.sign()) - kTableFraction});
 }
 
-/// With u = e^-|x| it is 1 / (1 + u), or u times that below zero. The complement keeps u under 1.
+/// With u = e^-|x| it is 1 / (1 + u), or u times that below zero.
 Expr FloatFunctions::sigmoid(const Expr& x) {
   const FloatFields fields(x);
-  const Expr octaves = octavesOf(fields);
-  const Expr halvings = octaves >> kOctaveFraction;
-  const Expr power = tables_.exp2(fractionOfOctaves(octaves ^ -1));
+  const auto [halvings, fraction] = octavesOf(fields);
+  // The table may overshoot its last value, which is 2.
+  const Expr power = min(tables_.exp2(fraction ^ int64_t{UINT32_MAX}), (2 << kTableFraction) - 1);
   const auto reciprocal = [](double u) { return 1 / (1 + u); };
   const Expr upper = tables_.lookUp("reciprocal", reciprocal, 5, (cast(power, UInt32) << 2) >> min(halvings, 31));
   const Scaled lower = timesTableValue({power << 1, -2 - kTableFraction - halvings}, upper);
   const Expr isNegative = fields.bits() < 0;
-  return nanWhere(fields.isNan(), {select(isNegative, lower.mantissa, upper), select(isNegative, lower.exponent, -kTableFraction)});
+  return nanWhere(fields.isNan(),
+                  {select(isNegative, lower.mantissa, upper), select(isNegative, lower.exponent, -kTableFraction)});
 }
 
 Scaled FloatFunctions::log2(const FloatFields& x) {
@@ -82,7 +90,8 @@ Scaled FloatFunctions::log2(const FloatFields& x) {
   };
   const Expr slope = tables_.lookUp("log2", ratio, 6, cast(excess ^ INT32_MIN, UInt32));
   constexpr int kFraction = 55;
-  const Expr sum = (wide(exponent + isHalved) << kFraction) + ((wide(excess) * wide(slope)) >> (32 + kTableFraction - kFraction));
+  const Expr sum =
+      (wide(exponent + isHalved) << kFraction) + ((wide(excess) * wide(slope)) >> (32 + kTableFraction - kFraction));
   return narrowed(sum, literal(Int32, -kFraction));
 }
 
@@ -91,7 +100,8 @@ Expr FloatFunctions::log(const Expr& x) {
   const Expr ln2 = literal(Int32, std::round(std::ldexp(std::numbers::ln2, 31)));
   const Scaled octaves = log2(fields);
   const Expr finite = nanWhere(fields.bits() < 0, {upperWordOfProduct(octaves.mantissa, ln2), octaves.exponent + 1});
-  return select(equal(fields.magnitudeBits(), 0), -INFINITY, select(fields.bits() >= FloatFields::kInfinityBits, x, finite));
+  return select(equal(fields.magnitudeBits(), 0), -INFINITY,
+                select(fields.bits() >= FloatFields::kInfinityBits, x, finite));
 }
 
 /// The quotient makes up for what the sum has rounded away.
@@ -117,7 +127,8 @@ Expr FloatFunctions::pow(const Expr& x, const Expr& y) {
   const Expr isWhole = equal(floor(y), y);
   const Expr isOdd = isWhole & notEqual(floor(y * 0.5), y * 0.5);
   const Expr isUndefined = base.isNan() | power.isNan() | ((base.bits() < 0) & logicalNot(isExtreme | isWhole));
-  const Expr size = nanWhere(isUndefined, {tables_.exp2(cast(octaves, UInt32)), cast(octaves >> 32, Int32) - kTableFraction});
+  const Expr size =
+      nanWhere(isUndefined, {tables_.exp2(cast(octaves, UInt32)), cast(octaves >> 32, Int32) - kTableFraction});
   return select(equal(y, 0) | equal(x, 1), 1, select(isOdd, withSignOf(x, size), size));
 }
 
@@ -126,7 +137,8 @@ Expr FloatFunctions::sqrt(const Expr& x) {
   const FloatFields fields(x);
   const auto [top, exponent] = normalized(fields);
   const Expr odd = (exponent + 1) & 1;
-  const Expr root = nanWhere(fields.bits() < 0, {tables_.sqrt(top >> odd), ((exponent + 1 + odd) >> 1) - kTableFraction});
+  const Expr root =
+      nanWhere(fields.bits() < 0, {tables_.sqrt(top >> odd), ((exponent + 1 + odd) >> 1) - kTableFraction});
   return select(equal(fields.magnitudeBits(), 0) | (fields.bits() >= FloatFields::kInfinityBits), x, root);
 }
 
@@ -152,16 +164,20 @@ Expr FloatFunctions::sine(const Expr& x, bool isCosine) {
   Scaled result = timesTableValue(narrowed(folded, literal(Int32, -62)), tables_.lookUp("sine", ratio, 5, position));
   if (!isCosine) result.mantissa = withSign(result.mantissa, fields.sign());
   const Expr isTiny = fields.magnitudeBits() < bitsOfFloat(0x1p-12);
-  return select(isTiny, isCosine ? literal(Float32, 1) : x, nanWhere(fields.magnitudeBits() >= FloatFields::kInfinityBits, result));
+  return select(isTiny, isCosine ? literal(Float32, 1) : x,
+                nanWhere(fields.magnitudeBits() >= FloatFields::kInfinityBits, result));
 }
 
-Expr FloatFunctions::oddFunction(const std::string& name, const Function& function, int limitBits, const FloatFields& x) {
+Expr FloatFunctions::oddFunction(const std::string& name, const Function& function, int limitBits,
+                                 const FloatFields& x) {
   // The table holds the function over its argument, so that a tiny result keeps all its bits.
   const double limit = 1 << limitBits;
   const auto ratio = [&](double position) { return function(position * limit) / (position * limit); };
-  const Expr position = (cast(x.significand(), UInt32) << 1) >> clamp(limitBits - 31 - x.exponent(), 0, 31);
+  const Expr position = (cast(x.normalSignificand(), UInt32) << 1) >> clamp(limitBits - 31 - x.exponent(), 0, 31);
   const Expr value = tables_.lookUp(name, ratio, 6, position);
-  return bitCast(toFloat(timesTableValue({x.significand(), x.exponent()}, value)), Int32);
+  const Expr isSubnormal = equal(x.biasedExponent(), 0);
+  const Scaled size{select(isSubnormal, x.magnitudeBits() << 8, x.normalSignificand()), x.exponent()};
+  return bitCast(toFloat(timesTableValue(size, value)), Int32);
 }
 
 Expr FloatFunctions::levellingOff(const std::string& name, const Function& function, int limitBits, const Expr& x) {
@@ -189,7 +205,10 @@ Expr FloatFunctions::cosh(const Expr& x) {
 Expr FloatFunctions::expand(const Expr& node) {
   if (node.type() != Float32 || node.operands().empty() || node.operand(0).type() != Float32) return node;
   const Expr& x = node.operand(0);
-  const auto tanh = [&] { return levellingOff("tanh", [](double t) { return std::tanh(t); }, 3, x); };
+  const auto tanh = [&] {
+    return levellingOff(
+        "tanh", [](double t) { return std::tanh(t); }, 3, x);
+  };
   // From here on, the 1 beside a square no longer counts, and the square may overflow.
   const auto forLarge = [&](const Expr& size, const Expr& otherwise) {
     return select(size > 0x1p12, log(size) + std::numbers::ln2, otherwise);
@@ -201,7 +220,9 @@ Expr FloatFunctions::expand(const Expr& node) {
     case Op::Pow: return pow(x, node.operand(1));
     case Op::Sqrt: return sqrt(x);
     case Op::Tanh: return tanh();
-    case Op::Erf: return levellingOff("erf", [](double t) { return std::erf(t); }, 2, x);
+    case Op::Erf:
+      return levellingOff(
+          "erf", [](double t) { return std::erf(t); }, 2, x);
     case Op::Sin: return sine(x, false);
     case Op::Cos: return sine(x, true);
     case Op::Tan: return sine(x, false) / sine(x, true);

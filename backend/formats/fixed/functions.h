@@ -1,5 +1,5 @@
-// The functions of a float32 in integer arithmetic, each to within a few units in the last place. A function reduces its
-// argument to a short interval, evaluates a cubic from a table there, and rounds once.
+// The functions of a float32 in integer arithmetic, each to within a few units in the last place. A function reduces
+// its argument to a short interval, evaluates a cubic from a table there, and rounds once.
 #pragma once
 
 #include "backend/formats/fixed/scaled.h"

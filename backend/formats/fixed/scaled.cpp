@@ -74,6 +74,12 @@ Scaled operator+(const Scaled& a, const Scaled& b) {
           a.isNonNegative && b.isNonNegative};
 }
 
+/// Both sides are rounded in the same direction, so that equal numbers leave exactly zero.
+Scaled operator-(const Scaled& a, const Scaled& b) {
+  const Expr exponent = max(a.exponent, b.exponent) + 1;
+  return {alignedTo(a, exponent) - alignedTo(b, exponent), exponent, std::max(a.slack, b.slack) + 1};
+}
+
 Scaled times(const Scaled& x, const Scaled& factor) {
   const bool isNonNegative = x.isNonNegative && factor.isNonNegative;
   constexpr int kPowerOfTwo = 1 << (kMantissaBits - 1);
@@ -93,7 +99,8 @@ Scaled clamped(const Scaled& x, double low, double high) {
   // The tests come before the shift, which only the numbers between the bounds survive.
   Expr mantissa = select(x.mantissa > (above >> gained), above, x.mantissa << gained);
   if (!x.isNonNegative) mantissa = select(x.mantissa < -(below >> gained), -below, mantissa);
-  return {mantissa, select(isNanExponent(x.exponent), kNanExponent, exponent), x.slack, x.isNonNegative || low == 0, true};
+  return {mantissa, select(isNanExponent(x.exponent), kNanExponent, exponent), x.slack, x.isNonNegative || low == 0,
+          true};
 }
 
 Scaled selected(const Expr& condition, const Scaled& then, const Scaled& otherwise) {

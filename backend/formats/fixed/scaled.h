@@ -1,7 +1,7 @@
 // Numbers of block floating point inside an expression: an int32 mantissa, times a power of two that the run finds.
 //
-// The exponent is the same for all the elements of a block, so its arithmetic is hoisted out of their loop. What is left
-// for each element is a shift and an addition, or a multiplication.
+// The exponent is the same for all the elements of a block, so its arithmetic is hoisted out of their loop. What is
+// left for each element is a shift and an addition, or a multiplication.
 #pragma once
 
 #include "backend/formats/cubic_tables.h"
@@ -16,7 +16,8 @@ struct Scaled {
   ir::Expr mantissa;
   /// An exponent for which `isNanExponent` holds makes the whole block NaN.
   ir::Expr exponent;
-  /// Each operation reckons with the largest result that it could have. This counts the bits that such caution has cost.
+  /// Each operation reckons with the largest result that it could have. This counts the bits that such caution has
+  /// cost.
   int slack = 0;
   bool isNonNegative = false;
   /// Whether it is the result of a clamp. Its exponent then follows the bounds, and not some outlier.
@@ -42,6 +43,7 @@ ir::Expr reduceOver(ir::Op reduction, ir::Expr body, std::span<const ir::Expr> v
 
 Scaled operator-(const Scaled& x);
 Scaled operator+(const Scaled& a, const Scaled& b);
+Scaled operator-(const Scaled& a, const Scaled& b);
 /// The factor must be the same for the whole block, or clamped. A product of two loose blocks would keep too few bits.
 Scaled times(const Scaled& x, const Scaled& factor);
 Scaled relu(const Scaled& x);

@@ -39,13 +39,12 @@ bool isSquare(const Expr& node) {
   return a == b || (a.op() == Op::Load && b.op() == Op::Load && a.source() == b.source());
 }
 
-template <class Predicate>
-bool allWeights(const Contraction& contraction, Predicate holds) {
+bool hasNegativeWeight(const Contraction& contraction) {
   const Tensor weights = contraction.weights.constant();
   for (int64_t index = 0; index < weights.count(); ++index) {
-    if (!holds(weights.real(index))) return false;
+    if (weights.real(index) < 0) return true;
   }
-  return true;
+  return false;
 }
 
 }  // namespace
@@ -78,10 +77,8 @@ Sensitivity::Sensitivity(const Function& function) {
 }
 
 Method Sensitivity::methodFor(const Contraction& contraction, const Value& result) const {
-  const bool isConstant = contraction.weights.isConstant();
-  if (isConstant && !allWeights(contraction, [](double weight) { return std::isfinite(weight); })) return Method::Floats;
   if ((needsOf(result) & (kSign | kRelativePrecision)) == 0) return Method::Blocks;
-  if (!isConstant || allWeights(contraction, [](double weight) { return weight >= 0; })) return Method::Floats;
+  if (!contraction.weights.isConstant() || !hasNegativeWeight(contraction)) return Method::Floats;
   return contraction.reductionSize() <= kMostWideTerms ? Method::WideBlocks : Method::Blocks;
 }
 
@@ -126,8 +123,9 @@ void Sensitivity::passToOperands(const Expr& node, Needs needs) {
   const bool isSummary = node.op() == Op::Sum || node.op() == Op::Maximum;
   if (isSummary && node.operand(1).tripCount() > kMostTermsThatCountAlone) needs &= ~kRelativePrecision;
   // Any other function, such as Exp, asks of its argument only that it is close.
-  constexpr std::array kKeepingScale{Op::Cast, Op::Negate, Op::Abs,    Op::Add,  Op::Subtract, Op::Multiply, Op::Divide,
-                                     Op::Min,  Op::Max,    Op::Select, Op::Sqrt, Op::Pow,      Op::MultiplyAdd};
+  constexpr std::array kKeepingScale{Op::Cast,     Op::Negate, Op::Abs,        Op::Add, Op::Subtract,
+                                     Op::Multiply, Op::Divide, Op::Min,        Op::Max, Op::Select,
+                                     Op::Sqrt,     Op::Pow,    Op::MultiplyAdd};
   if (!isReduction(node.op()) && !contains(kKeepingScale, node.op())) return;
   for (const Expr& operand : node.operands()) demand(operand, needs);
 }
@@ -142,7 +140,8 @@ void Sensitivity::passToOperands(const Instruction& instruction, Needs needs) {
   const auto& contraction = std::get<Contraction>(instruction.operation);
   needs &= ~kRounding;
   demand(contraction.residual, needs);
-  if (needs == 0 || !isFloat(contraction.input.type()) || methodFor(contraction, instruction.result) != Method::Floats) return;
+  if (needs == 0 || !isFloat(contraction.input.type()) || methodFor(contraction, instruction.result) != Method::Floats)
+    return;
   // Two computed factors are most often signed, and passing the need on would slow all the layers before them.
   if (contraction.weights.isConstant()) demand(contraction.input, needs);
 }

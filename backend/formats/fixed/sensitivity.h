@@ -1,5 +1,5 @@
-// Which tensors need more than a block gives them. A block's elements are precise relative to its largest, which is enough
-// for the layers of a network. It is not enough before a logarithm, a divisor or a decision.
+// Which tensors need more than a block gives them. A block's elements are precise relative to its largest, which is
+// enough for the layers of a network. It is not enough before a logarithm, a divisor or a decision.
 #pragma once
 
 #include <unordered_map>

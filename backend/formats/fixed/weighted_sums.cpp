@@ -47,7 +47,8 @@ Expr fusedSum(const std::vector<Term>& terms) {
     const FloatFields x(element);
     if (weight) {
       const FloatFields factor(weight);
-      sizes.push_back({upperWordOfProduct(x.significand(), factor.significand()), x.exponentOrNan() + (factor.exponentOrNan() + 32)});
+      sizes.push_back({upperWordOfProduct(x.significand(), factor.significand()),
+                       x.exponentOrNan() + (factor.exponentOrNan() + 32)});
       signs.push_back((x.bits() ^ factor.bits()) >> 31);
     } else {
       sizes.push_back({x.significand() >> 1, x.exponentOrNan() + 1});

@@ -1,5 +1,5 @@
-// A sum of floats times constants, such as a butterfly of a Fourier transform, with one rounding in place of one for each
-// operation. That is both faster and closer.
+// A sum of floats times constants, such as a butterfly of a Fourier transform, with one rounding in place of one for
+// each operation. That is both faster and closer.
 #pragma once
 
 #include "ir/nest.h"

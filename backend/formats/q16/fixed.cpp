@@ -99,7 +99,7 @@ Expr magnitudeOf(const Fixed& x) { return abs(max(wide(x.bits), -INT64_MAX)); }
 }  // namespace
 
 Fixed fromReal(double value) {
-  if (std::isnan(value)) fail("Q16.16 cannot hold the NaN that this needs; use --precision f32");
+  if (std::isnan(value)) fail("Q16.16 cannot hold the NaN that this needs; use --precision fixed");
   if (std::isinf(value)) return {literal(Int32, std::copysign(kHuge, value)), 0, INFINITY};
   if (value == 0) return {literal(Int32, 0), 0};
   const int fraction = 30 - std::ilogb(value);

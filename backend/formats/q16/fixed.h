@@ -9,8 +9,8 @@
 #include <cmath>
 #include <utility>
 
-#include "ir/expr.h"
 #include "backend/formats/cubic_tables.h"
+#include "ir/expr.h"
 
 namespace onnx2rv::backend::q16 {
 

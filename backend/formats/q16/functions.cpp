@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numbers>
 
-
 namespace onnx2rv::backend::q16 {
 namespace {
 

@@ -8,10 +8,10 @@
 #include <bit>
 #include <cmath>
 
+#include "backend/formats/multiply.h"
 #include "backend/formats/q16/contractions.h"
 #include "backend/formats/q16/fixed.h"
 #include "backend/formats/q16/helpers.h"
-#include "backend/formats/multiply.h"
 
 namespace onnx2rv::backend::q16 {
 namespace {

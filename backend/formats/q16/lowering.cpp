@@ -100,7 +100,7 @@ Lowering::StoredTensor& Lowering::storedTensorOf(const Value& value) {
     const Tensor reals = value.constant();
     double largest = 0x1p-30;
     for (int64_t index = 0; index < value.count(); ++index) {
-      if (std::isnan(reals.real(index))) fail("Q16.16 cannot hold a constant that is NaN; use --precision f32");
+      if (std::isnan(reals.real(index))) fail("Q16.16 cannot hold a constant that is NaN; use --precision fixed");
       const double size = std::abs(reals.real(index));
       largest = std::max(largest, size);
       if (size >= kLeastMask) tensor.mask = joinedMasks(tensor.mask, size);
@@ -160,7 +160,7 @@ Expr Lowering::lowerInteger(const Expr& node) {
     return withOperands(node, std::move(operands));
   }
   if (isComparison(node.op())) return lowerComparison(node);
-  if (node.op() == Op::BitCast) fail("Q16.16 has no float bits to reinterpret; use --precision f32");
+  if (node.op() == Op::BitCast) fail("Q16.16 has no float bits to reinterpret; use --precision fixed");
   if (node.type() == Bool) return integer(notEqual(node.operand(0), 0));
   return cast(wholeNumber(Op::Cast, trusted(real(node.operand(0)))), node.type());
 }
@@ -221,7 +221,7 @@ Fixed Lowering::lowerReal(const Expr& node) {
   const auto turnsOf = [&] { return operand(0) * fromReal(0.5 / std::numbers::pi); };
   switch (node.op()) {
     case Op::Cast: return isFloat(node.operand(0).type()) ? operand(0) : fromInteger(integer(node.operand(0)));
-    case Op::BitCast: fail("Q16.16 has no float bits to reinterpret; use --precision f32");
+    case Op::BitCast: fail("Q16.16 has no float bits to reinterpret; use --precision fixed");
     case Op::Negate: return -operand(0);
     case Op::Abs: return real(max(node.operand(0), -node.operand(0)));
     case Op::Add: return operand(0) + operand(1);

@@ -2,9 +2,10 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "backend/formats/q16/contractions.h"
-#include "backend/formats/q16/lowering.h"
 #include "backend/formats/number_format.h"
+#include "backend/formats/q16/contractions.h"
+#include "backend/formats/q16/limits.h"
+#include "backend/formats/q16/lowering.h"
 
 namespace onnx2rv::backend {
 namespace {
@@ -61,8 +62,7 @@ class Q16Lowering final : public FormatLowering {
     const Isa& isa = module_.isa();
     if (widest == Width::Scalar && isa.xlen() == 64 && isa.canMultiply() && contraction.weights.isConstant())
       return q16::makeWideArithmetic(contraction);
-    return q16::makeHeadroomArithmetic(module_, contraction, result, nonNegative_.contains(contraction.input),
-                                         widest);
+    return q16::makeHeadroomArithmetic(module_, contraction, result, nonNegative_.contains(contraction.input), widest);
   }
 
  private:
@@ -79,7 +79,8 @@ NumberFormat q16Format() {
           .tensorType = "q16.16",
           .start = [](Module& module, const ir::Function& function, Goal /*goal*/) -> std::unique_ptr<FormatLowering> {
             return std::make_unique<Q16Lowering>(module, function);
-          }};
+          },
+          .findLimits = q16::findLimits};
 }
 
 }  // namespace onnx2rv::backend

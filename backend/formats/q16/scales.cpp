@@ -11,7 +11,7 @@ namespace onnx2rv::backend::q16 {
 int weightFraction(const ir::Contraction& contraction, int most) {
   double largest = 0x1p-40;
   for (const double sum : sumsOfMagnitudes(contraction)) {
-    if (!(sum < 0x1p27)) fail("the weights are too large for Q16.16, or not finite; use --precision f32");
+    if (!(sum < 0x1p27)) fail("the weights are too large for Q16.16, or not finite; use --precision fixed");
     largest = std::max(largest, sum);
   }
   // Rounding may add half a unit to each weight.

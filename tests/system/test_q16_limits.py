@@ -3,7 +3,7 @@
 import numpy as np
 import product
 import pytest
-from helpers import floats, model_of
+from helpers import MODELS, floats, model_of, saved
 
 MARCHES = ["rv32imac", "rv64gcv"]
 SMALL = np.float32([0, 1e-7, 5e-6, -3e-6, 2e-5, 0.5, -2, 100])
@@ -103,3 +103,46 @@ def test_what_lies_past_a_length_costs_no_precision():
     feeds = {"x": floats(1, 7, 1, 3)}
     (actual,) = product.run(model, feeds, "--dim", "n=1..3").outputs
     assert product.error_over_peak(actual, product.reference(model, feeds)[0]) < 2e-5
+
+
+BEYOND_Q16 = {
+    "a pressure in Pa": ("y = Sub(x, c)", 101325, "scale those values down"),
+    "a tiny threshold": ("y = Less(x, c)", 2e-5, "scale those values up"),
+    "a tiny divisor": ("y = Div(x, c)", 2e-6, "scale those values up"),
+    "an epsilon under a logarithm": ("s = Add(x, c) y = Log(s)", 1e-10, "scale those values up"),
+    "tiny weights": ("y = MatMul(x, c)", floats(8, 4, scale=1e-6), "scale those values up"),
+    "huge weights": ("y = MatMul(x, c)", floats(8, 4, scale=1e4), "both before and after"),
+}
+
+
+@pytest.mark.parametrize("name", BEYOND_Q16)
+@pytest.mark.parametrize("command", ["compile", "inspect"])
+def test_the_constants_show_that_q16_cannot_serve(tmp_path, name, command):
+    body, constant, advice = BEYOND_Q16[name]
+    path = saved(model_of(f"(float[1, 8] x) => (y) {{ {body} }}", c=np.float32(constant)), tmp_path)
+    options = ["-o", tmp_path / "net.s"] if command == "compile" else ["--no-boards"]
+    result = product.call(command, path, *options, "--precision", "q16")
+    assert result.returncode == 0
+    assert "warning: " in result.stderr
+    assert advice in result.stderr
+    assert "--precision fixed" in result.stderr
+    assert "warning" not in product.call(command, path, *options).stderr
+
+
+@pytest.mark.parametrize("name", ["two_layer", "fashion_cnn", "operator_tour"])
+def test_an_ordinary_model_gets_no_warning(tmp_path, name):
+    result = product.call("compile", MODELS / name / "model.onnx", "-o", tmp_path / "net.s", "--precision", "q16")
+    assert (result.returncode, result.stderr.count("warning")) == (0, 0)
+
+
+def test_values_that_vanish_are_to_be_scaled_up(tmp_path):
+    model = model_of("(float[1, 8] x) => (y) { a = MatMul(x, w)\n b = Abs(a)\n y = Log(b) }", w=floats(8, 8))
+    feeds = {"x": floats(1, 8, scale=1e-6)}
+    np.save(tmp_path / "x.npy", feeds["x"])
+    options = [saved(model, tmp_path), "--input", tmp_path / "x.npy", "--precision", "q16"]
+    warnings = " ".join(product.report("run", *options)["warnings"])
+    assert "scale the data up" in warnings
+    assert "data down" not in warnings
+    np.save(tmp_path / "y.npy", product.reference(model, feeds)[0])
+    advice = product.call("verify", *options, "--expect", tmp_path / "y.npy", "--layers").stdout
+    assert "Scale it up" in " ".join(advice.split())
