@@ -61,9 +61,11 @@ Sound decodeSound(std::string_view contents) {
   require(file != nullptr,
           "its sound is cut short, damaged or in an encoding that is not read; save it again as PCM, as "
           "`ffmpeg -i FILE out.wav` does");
-  // A compressed encoding has read ahead by now, so only a plain one tells where its data starts.
-  if (sf_current_byterate(file.get()) / format.channels >= format.samplerate)
-    requireAllData(file.get(), std::ssize(contents) - source.position);
+  // A compressed encoding has read ahead by now, so there the chunk's own name tells where its data starts.
+  constexpr size_t kChunkHeaderBytes = 8;
+  const bool isPlain = sf_current_byterate(file.get()) / format.channels >= format.samplerate;
+  const auto start = isPlain ? source.position : static_cast<sf_count_t>(contents.find("data") + kChunkHeaderBytes);
+  requireAllData(file.get(), std::ssize(contents) - start);
   require(format.frames > 0, "it holds no sound; record or save it again");
   require(format.frames <= kMostMediaBytes / format.channels,
           "it has more than the limit of {} values; cut the recording", kMostMediaBytes);

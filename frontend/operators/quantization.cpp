@@ -76,7 +76,9 @@ Value encodedConstant(Builder& builder, const Value& x, const Scaling& scaling) 
       return parameter && !index.isLiteral() && scaling.parameterAt(parameter, x, anywhere).dependsOn(index);
     };
     const bool varies = variesAlong(scaling.scale) || variesAlong(scaling.zero);
-    encoding.block.push_back(varies ? std::max<int64_t>(scaling.blockSize, 1) : encoding.dims[encoding.block.size()]);
+    const auto axis = std::ssize(encoding.block);
+    const bool isBlocked = varies && scaling.blockSize > 0 && axis == normalizedAxis(scaling.axis, x.rank());
+    encoding.block.push_back(isBlocked ? scaling.blockSize : varies ? 1 : encoding.dims[axis]);
   }
   const auto ofEachBlock = [&](const Value& parameter) {
     const Value table = builder.map(shapeOf(encoding.blockCounts()), [&](Indices at) {

@@ -152,6 +152,7 @@ bool dependsOutsideArenaLoads(const Expr& expr, const Expr& axis) {
 }
 
 std::optional<Part> cutByMoving(const Instruction& whole, const Nest& nest, const Expr& axis, Range range) {
+  if (dependsOutsideArenaLoads(nest.value, axis)) return std::nullopt;
   Part part;
   const auto moves = [&](const Value& tensor, const Expr& address) {
     const Linear linear = Linear::of(address);

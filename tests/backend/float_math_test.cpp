@@ -99,7 +99,7 @@ TEST_P(IntegerFloatMath, Functions) {
       {Op::Exp, std::exp, 5},     {Op::Sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, 5},
       {Op::Log, std::log, 1},     {Op::Sqrt, std::sqrt, 1},
       {Op::Tanh, std::tanh, 8},   {Op::Erf, std::erf, 3},
-      {Op::Sin, std::sin, 2},     {Op::Cos, std::cos, 2},
+      {Op::Sin, std::sin, 1},     {Op::Cos, std::cos, 1},
       {Op::Tan, std::tan, 3},     {Op::Atan, std::atan, 3},
       {Op::Asin, std::asin, 4},   {Op::Acos, std::acos, 4},
       {Op::Sinh, std::sinh, 12},  {Op::Cosh, std::cosh, 8},

@@ -182,7 +182,9 @@ class Builder:
             if tensor.is_float:
                 tensor.exact = exact and all(operand.exact for operand in read)
                 if not exact:
-                    tensor.disturb(self.noise_of(tensor) * self.numbers.uniform(-1, 1, tensor.shape))
+                    # The manual bounds a layer's error by its largest input, even where no window reads that one.
+                    sources = [tensor, read[0]] if nodes[-1].op_type == "Conv" else [tensor]
+                    tensor.disturb(max(map(self.noise_of, sources)) * self.numbers.uniform(-1, 1, tensor.shape))
                 self.need_moderate(tensor)
             elif nodes[-1].op_type != "QuantizeLinear":
                 need(np.array_equal(tensor.worlds[NOISY], tensor.values))

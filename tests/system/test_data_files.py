@@ -298,6 +298,16 @@ def test_sound_in_mu_law(elf_of, tmp_path):
     np.testing.assert_array_equal(actual[0] * 32768, [0, 32124, -32124, 8] * 4)
 
 
+def test_compressed_sound_that_is_cut_short_is_refused(elf_of, tmp_path):
+    """Each block of IMA ADPCM has 36 bytes and 65 samples."""
+    form = struct.pack("<HHIIHHHH", 0x11, 1, 8000, 4430, 36, 4, 2, 65)
+    body = b"WAVEfmt " + struct.pack("<I", len(form)) + form + b"data" + struct.pack("<I", 4 * 36) + bytes(4 * 36)
+    contents = b"RIFF" + struct.pack("<I", len(body)) + body
+    elf = elf_of("float[1,65]")
+    assert output_of(elf, "--input", written(tmp_path / "whole.wav", contents))[0].shape == (4, 65)
+    assert_refused(call("run", elf, "--input", written(tmp_path / "cut.wav", contents[:-36])), "cut.wav", "cut short")
+
+
 def test_class_names_in_another_encoding_are_refused(elf_of, tmp_path):
     names = written(tmp_path / "names.txt", "Bär\nKatze\nHund\n".encode("cp1252"))
     arguments = ["--input", written(tmp_path / "x.csv", CLEAN), "--top", 1, "--classes", names]

@@ -3,7 +3,7 @@
 import numpy as np
 import product
 import pytest
-from helpers import floats, model_of
+from helpers import assert_matches_reference, floats, model_of
 
 MARCHES = ["rv32imc", "rv32ec", "rv64gc", "rv32imc_zve32x"]
 
@@ -75,3 +75,12 @@ def test_calibration_keeps_a_bias_within_half_a_unit_of_the_sum(tmp_path):
     units = product.compile_report(model, *options)["inputs"][0]["scale"] * np.abs(weights).max(0) / 127
     (actual,) = product.run(model, {"x": np.zeros((1, 6), np.float32)}, *options).outputs
     assert (np.abs(actual - bias) <= 0.51 * units).all()
+
+
+@pytest.mark.parametrize(("axis", "scales"), [(0, (3, 12)), (1, (10, 3)), (-1, (10, 3))])
+def test_blocks_of_constant_weights_run_along_one_axis(axis, scales):
+    graph = (
+        f"(float[2, 10] x) => (y) {{ w = DequantizeLinear<axis = {axis}, block_size = 4>(q, s, z)\n y = MatMul(x, w) }}"
+    )
+    weights = {"q": np.int8(floats(10, 12, scale=30)), "s": floats(*scales), "z": np.int8(floats(*scales, scale=5))}
+    assert_matches_reference(model_of(graph, 21, **weights), {"x": floats(2, 10)})

@@ -146,7 +146,7 @@ Expr FloatFunctions::sine(const Expr& x, bool isCosine) {
   // These are the bits of 1 / (2 pi), after 64 zeros. The exponent picks those that do not just add whole turns.
   if (!turnsPerRadian_) {
     turnsPerRadian_ = Value(Tensor::ofIntegers(
-        UInt32, {8}, {0, 0, 0x28be60db, 0x9391054a, 0x7f09d5f4, 0x7d4d3770, 0x36d8a566, 0x4f10e410}));
+        UInt32, {9}, {0, 0, 0x28be60db, 0x9391054a, 0x7f09d5f4, 0x7d4d3770, 0x36d8a566, 0x4f10e410, 0x7f9458ea}));
   }
   const FloatFields fields(x);
   const Expr start = max(fields.biasedExponent() - 86, 0);
@@ -155,7 +155,8 @@ Expr FloatFunctions::sine(const Expr& x, bool isCosine) {
     const Expr shift = start & 31;
     return cast((turnsPerRadian_({first}) << shift) | ((turnsPerRadian_({first + 1}) >> 1) >> (31 - shift)), UInt64);
   };
-  const Expr product = ((wordAt(0) << 32) | wordAt(1)) * cast(fields.normalSignificand() >> 7, UInt64);
+  const Expr significand = cast(fields.normalSignificand() >> 7, UInt64);
+  const Expr product = ((wordAt(0) << 32) | wordAt(1)) * significand + ((wordAt(2) * significand) >> 32);
   const Expr turns = cast(product, Int64) + (isCosine ? int64_t{1} << 62 : 0);
   // The second and the third quarter of a turn mirror the first and the last.
   const Expr folded = select((turns ^ (turns << 1)) < 0, literal(Int64, INT64_MIN) - turns, turns);
