@@ -45,5 +45,6 @@ function(add_component name)
   add_dependencies(${name} check_arrows)
   target_link_libraries(${name} PUBLIC ${COMPONENT_USES} fmt::fmt)
   # Tables and weights are worked out on the host, and must come out the same on every one.
-  target_compile_options(${name} PUBLIC -Wall -Wextra -ffp-contract=off $<$<BOOL:${ONNX2RV_WERROR}>:-Werror>)
+  target_compile_options(${name} PUBLIC -Wall -Wextra -ffp-contract=off -fopenmp-simd
+                         $<$<BOOL:${ONNX2RV_WERROR}>:-Werror>)
 endfunction()

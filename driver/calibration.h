@@ -1,7 +1,8 @@
-// `--precision int8` on a float model: the user's data and choices, checked and handed to the pass.
+// Quantising a float model: the user's data and choices, checked and handed to the quantiser, and what it reports.
 #pragma once
 
 #include "driver/compilation.h"
+#include "ir/quantization/quantizer.h"
 
 namespace onnx2rv::driver {
 
@@ -9,13 +10,18 @@ namespace onnx2rv::driver {
 data::Samples samplesFor(const frontend::ImportedModel& model, const std::vector<data::Feed>& feeds,
                          std::string_view option);
 
-/// Returns false for a model that came quantised, and fails for a float model without calibration data.
-bool needsCalibration(const ir::Function& function, const CompileOptions& options);
+/// Whether the options ask for integers that the model does not have, without the data to choose their scales.
+bool lacksCalibration(const ir::Function& function, const CompileOptions& options);
 
-/// The model's function must be optimised. The result has its quantisations written out, for the passes to fuse.
-ir::Function calibrateModel(const frontend::ImportedModel& model, const CompileOptions& options);
+/// The model's function must be optimised. The result has its roundings written out, for the passes to fuse.
+ir::QuantizedFunction calibrate(const frontend::ImportedModel& model, const CompileOptions& options);
 
-bool hasQuantizedLayers(const ir::Function& function);
+/// Adds what was asked of the quantiser to the manifest, and what it measured.
+void describeQuantization(backend::Manifest& manifest, const std::optional<ir::QuantizationReport>& report,
+                          const CompileOptions& options);
+
+/// Returns int8 or int16, whichever is the narrowest that the function computes in, or nothing.
+std::optional<ir::DataType> integersOf(const ir::Function& function);
 /// The nodes that compute on floats, and so run in the wider format.
 std::vector<ir::Origin> nodesOnFloats(const ir::Function& function);
 

@@ -12,6 +12,8 @@
 
 namespace onnx2rv::driver {
 
+constexpr double kDefaultMaxError = 0.1;
+
 struct CompileOptions {
   /// A name, or a board file.
   std::string board{kDefaultBoard};
@@ -25,9 +27,12 @@ struct CompileOptions {
   std::string name = "net";
   frontend::ImportOptions import{};
   Goal goal{};
+  std::optional<WeightOption> weights{};
   /// A float model is quantised with these samples, in all but the layers of these nodes.
   std::vector<data::Feed> calibration{};
   std::vector<std::string> keep{};
+  /// If this is empty, kDefaultMaxError holds.
+  std::optional<double> maxError{};
   int harts = 1;
   /// This applies to the images among any of the data files.
   data::Normalization normalization{};
@@ -35,6 +40,8 @@ struct CompileOptions {
   backend::ToolChoice tools{};
   /// The listener is shown the IR after each pass that is named here, or after every one for "all".
   std::vector<std::string> printAfter{};
+
+  bool quantizes() const { return precision.integers || weights; }
 };
 
 struct Compilation {

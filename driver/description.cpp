@@ -41,8 +41,8 @@ backend::Manifest describeProgram(const backend::Program& program, const fronten
   for (const ir::StateLink& state : model.function.states) manifest.inputs[state.input].stateOutput = state.output;
   for (size_t index = 0; index < manifest.outputs.size(); ++index)
     manifest.outputs[index].sequence = model.outputSequences[index];
-  if (hasQuantizedLayers(model.function)) {
-    manifest.floatPrecision = std::exchange(manifest.precision, nameOf(ir::DataType::Int8));
+  if (const std::optional<ir::DataType> integers = integersOf(model.function)) {
+    manifest.floatPrecision = std::exchange(manifest.precision, nameOf(*integers));
     for (const ir::Origin& origin : nodesOnFloats(model.function)) manifest.floatNodes.push_back(origin.name);
   }
   return manifest;

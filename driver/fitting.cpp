@@ -1,7 +1,5 @@
 #include "driver/fitting.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
 #include "driver/description.h"
@@ -25,42 +23,6 @@ std::string concessionOf(Goal wanted, Goal taken, const Board& board) {
   if (taken.plainWeights != wanted.plainWeights)
     return fmt::format("left out Winograd's faster convolutions, to fit {}", board.name);
   return "";
-}
-
-std::vector<std::string> remediesFor(const backend::Footprint& footprint, const Compilation& compilation) {
-  const Chip& chip = *compilation.board.chip;
-  const backend::Manifest& manifest = compilation.manifest;
-  std::vector<std::string> remedies;
-  if (!manifest.isQuantized()) {
-    remedies.emplace_back("--precision int8 --calibrate FILE, which takes about a quarter of both");
-  } else if (!manifest.floatNodes.empty()) {
-    remedies.emplace_back("fewer layers outside int8 (see --keep)");
-  }
-  if (footprint.ramBytes > chip.ram.bytes)
-    remedies.emplace_back("a smaller input (--shape), or fewer channels at the peak");
-  if (footprint.flashBytes > chip.flash.bytes)
-    remedies.emplace_back("fewer weights, or a part of the model (--outputs)");
-  std::vector<std::string> larger;
-  for (const Board& board : builtInBoards()) {
-    if (board.chip && footprint.fits(*board.chip)) larger.push_back(board.name);
-  }
-  remedies.push_back(larger.empty() ? "--board linux" : fmt::format("a larger board: {}", fmt::join(larger, ", ")));
-  return remedies;
-}
-
-std::string describeMisfit(const backend::Footprint& footprint, const Compilation& compilation) {
-  const Chip& chip = *compilation.board.chip;
-  std::string text = fmt::format("the model does not fit {}\n", compilation.board.name);
-  const auto line = [&](std::string_view what, int64_t needed, int64_t available) {
-    text += fmt::format("  {:<5} {:>11} bytes needed, {} available{}\n", what, fmt::group_digits(needed),
-                        fmt::group_digits(available), needed > available ? ": too much" : "");
-  };
-  line("flash", footprint.flashBytes, chip.flash.bytes);
-  line("RAM", footprint.ramBytes, chip.ram.bytes);
-  const std::vector<backend::LayerFacts>& layers = compilation.program.layers;
-  const auto peak = std::ranges::max_element(layers, {}, &backend::LayerFacts::bytesInUse);
-  if (peak != layers.end()) text += fmt::format("  RAM is at its peak in {}.\n", ir::describe(peak->origins));
-  return text + fmt::format("Try:\n  - {}", fmt::join(remediesFor(footprint, compilation), "\n  - "));
 }
 
 }  // namespace
@@ -100,12 +62,6 @@ Fitting generateToFit(const frontend::ImportedModel& optimized, const Board& boa
       enoughArena = code.goal.ram ? 0 : std::max<int64_t>(fitting.compilation.manifest.arenaBytes - excess, 0);
     code.goal = next;
   }
-}
-
-Compilation requireFit(Fitting fitting) {
-  if (!fitting.fits()) throw UserError(describeMisfit(fitting.footprint, fitting.compilation));
-  if (!fitting.concession.empty()) fitting.compilation.notes.push_back(fitting.concession);
-  return std::move(fitting.compilation);
 }
 
 }  // namespace onnx2rv::driver

@@ -19,9 +19,6 @@ struct Fitting {
 Fitting generateToFit(const frontend::ImportedModel& optimized, const Board& board, backend::CodeOptions code,
                       const CompileOptions& options);
 
-/// Fails with what is needed and what there is, where the peak lies, and what to try.
-Compilation requireFit(Fitting fitting);
-
 /// Measures the model alone, or the whole firmware around it, as exactly as the tools at hand allow.
 backend::Footprint measure(const Compilation& compilation, bool wholeFirmware);
 

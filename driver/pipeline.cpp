@@ -6,6 +6,7 @@
 #include "backend/schedule/schedule.h"
 #include "driver/calibration.h"
 #include "driver/fitting.h"
+#include "driver/misfit.h"
 #include "ir/passes/passes.h"
 #include "ir/split/bands.h"
 #include "ir/verifier.h"
@@ -17,10 +18,17 @@ Compilation compile(frontend::Model model, const CompileOptions& options) {
   const backend::CodeOptions code = codeOptionsFor(board, options);
 
   frontend::ImportedModel imported = importAndOptimize(std::move(model), options);
-  if (options.precision.integers) imported.function = quantize(imported, options);
+  // Only a chip can be too small, and the advice then starts again from the float model.
+  const std::optional<frontend::ImportedModel> unquantized = board.chip ? std::optional(imported) : std::nullopt;
+  auto [function, report] = quantize(imported, options);
+  imported.function = std::move(function);
 
   // This calls generateCode once, or for a chip again with less speed each time, until the model fits.
-  Compilation compilation = requireFit(generateToFit(imported, board, code, options));
+  Fitting fitting = generateToFit(imported, board, code, options);
+  if (!fitting.fits()) throw UserError(describeMisfit(fitting, *unquantized, options));
+  Compilation compilation = std::move(fitting.compilation);
+  if (!fitting.concession.empty()) compilation.notes.push_back(fitting.concession);
+  describeQuantization(compilation.manifest, report, options);
   compilation.warnings = code.format->warningsFor(imported.function);
   return compilation;
 }
@@ -49,13 +57,14 @@ frontend::ImportedModel importAndOptimize(frontend::Model model, const CompileOp
   return imported;
 }
 
-ir::Function quantize(const frontend::ImportedModel& optimized, const CompileOptions& options) {
-  if (!needsCalibration(optimized.function, options)) return optimized.function;
+ir::QuantizedFunction quantize(const frontend::ImportedModel& optimized, const CompileOptions& options) {
+  if (!options.quantizes()) return {optimized.function, {}};
   const IrTrace trace(options);
-  ir::Function function = calibrateModel(optimized, options);
-  verify(function);
-  trace(kCalibrateStep, function);
-  return runPhase(ir::Phase::Optimize, std::move(function), trace);
+  ir::QuantizedFunction quantized = calibrate(optimized, options);
+  verify(quantized.function);
+  trace(kCalibrateStep, quantized.function);
+  quantized.function = runPhase(ir::Phase::Optimize, std::move(quantized.function), trace);
+  return quantized;
 }
 
 namespace {

@@ -4,6 +4,7 @@
 #include "backend/jobs/jobs.h"
 #include "driver/compilation.h"
 #include "driver/trace.h"
+#include "ir/quantization/quantizer.h"
 
 namespace onnx2rv::driver {
 
@@ -14,7 +15,8 @@ Compilation compile(frontend::Model model, const CompileOptions& options);
 /// The rest are the steps of `compile`, for those who need only some of them.
 backend::CodeOptions codeOptionsFor(const Board& board, const CompileOptions& options);
 frontend::ImportedModel importAndOptimize(frontend::Model model, const CompileOptions& options);
-ir::Function quantize(const frontend::ImportedModel& optimized, const CompileOptions& options);
+/// Returns the function as it is unless the options ask for integers or for narrow weights.
+ir::QuantizedFunction quantize(const frontend::ImportedModel& optimized, const CompileOptions& options);
 
 struct GeneratedCode {
   ir::Function function;

@@ -13,7 +13,7 @@ std::string Precision::name() const {
 std::vector<Precision> allPrecisions() {
   std::vector<Precision> precisions;
   for (const backend::NumberFormat& format : backend::allNumberFormats()) precisions.push_back({&format});
-  precisions.push_back({.integers = ir::DataType::Int8});
+  for (const ir::DataType type : {ir::DataType::Int16, ir::DataType::Int8}) precisions.push_back({.integers = type});
   return precisions;
 }
 

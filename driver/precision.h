@@ -1,6 +1,7 @@
 // What `--precision` chooses.
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -21,5 +22,17 @@ struct Precision {
 std::vector<Precision> allPrecisions();
 /// Fails on a name that is neither `auto` nor one of those.
 Precision precisionNamed(std::string_view name);
+
+/// A choice of `--weights`.
+struct WeightOption {
+  std::string_view name;
+  ir::DataType type;
+};
+
+inline constexpr auto kWeightOptions = std::to_array<WeightOption>({
+    {"f16", ir::DataType::Float16},
+    {"int8", ir::DataType::Int8},
+    {"int4", ir::DataType::Int4},
+});
 
 }  // namespace onnx2rv::driver

@@ -76,6 +76,15 @@ void carryState(const Function& function, const std::vector<Tensor>& returned, s
   }
 }
 
+Tensor inputIn(const std::vector<Tensor>& arguments, const Function& function, size_t input) {
+  const Port& port = function.inputs[input];
+  Dims dims = port.dims;
+  for (size_t axis = 0; axis < port.lengths.size(); ++axis) {
+    if (port.lengths[axis]) dims[axis] = arguments[function.inputs.size() + *port.lengths[axis]].integer(0);
+  }
+  return drawnTogether(arguments[input], port.dims, dims);
+}
+
 Tensor outputIn(const std::vector<Tensor>& returned, const Function& function, size_t output) {
   const Port& port = function.outputs[output];
   Dims dims = port.dims;

@@ -21,7 +21,8 @@ Tensor drawnTogether(const Tensor& spread, const Dims& bounds, const Dims& dims)
 std::vector<Tensor> argumentsFor(const Function& function, const std::vector<std::optional<Tensor>>& inputs);
 /// Puts the state that the last run `returned` into the arguments of the next.
 void carryState(const Function& function, const std::vector<Tensor>& returned, std::vector<Tensor>& arguments);
-/// An output at its real size.
+/// These two give an input and an output at its real size.
+Tensor inputIn(const std::vector<Tensor>& arguments, const Function& function, size_t input);
 Tensor outputIn(const std::vector<Tensor>& returned, const Function& function, size_t output);
 
 }  // namespace onnx2rv::ir

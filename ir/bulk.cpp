@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "ir/linear.h"
 #include "support/os/memory.h"
@@ -24,12 +25,13 @@ size_t laneAxisOf(const std::vector<Expr>& axes) {
 /// Runs one nest, in strips along one of its axes. Each node has a column, with its value in each lane of the strip.
 class BulkRunner {
  public:
-  BulkRunner(const Nest& nest, ElementType type, Bytes& elements, Status& status)
+  BulkRunner(const Nest& nest, ElementType type, Bytes& elements, const Contents& contents, Status& status)
       : axes_(nest.axes),
         laneAxis_(laneAxisOf(axes_)),
         iteration_(axes_.size()),
         type_(type),
         elements_(elements),
+        contents_(contents),
         status_(status) {
     value_ = columnOf(nest.value);
     store_ = accessOf(nest.address);
@@ -86,7 +88,7 @@ class BulkRunner {
     if (expr.isLiteral()) {
       std::ranges::fill(column.lanes, expr.number());
     } else if (expr.op() == Op::Load) {
-      column.source = expr.source().constant().bytes().data();
+      column.source = contents_(expr.source()).bytes().data();
       column.access = accessOf(expr.operand(0));
     } else {
       for (const Expr& operand : expr.operands()) column.operands.push_back(columnOf(operand));
@@ -179,6 +181,7 @@ class BulkRunner {
         case Op::Subtract: return floats(std::minus());
         case Op::Multiply: return floats(std::multiplies());
         case Op::Divide: return floats(std::divides());
+        case Op::Round: return floats([](double a, double) { return std::nearbyint(a); });
         default: break;
       }
       return expr.op() == Op::Cast && isInteger(from) && from != ElementType::UInt64 &&
@@ -197,6 +200,7 @@ class BulkRunner {
   Dims iteration_;
   ElementType type_;
   Bytes& elements_;
+  const Contents& contents_;
   Status& status_;
   std::vector<Column> columns_;
   std::unordered_map<Expr, size_t> known_;
@@ -216,12 +220,12 @@ bool suitsBulk(const Compute& compute) {
   });
 }
 
-Tensor evaluateInBulk(const Compute& compute, const Value& result, Status& status) {
+Tensor evaluateInBulk(const Compute& compute, const Value& result, const Contents& contents, Status& status) {
   Bytes elements = zeroedBytes(result.count() * bytesOf(result.type()));
-  if (compute.initial) std::ranges::copy(compute.initial.constant().bytes(), elements.begin());
+  if (compute.initial) std::ranges::copy(contents(compute.initial).bytes(), elements.begin());
   for (const Nest& nest : compute.nests) {
     const Nest merged = coalesced(nest);
-    BulkRunner(merged, result.type(), elements, status).run();
+    BulkRunner(merged, result.type(), elements, contents, status).run();
   }
   return {result.type(), result.bounds(), std::move(elements)};
 }

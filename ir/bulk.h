@@ -1,4 +1,4 @@
-// Folds whole weights: what the interpreter computes, but with each node evaluated for many elements at a time.
+// What the interpreter computes, but with each node evaluated for many elements at a time.
 #pragma once
 
 #include "ir/function.h"
@@ -7,7 +7,10 @@ namespace onnx2rv::ir {
 
 /// Whether its nests are unordered, of fixed extents and free of reductions: views, casts and elementwise arithmetic.
 bool suitsBulk(const Compute& compute);
-/// Evaluates such a Compute, which must read only constants.
-Tensor evaluateInBulk(const Compute& compute, const Value& result, Status& status);
+
+/// Gives the elements of an operand, which must outlive the evaluation.
+using Contents = std::function<Tensor(const Value&)>;
+
+Tensor evaluateInBulk(const Compute& compute, const Value& result, const Contents& contents, Status& status);
 
 }  // namespace onnx2rv::ir

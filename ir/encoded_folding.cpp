@@ -4,6 +4,7 @@
 
 #include "ir/interpreter.h"
 #include "ir/linear.h"
+#include "ir/packed_constants.h"
 #include "support/algorithms.h"
 #include "support/rounding.h"
 
@@ -22,18 +23,6 @@ bool castsStoredIntegers(const Expr& expr) {
   if (expr.op() != Op::Cast || expr.type() != ElementType::Float32) return false;
   const Expr& loaded = expr.operand(0);
   return loaded.op() == Op::Load && (loaded.type() == ElementType::Int8 || loaded.type() == ElementType::UInt8);
-}
-
-/// Returns the position of the scale that belongs to the element at a flat address.
-Expr blockAt(const Encoding& encoding, const Expr& address) {
-  const Dims strides = stridesOf(encoding.dims);
-  const std::optional<Indices> indices = unflatten(address, encoding.dims);
-  Indices blocks;
-  for (size_t axis = 0; axis < strides.size(); ++axis) {
-    const Expr index = indices ? (*indices)[axis] : address / strides[axis] % encoding.dims[axis];
-    blocks.push_back(index / encoding.block[axis]);
-  }
-  return flatten(blocks, encoding.blockCounts());
 }
 
 class Decomposer {

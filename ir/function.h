@@ -50,7 +50,15 @@ struct Quantization {
   std::vector<double> multipliers{};
   std::vector<double> offsets{};
   int64_t outputZero = 0;
+  /// No input lies further than this from its zero point, even if its type could.
+  int64_t mostInputSteps = UINT8_MAX;
+
+  /// Returns what the layer is called by: int8 or int16.
+  DataType activations() const { return mostInputSteps > UINT8_MAX ? DataType::Int16 : DataType::Int8; }
 };
+
+/// The weights of a quantised contraction have 8 bits, even where they take two bytes without their zero points.
+constexpr int64_t kMostWeightSteps = UINT8_MAX;
 
 /// The sizes of a contraction that only the run knows. Each is an int32 scalar, or nothing where the bound holds.
 struct ContractionLengths {
@@ -90,8 +98,12 @@ struct Contraction {
   /// The shapes of the operands and of the result are the bounds of these.
   ContractionLengths lengths{};
   /// Whether it sums only the upper words of the products of int32s. Each may be rounded up or down, and the sum wraps.
-  /// Such a contraction has no bias, no residual and no clamp.
+  /// Such a contraction has no bias, no residual and no clamp. Its constant weights may be narrow ones, whose scales
+  /// make int32s of them.
   bool upperWords = false;
+  /// Whether a nest looks the same weights up as a table. The kernel then reads them output by output, as they lie
+  /// there, so that they are stored once.
+  bool tied = false;
 
   int64_t outputs() const { return weights.dim(outputsLast ? 2 : 1); }
   int64_t reductionSize() const { return weights.dim(outputsLast ? 1 : 2); }
@@ -99,6 +111,8 @@ struct Contraction {
     return set * outputs() * reductionSize() +
            (outputsLast ? term * outputs() + output : output * reductionSize() + term);
   }
+  /// Whether each output channel reads just the input channel of the same number.
+  bool isDepthwise() const { return groups == input.dim(3) && groups == outputs(); }
   bool clamps() const { return !std::isinf(low) || !std::isinf(high); }
 };
 

@@ -5,6 +5,7 @@
 
 #include "ir/bulk.h"
 #include "ir/loop_tree.h"
+#include "support/dense_loops.h"
 #include "support/error.h"
 
 namespace onnx2rv::ir {
@@ -144,23 +145,35 @@ std::vector<Scalar> sumsOf(const Contraction& operation, const ContractionSizes&
   const int64_t groupChannels = dims[3] / operation.groups;
   const int64_t groupOutputs = resultDims[3] / operation.groups;
   const int64_t termStride = operation.weightIndex(0, 0, 1);
-  const bool setPerImage = operation.weights.dim(0) > 1;
+  const int64_t outputStride = operation.weightIndex(0, 1, 0);
+  const int64_t liveOutputs = std::min(groupOutputs, sizes.outputs);
+  // Adds what one input pixel gives to one output pixel, along whichever axis the weights lie together.
+  const auto addTap = [&](Scalar* sums, const Scalar* inputs, const Scalar* tapWeights) {
+    for (int64_t group = 0; group < operation.groups; ++group) {
+      if (operation.outputsLast) {
+        for (int64_t channel = 0; channel < sizes.groupChannels; ++channel)
+          addMultiple(sums, inputs[channel], tapWeights + channel * termStride, liveOutputs);
+      } else {
+        for (int64_t output = 0; output < liveOutputs; ++output)
+          sums[output] += dotProduct(inputs, tapWeights + output * outputStride, sizes.groupChannels);
+      }
+      sums += groupOutputs;
+      inputs += groupChannels;
+      if (group + 1 < operation.groups) tapWeights += groupOutputs * outputStride;
+    }
+  };
+
   std::vector<Scalar> sums(elementCount(resultDims));
-  for (int64_t index = 0; index < std::ssize(sums); ++index) {
-    if (!sizes.hasElement(index)) continue;
-    const int64_t output = index % resultDims[3];
-    const int64_t pixel = index / resultDims[3];
+  for (int64_t pixel = 0; pixel < std::ssize(sums) / resultDims[3]; ++pixel) {
+    if (!sizes.hasElement(pixel * resultDims[3])) continue;
     const int64_t image = pixel / (resultDims[1] * resultDims[2]);
-    const Scalar* weight = &weights[operation.weightIndex(setPerImage ? image : 0, output, 0)];
+    const int64_t set = operation.weights.dim(0) > 1 ? image : 0;
     for (int64_t tap = 0; tap < operation.rows.size * operation.columns.size; ++tap) {
       const int64_t row = operation.rows.position(pixel / resultDims[2] % resultDims[1], tap / operation.columns.size);
       const int64_t column = operation.columns.position(pixel % resultDims[2], tap % operation.columns.size);
       if (row < 0 || row >= dims[1] || column < 0 || column >= dims[2]) continue;
-      const int64_t first =
-          ((image * dims[1] + row) * dims[2] + column) * dims[3] + output / groupOutputs * groupChannels;
-      for (int64_t channel = 0; channel < sizes.groupChannels; ++channel) {
-        sums[index] += input[first + channel] * weight[(tap * groupChannels + channel) * termStride];
-      }
+      addTap(&sums[pixel * resultDims[3]], &input[((image * dims[1] + row) * dims[2] + column) * dims[3]],
+             &weights[operation.weightIndex(set, 0, tap * groupChannels)]);
     }
   }
   return sums;
@@ -194,21 +207,31 @@ Tensor run(const Contraction& operation, const Value& result, const Environment&
   for (const Value& addend : {operation.bias, operation.residual}) {
     if (!addend) continue;
     const std::vector<double> values = contentsOf(addend, environment).reals();
-    for (size_t index = 0; index < sums.size(); ++index) sums[index] += values[index % values.size()];
+    for (size_t first = 0; first < sums.size(); first += values.size())
+      addMultiple(&sums[first], 1.0, values.data(), std::ssize(values));
   }
+  const bool isWhole = !operation.lengths.any();
   return generateTensor(type, result.dims(), [&](int64_t index) {
-    return sizes.hasElement(index) ? roundedTo(type, std::clamp(sums[index], operation.low, operation.high)) : Number{};
+    return isWhole || sizes.hasElement(index) ? roundedTo(type, std::clamp(sums[index], operation.low, operation.high))
+                                              : Number{};
   });
 }
 
-Tensor run(const Instruction& instruction, const Environment& environment, Status& status) {
+Tensor run(const Instruction& instruction, const Environment& environment, Pace pace, Status& status) {
+  constexpr int64_t kLeastBulk = 1024;
+  const auto* compute = std::get_if<Compute>(&instruction.operation);
+  if (pace == Pace::InBulk && compute != nullptr && instruction.result.count() >= kLeastBulk && suitsBulk(*compute)) {
+    const auto contents = [&](const Value& value) { return contentsOf(value, environment); };
+    return evaluateInBulk(*compute, instruction.result, contents, status);
+  }
   return std::visit([&](const auto& operation) { return run(operation, instruction.result, environment, status); },
                     instruction.operation);
 }
 
 }  // namespace
 
-Interpretation interpret(const Function& function, const std::vector<Tensor>& inputs, const Observer& observer) {
+Interpretation interpret(const Function& function, const std::vector<Tensor>& inputs, const Observer& observer,
+                         Pace pace) {
   Environment environment;
   const auto define = [&](const Value& value, const Tensor& contents) {
     if (observer) observer(value, contents);
@@ -229,7 +252,7 @@ Interpretation interpret(const Function& function, const std::vector<Tensor>& in
       define(block.parameters[index], arguments[index]);
     }
     for (const Instruction& instruction : block.instructions) {
-      define(instruction.result, run(instruction, environment, outcome.status));
+      define(instruction.result, run(instruction, environment, pace, outcome.status));
     }
     if (const auto* jump = std::get_if<Jump>(&block.terminator)) {
       arguments = gather(jump->arguments);
@@ -247,10 +270,7 @@ Interpretation interpret(const Function& function, const std::vector<Tensor>& in
 std::optional<Tensor> evaluateConstant(const Instruction& instruction) {
   if (!std::ranges::all_of(operandsOf(instruction), &Value::isConstant)) return std::nullopt;
   Status status = Status::Done;
-  constexpr int64_t kLeastBulk = 1024;
-  const auto* compute = std::get_if<Compute>(&instruction.operation);
-  const bool bulk = compute != nullptr && instruction.result.count() >= kLeastBulk && suitsBulk(*compute);
-  Tensor result = bulk ? evaluateInBulk(*compute, instruction.result, status) : run(instruction, {}, status);
+  Tensor result = run(instruction, {}, Pace::InBulk, status);
   return status == Status::Done ? std::optional(std::move(result)) : std::nullopt;
 }
 

@@ -17,7 +17,11 @@ struct Interpretation {
 /// Sees each parameter and each result as it gets its contents.
 using Observer = std::function<void(const Value&, const Tensor&)>;
 
-Interpretation interpret(const Function& function, const std::vector<Tensor>& inputs, const Observer& observer = {});
+/// Large nests run several times faster in bulk, and a test checks that against the plain loops.
+enum class Pace : uint8_t { ElementByElement, InBulk };
+
+Interpretation interpret(const Function& function, const std::vector<Tensor>& inputs, const Observer& observer = {},
+                         Pace pace = Pace::ElementByElement);
 
 /// The result of an instruction that reads only constants, unless computing it would report something.
 std::optional<Tensor> evaluateConstant(const Instruction& instruction);

@@ -43,6 +43,8 @@ void verifyQuantization(const Contraction& operation, const Quantization& quanti
   };
   ensure(holds(operation.input, quantization.inputZero) && holds(operation.weights, quantization.weightZero),
          "a quantised factor has more than 16 bits, or a zero point that it cannot hold");
+  ensure(quantization.mostInputSteps > 0 && quantization.mostInputSteps <= UINT16_MAX,
+         "a quantised input has from 1 to 65535 steps");
   if (quantization.multipliers.empty()) {
     ensure(result.type() == ElementType::Int32, "sums that are not requantised are int32");
     return;
@@ -78,8 +80,10 @@ void verifyOperation(const Contraction& operation, const Value& result) {
          "the shapes of a contraction disagree");
   const bool allIntegers =
       isInteger(operation.input.type()) && isInteger(operation.weights.type()) && isInteger(result.type());
+  const bool weightsAgree =
+      operation.weights.type() == result.type() || (operation.upperWords && operation.weights.encoding().isScaled());
   ensure(operation.quantization ? allIntegers && !operation.bias && !operation.residual
-                                : operation.input.type() == result.type() && operation.weights.type() == result.type(),
+                                : operation.input.type() == result.type() && weightsAgree,
          "the types of a contraction disagree");
   ensure(!operation.bias || (operation.bias.isConstant() && operation.bias.count() == operation.outputs()),
          "a bias is a constant with one element for each output");

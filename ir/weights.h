@@ -1,6 +1,8 @@
 // Loops over a contraction's constant weights, in the order in which they lie in memory.
 #pragma once
 
+#include <algorithm>
+
 #include "ir/function.h"
 
 namespace onnx2rv::ir {
@@ -27,6 +29,13 @@ class OutputCursor {
   int64_t output_ = 0;
 };
 
+inline double largestMagnitudeIn(const Tensor& tensor) {
+  double largest = 0;
+  for (int64_t index = 0, count = tensor.count(); index < count; ++index)
+    largest = std::max(largest, std::abs(tensor.real(index)));
+  return largest;
+}
+
 /// Returns the sum of the magnitudes of each output's weights, set after set.
 inline std::vector<double> sumsOfMagnitudes(const Contraction& contraction) {
   const Tensor weights = contraction.weights.constant();
@@ -40,6 +49,17 @@ inline std::vector<double> sumsOfMagnitudes(const Contraction& contraction) {
   }
   return sums;
 }
+
+/// Where a weight belongs. The channel is the input's.
+struct WeightPlace {
+  Expr set;
+  Expr output;
+  Expr channel;
+};
+
+/// Returns the weights times a float64 factor for each. Narrow ones stay as they are stored, and the factors become
+/// their scales or join them.
+Value rescaledWeights(const Contraction& contraction, const std::function<Expr(const WeightPlace&)>& factor);
 
 /// New weights of the given type, from a function of each old weight and its output channel that returns a Number.
 template <class Formula>

@@ -74,6 +74,11 @@ std::string cpuFor(const Emulation& emulation, const QemuRefusals& refusals) {
   // A QEMU that knows these two has them on, and refuses a core that lacks what they build on.
   if (!emulation.hasExtension("f") && !vectors && !refusals.lacksCpuProperty("zfa")) cpu += ",zfa=false";
   if (!emulation.hasExtension("a") && !refusals.lacksCpuProperty("zawrs")) cpu += ",zawrs=false";
+  // QEMU 7.2 knows Zfh only with a capital, and converts vectors of float16 wherever it has that.
+  const bool lacksVectorHalves = refusals.lacksCpuProperty("zvfhmin");
+  if (emulation.hasExtension("zfhmin") || emulation.hasExtension("zvfhmin"))
+    cpu += refusals.lacksCpuProperty("zfh") ? ",Zfh=true" : ",zfh=true";
+  if (emulation.hasExtension("zvfhmin") && !lacksVectorHalves) cpu += ",zvfhmin=true";
   if (!vectors) return cpu;
   cpu += "," + vectorExtensionFor(emulation, refusals);
   // Filling tails and masked lanes with ones shows up code that relies on them.

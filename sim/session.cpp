@@ -26,15 +26,23 @@ Tensor toFixedPoint(const Tensor& reals, const ir::Encoding& encoding, bool& cli
   });
 }
 
-/// Clips without a word, as every quantised layer does.
-Tensor toInt8(const Tensor& reals, const backend::TensorDescription& slot) {
-  return generateTensor(ElementType::Int8, reals.dims(), [&](int64_t index) {
-    require(!std::isnan(reals.real(index)), "input \"{}\" holds a NaN, which int8 cannot; check the data",
+/// Clips, as every quantised layer does.
+Tensor toSteps(const Tensor& reals, const backend::TensorDescription& slot) {
+  const ir::Interval limits = ir::Interval::of(slot.storage());
+  return generateTensor(slot.storage(), reals.dims(), [&](int64_t index) {
+    require(!std::isnan(reals.real(index)), "input \"{}\" holds a NaN, which an integer cannot; check the data",
             printable(slot.name));
     const double steps =
         std::nearbyint(reals.real(index) / slot.encoding.scale()) + static_cast<double>(slot.encoding.zeroPoint());
-    return ir::Number{.integer = std::llround(std::clamp<double>(steps, INT8_MIN, INT8_MAX))};
+    return ir::Number{
+        .integer = std::llround(std::clamp(steps, static_cast<double>(limits.low), static_cast<double>(limits.high)))};
   });
+}
+
+bool leavesCalibration(const Tensor& values, const backend::TensorDescription& slot) {
+  if (!slot.calibratedRange || !isFloat(values.type())) return false;
+  const ir::Extremes expected = slot.calibratedRange->withMargin();
+  return !std::ranges::all_of(values.reals(), [&](double value) { return expected.holds(value); });
 }
 
 Tensor readOutput(Device& device, const backend::TensorDescription& slot) {
@@ -59,7 +67,7 @@ Stored toStored(const Tensor& values, const backend::TensorDescription& slot) {
   if (slot.isFixedPoint()) {
     stored.values = toFixedPoint(values, slot.encoding, stored.clipped);
   } else if (slot.isQuantized() && isFloat(values.type())) {
-    stored.values = toInt8(values, slot);
+    stored.values = toSteps(values, slot);
   }
   ensure(stored.values.type() == slot.storage(), "a tensor does not have its slot's type");
   return stored;
@@ -88,6 +96,7 @@ Inference infer(Device& device, const backend::Manifest& manifest, const std::ve
     if (!inputs[index]) continue;
     const backend::TensorDescription& slot = manifest.inputs.at(index);
     const auto [stored, clipped] = toStored(*inputs[index], slot);
+    if (leavesCalibration(*inputs[index], slot)) inference.uncalibratedInputs.push_back(index);
     if (clipped) inference.clippedInputs.push_back(slot.name);
     for (const auto& [offset, bytes] : writesFor(stored, slot, manifest)) device.write(offset, bytes);
   }

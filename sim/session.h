@@ -19,6 +19,8 @@ struct Inference {
   RunReport report;
   /// The inputs that held a value which Q16.16 cannot.
   std::vector<std::string> clippedInputs;
+  /// These are the positions of the inputs that lay far outside their calibrated ranges.
+  std::vector<size_t> uncalibratedInputs;
 };
 
 struct Stored {

@@ -18,6 +18,8 @@ constexpr auto kExtensions = std::to_array<Extension>({
     {"d", "f", Used},
     {"zba", "", Used},
     {"zbb", "", Used},
+    {"zfhmin", "f", Used},
+    {"zvfhmin", "zve32f", Used},
     {"zca", "", Used},
     {"zcf", "zca f", Used},
     {"zcd", "zca d", Used},
@@ -63,12 +65,12 @@ constexpr auto kExtensions = std::to_array<Extension>({
     {"xqccmp", "zca", Unused, "zcd"},
 
     // These are for floats. Zfinx keeps them in the integer registers, so such a core counts as one without an FPU.
-    {"zfa", "f"}, {"zfh", "zfhmin"}, {"zfhmin", "f"}, {"zfbfmin", "f"}, {"zdinx", "zfinx"}, {"zqinx", "zdinx"},
+    {"zfa", "f"}, {"zfh", "zfhmin"}, {"zfbfmin", "f"}, {"zdinx", "zfinx"}, {"zqinx", "zdinx"},
     {"zhinx", "zhinxmin"}, {"zhinxmin", "zfinx"},
     {"zfinx"},
 
     // These add to the vector unit.
-    {"zvfh", "zvfhmin zfhmin"}, {"zvfhmin", "zve32f"}, {"zvfbfmin", "zve32f"}, {"zvfbfwma", "zvfbfmin zfbfmin"},
+    {"zvfh", "zvfhmin zfhmin"}, {"zvfbfmin", "zve32f"}, {"zvfbfwma", "zvfbfmin zfbfmin"},
     {"zvbb", "zvkb"}, {"zvbc", "zve64x"}, {"zvkb", "zve32x"}, {"zvkg", "zve32x"}, {"zvkned", "zve32x"},
     {"zvknha", "zve32x"}, {"zvknhb", "zve64x"}, {"zvksed", "zve32x"}, {"zvksh", "zve32x"},
     {"zvkn", "zvkned zvknhb zvkb zvkt"}, {"zvknc", "zvkn zvbc"}, {"zvkng", "zvkn zvkg"},

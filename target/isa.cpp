@@ -178,7 +178,7 @@ std::string Isa::toolName() const {
   for (const std::string_view letter : {"i", "e", "m", "a", "f", "d", "c"}) text += has(letter) ? letter : "";
   text += "_zicsr";
   if (canMultiply() && !has("m")) text += "_zmmul";
-  for (const std::string_view name : {"zba", "zbb"}) text += has(name) ? fmt::format("_{}", name) : "";
+  for (const std::string_view name : {"zfhmin", "zba", "zbb"}) text += has(name) ? fmt::format("_{}", name) : "";
   for (const std::string_view name : {"zve64d", "zve64f", "zve32f", "zve32x"}) {
     if (has(name)) return text + fmt::format("_{}{}", name, has("zve64x") && !has("zve64f") ? "_zve64x" : "");
   }

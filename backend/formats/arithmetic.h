@@ -13,6 +13,21 @@
 
 namespace onnx2rv::backend {
 
+/// Where the scales and the zero points of scaled weights have got to. Either may be absent.
+struct ScalePointers {
+  Reg scales{};
+  Reg zeroPoints{};
+
+  ScalePointers copied(MachineBuilder& code) const {
+    return {scales ? code.copy(scales) : scales, zeroPoints ? code.copy(zeroPoints) : zeroPoints};
+  }
+
+  void advance(MachineBuilder& code, int64_t entries) const {
+    if (scales) code.advance(scales, 4 * entries);
+    if (zeroPoints) code.advance(zeroPoints, entries);
+  }
+};
+
 /// A contraction kernel's arguments.
 struct ContractionPointers {
   Reg output;
@@ -25,6 +40,7 @@ struct ContractionPointers {
   /// These are not pointers, but the sizes that only the run knows.
   Reg reductionSize{};
   Reg outputs{};
+  ScalePointers blocks{};
 
   /// Returns copies in new registers, for an inner loop to move.
   ContractionPointers copied(MachineBuilder& code) const {
@@ -32,6 +48,7 @@ struct ContractionPointers {
     for (Reg* pointer : {&copy.output, &copy.input, &copy.weights, &copy.parameters, &copy.residual}) {
       if (*pointer) *pointer = code.copy(*pointer);
     }
+    copy.blocks = blocks.copied(code);
     return copy;
   }
 
@@ -40,10 +57,6 @@ struct ContractionPointers {
     if (residual) code.advance(residual, bytes);
   }
 };
-
-/// At vector width the sums are vectors. An input, a weight or a channel's parameter is a scalar or a vector, as its
-/// address says.
-enum class Width : uint8_t { Scalar, Vector };
 
 class Arithmetic {
  public:
@@ -75,7 +88,7 @@ class Arithmetic {
   virtual Traits traits() const = 0;
 
   virtual Bytes packParameters() const = 0;
-  virtual const WeightCodec& weights() const = 0;
+  virtual WeightCodec& weights() const = 0;
 
   /// These run once for the kernel, before and after everything else.
   virtual void begin(MachineBuilder& /*code*/, const ContractionPointers& /*pointers*/) {}

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "backend/formats/float_math.h"
+#include "backend/formats/narrow_weights.h"
 #include "backend/formats/number_format.h"
 
 namespace onnx2rv::backend {
@@ -13,12 +14,12 @@ using enum Opcode;
 
 class FloatArithmetic final : public Arithmetic {
  public:
-  FloatArithmetic(const ir::Contraction& contraction, Width width, Goal goal)
+  FloatArithmetic(const ir::Contraction& contraction, const Isa& isa, Width width, Goal goal)
       : contraction_(contraction),
         width_(width),
         favoursSize_(goal.size),
         bytes_(bytesOf(contraction.input.type())),
-        weights_(bytes_) {}
+        weights_(floatCodecFor(contraction, isa, width)) {}
 
   Traits traits() const override {
     return {.bank = Bank::Float,
@@ -48,7 +49,7 @@ class FloatArithmetic final : public Arithmetic {
     return packed;
   }
 
-  const WeightCodec& weights() const override { return weights_; }
+  WeightCodec& weights() const override { return *weights_; }
 
   void begin(MachineBuilder& code, const ContractionPointers& pointers) override {
     header_ = code.copy(pointers.parameters);
@@ -141,7 +142,7 @@ class FloatArithmetic final : public Arithmetic {
   Width width_;
   bool favoursSize_;
   int bytes_;
-  FloatWeights weights_;
+  std::shared_ptr<WeightCodec> weights_;
   Reg header_;
   Reg low_;
   Reg high_;
@@ -162,7 +163,7 @@ class FloatLowering final : public FormatLowering {
     // Vectors take a clamp's bounds from integer registers.
     const bool takesVectors = isa_.hasVectorsOf(bytesOf(result.type()), true) &&
                               (!contraction.clamps() || bytesOf(result.type()) <= isa_.wordBytes());
-    return std::make_unique<FloatArithmetic>(contraction, takesVectors ? widest : Width::Scalar, goal_);
+    return std::make_unique<FloatArithmetic>(contraction, isa_, takesVectors ? widest : Width::Scalar, goal_);
   }
 
  private:

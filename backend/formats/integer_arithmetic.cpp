@@ -1,5 +1,5 @@
-// Products of bytes are summed exactly in 32 bits. The input's zero point is folded into each channel's start, and the
-// padding holds it. requantization.h says how a sum becomes an output.
+// Products of bytes, or of 16 bits and a byte, are summed exactly in 32 bits. The input's zero point is folded into
+// each channel's start, and the padding holds it. requantization.h says how a sum becomes an output.
 #include "backend/formats/integer_arithmetic.h"
 
 #include <algorithm>
@@ -19,6 +19,11 @@ using enum Opcode;
 /// A channel's parameters, one word each.
 enum ChannelField : uint8_t { kStart, kMultiplier, kAddend, kShift, kRaise, kFields };
 
+ir::Interval centredRangeOf(const ir::Value& integers, int64_t zeroPoint) {
+  const ir::Interval range = ir::Interval::of(integers.type());
+  return {range.low - zeroPoint, range.high - zeroPoint};
+}
+
 class IntegerArithmetic final : public Arithmetic {
  public:
   IntegerArithmetic(Module& module, const ir::Contraction& contraction, const ir::Value& result, Width width)
@@ -26,17 +31,22 @@ class IntegerArithmetic final : public Arithmetic {
         width_(width),
         contraction_(contraction),
         quantization_(*contraction.quantization),
-        resultType_(result.type()),
-        codec_(contraction.weights.type(), quantization_.weightZero) {
+        resultType_(result.type()) {
     if (contraction.weights.isConstant()) weights_ = contraction.weights.constant();
     // The depthwise generator leaves out the taps in the padding, which a folded zero point would count.
     const auto reachesPadding = [&](const ir::WindowAxis& axis, int64_t which) {
       return axis.padding > 0 || axis.position(result.dim(which) - 1, axis.size - 1) >= contraction.input.dim(which);
     };
-    const bool skipsTaps = contraction.groups == contraction.input.dim(3) &&
-                           contraction.groups == contraction.outputs() &&
-                           (reachesPadding(contraction.rows, 1) || reachesPadding(contraction.columns, 2));
+    const bool skipsTaps =
+        contraction.isDepthwise() && (reachesPadding(contraction.rows, 1) || reachesPadding(contraction.columns, 2));
     subtracted_ = skipsTaps || !weights_ || contraction.weights.dim(0) > 1 ? quantization_.inputZero : 0;
+    factorBytes_ = centredRangeOf(contraction.input, subtracted_).fits(ir::ElementType::Int16) ? 2 : 4;
+    const std::optional<ir::Packing> packing = packingOf(contraction.weights);
+    if (packing && packing->bits() == 4 && quantization_.weightZero == packing->offset && !contraction.isDepthwise()) {
+      codec_ = std::make_shared<PackedIntegerWeights>(*packing, factorBytes_);
+    } else {
+      codec_ = std::make_shared<IntegerWeights>(contraction.weights.type(), quantization_.weightZero, factorBytes_);
+    }
     if (requantizes()) scaling_ = planRequantization(quantization_, largestSums());
   }
 
@@ -48,7 +58,7 @@ class IntegerArithmetic final : public Arithmetic {
     const int inputBytes = bytesOf(contraction_.input.type());
     return {.bank = Bank::Integer,
             .inputBytes = inputBytes,
-            .panelBytes = panelHoldsHalves() ? 2 : inputBytes,
+            .panelBytes = bytesOf(panelType()),
             .outputBytes = bytesOf(resultType_),
             .headerBytes = 0,
             .channelBytes = vectors ? 4 : 4 * fields(),
@@ -58,7 +68,7 @@ class IntegerArithmetic final : public Arithmetic {
             .output = (requantizes() ? requantizing : Work()) + Work::of(InstructionClass::Store),
             .width = width_,
             .sumBytes = 4,
-            .factorBytes = 2};
+            .factorBytes = factorBytes_};
   }
 
   Bytes packParameters() const override {
@@ -72,14 +82,14 @@ class IntegerArithmetic final : public Arithmetic {
     return {bytes.begin(), bytes.end()};
   }
 
-  const WeightCodec& weights() const override { return codec_; }
+  WeightCodec& weights() const override { return *codec_; }
 
   Reg loadInput(MachineBuilder& code, const Address& address) override {
-    return loadCentred(code, contraction_.input.type(), address, subtracted_);
+    return loadCentred(code, contraction_.input.type(), address, subtracted_, factorBytes_);
   }
 
   Reg loadFromPanel(MachineBuilder& code, const Address& address) override {
-    return loadCentred(code, panelHoldsHalves() ? ir::ElementType::Int16 : contraction_.input.type(), address, 0);
+    return loadCentred(code, panelType(), address, 0, factorBytes_);
   }
 
   Reg padding(MachineBuilder& code) override { return code.constant(quantization_.inputZero - subtracted_); }
@@ -89,7 +99,7 @@ class IntegerArithmetic final : public Arithmetic {
   }
 
   void multiplyAdd(MachineBuilder& code, Reg sum, Reg from, Reg input, Reg weight, bool /*odd*/) override {
-    if (sum.isVector()) return code.assign(sum, Vwmacc, weight, input, from);
+    if (sum.isVector()) return code.assign(sum, factorBytes_ == 2 ? Vwmacc : Vmacc, weight, input, from);
     const Reg product = multiplySmall(code, module_, input, weight);
     if (from == kZero) return code.move(sum, product);
     code.assign(sum, Add, from, product);
@@ -146,7 +156,7 @@ class IntegerArithmetic final : public Arithmetic {
     }
     auto transformed = std::make_unique<IntegerArithmetic>(*this);
     transformed->winograd_ = true;
-    transformed->codec_ = IntegerWeights(ir::ElementType::Int16, 0, 4);
+    transformed->codec_ = std::make_shared<IntegerWeights>(ir::ElementType::Int16, 0, 2, 4);
     return transformed;
   }
 
@@ -188,13 +198,14 @@ class IntegerArithmetic final : public Arithmetic {
 
   Work workOfProduct() const {
     if (width_ == Width::Vector) return Work::of(InstructionClass::VectorArithmetic);
-    // Without a multiplier, a product takes a few instructions for each bit of the weight.
-    const Work multiplying =
-        module_.isa().canMultiply() ? Work::of(InstructionClass::Multiply) : Work::ofCall(winograd_ ? 51 : 39);
-    return multiplying + workOfAddition(width_);
+    return workOfMultiplySmall(module_.isa(), winograd_ ? 11 : 8) + workOfAddition(width_);
   }
 
-  bool panelHoldsHalves() const { return subtracted_ != 0 || winograd_; }
+  ir::ElementType panelType() const {
+    if (subtracted_ == 0 && !winograd_) return contraction_.input.type();
+    return factorBytes_ == 2 ? ir::ElementType::Int16 : ir::ElementType::Int32;
+  }
+
   bool requantizes() const { return !quantization_.multipliers.empty(); }
   bool narrowingClamps() const {
     return width_ == Width::Vector && resultType_ == ir::ElementType::Int8 && contraction_.low == INT8_MIN &&
@@ -222,15 +233,11 @@ class IntegerArithmetic final : public Arithmetic {
 
   /// Returns, for each output channel, the magnitude that no input can take its sum beyond.
   std::vector<double> largestSums() const {
-    // An integer less its zero point is at most this large, even where it is held in two bytes.
-    constexpr double kWidestSpan = 255;
-    const auto spanOf = [&](const ir::Value& integers, int64_t zero) {
-      const ir::Interval range = ir::Interval::of(integers.type());
-      return std::min(static_cast<double>(ir::Interval{range.low - zero, range.high - zero}.magnitude()), kWidestSpan);
-    };
-    const double input = spanOf(contraction_.input, quantization_.inputZero);
+    const ir::Wide inputSteps = centredRangeOf(contraction_.input, quantization_.inputZero).magnitude();
+    const auto input = static_cast<double>(std::min<ir::Wide>(inputSteps, quantization_.mostInputSteps));
     if (!weights_) {
-      const double term = input * spanOf(contraction_.weights, quantization_.weightZero);
+      const ir::Wide steps = centredRangeOf(contraction_.weights, quantization_.weightZero).magnitude();
+      const double term = input * static_cast<double>(std::min<ir::Wide>(steps, ir::kMostWeightSteps));
       return std::vector(contraction_.outputs(), term * static_cast<double>(contraction_.reductionSize()));
     }
     std::vector<double> sums(contraction_.outputs());
@@ -245,11 +252,13 @@ class IntegerArithmetic final : public Arithmetic {
   const ir::Contraction& contraction_;
   const ir::Quantization& quantization_;
   ir::ElementType resultType_;
-  IntegerWeights codec_;
+  std::shared_ptr<WeightCodec> codec_;
   /// This is empty for weights that are computed at run time.
   std::optional<ir::Tensor> weights_;
   /// The input's zero point, where it is taken off each input and not folded.
   int64_t subtracted_ = 0;
+  /// An input of 16 bits may need more once its zero point is taken off, and so does one without a sign.
+  int factorBytes_ = 2;
   Requantization scaling_;
   bool winograd_ = false;
   Reg low_;

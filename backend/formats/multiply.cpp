@@ -65,6 +65,11 @@ Work workOfMultiplyHigh(const Isa& isa, Width width) {
   return Work::of(InstructionClass::Multiply) + Work::of(InstructionClass::Alu);
 }
 
+Work workOfMultiplySmall(const Isa& isa, int smallBits) {
+  // Without a multiplier, a product takes a few instructions for each bit.
+  return isa.canMultiply() ? Work::of(InstructionClass::Multiply) : Work::ofCall(7 + 4 * smallBits);
+}
+
 Work workOfAddition(Width width) {
   return Work::of(width == Width::Vector ? InstructionClass::VectorAlu : InstructionClass::Alu);
 }

@@ -13,6 +13,7 @@ Reg multiplyHigh(MachineBuilder& code, Module& module, Reg a, Reg b);
 Reg multiplySmall(MachineBuilder& code, Module& module, Reg a, Reg small);
 
 /// These count what one of those takes, and what the addition after it does.
+Work workOfMultiplySmall(const Isa& isa, int smallBits = 8);
 Work workOfMultiplyHigh(const Isa& isa, Width width);
 Work workOfAddition(Width width);
 

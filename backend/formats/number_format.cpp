@@ -8,9 +8,9 @@ namespace {
 
 std::string_view arithmeticOf(const ir::Instruction& instruction, const NumberFormat& format) {
   const auto* contraction = std::get_if<ir::Contraction>(&instruction.operation);
-  if (contraction != nullptr ? contraction->quantization.has_value()
-                             : std::get<ir::Compute>(instruction.operation).quantized)
-    return nameOf(ir::DataType::Int8);
+  if (contraction != nullptr && contraction->quantization) return nameOf(contraction->quantization->activations());
+  if (contraction == nullptr && std::get<ir::Compute>(instruction.operation).quantized)
+    return nameOf(instruction.result.elementBytes() == 1 ? ir::DataType::Int8 : ir::DataType::Int16);
   std::vector<ir::Value> values = operandsOf(instruction);
   values.push_back(instruction.result);
   const auto has = [&](ir::ElementType type) {

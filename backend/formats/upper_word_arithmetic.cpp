@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "backend/formats/multiply.h"
+#include "backend/formats/narrow_weights.h"
 #include "ir/weights.h"
 
 namespace onnx2rv::backend {
@@ -35,8 +36,13 @@ class UpperWordArithmetic final : public Arithmetic {
       : module_(module),
         contraction_(contraction),
         width_(width),
-        isExact_(width == Width::Scalar && module.isa().xlen() == 64 && module.isa().canMultiply()),
-        packed_(0, !isExact_) {}
+        isExact_(width == Width::Scalar && module.isa().xlen() == 64 && module.isa().canMultiply()) {
+    if (contraction.weights.isConstant() || isExact_) {
+      weights_ = wordCodecFor(contraction, module, 0, !isExact_);
+    } else {
+      weights_ = std::make_shared<NegatingWeights>();
+    }
+  }
 
   Traits traits() const override {
     const Work multiplying =
@@ -58,10 +64,7 @@ class UpperWordArithmetic final : public Arithmetic {
 
   Bytes packParameters() const override { return {}; }
 
-  const WeightCodec& weights() const override {
-    if (contraction_.weights.isConstant() || isExact_) return packed_;
-    return computed_;
-  }
+  WeightCodec& weights() const override { return *weights_; }
 
   Reg loadInput(MachineBuilder& code, const Address& address) override {
     const Reg input = code.load(Lw, address);
@@ -108,8 +111,7 @@ class UpperWordArithmetic final : public Arithmetic {
   Width width_;
   bool isExact_;
   bool isWinograd_ = false;
-  FixedPointWeights packed_;
-  NegatingWeights computed_;
+  std::shared_ptr<WeightCodec> weights_;
 };
 
 }  // namespace

@@ -32,12 +32,32 @@ void IntegerWeights::pack(PackedWeights& packed, double weight, bool /*odd*/) co
 }
 
 Reg IntegerWeights::load(MachineBuilder& code, const Address& address, bool /*odd*/) const {
-  return loadCentred(code, type_, address, zeroPoint_);
+  return loadCentred(code, type_, address, zeroPoint_, laneBytes_);
 }
 
-Reg loadCentred(MachineBuilder& code, ir::ElementType type, const Address& address, int64_t zeroPoint) {
+void PackedIntegerWeights::pack(PackedWeights& packed, double weight, bool odd) const {
+  const uint32_t bits = packing_.encode(weight);
+  if (sharesBytes()) {
+    packed.appendNibble(bits, odd);
+  } else if (bytes() == 1) {
+    packed.append(static_cast<uint8_t>(bits));
+  } else {
+    packed.append(static_cast<uint16_t>(bits));
+  }
+}
+
+Reg PackedIntegerWeights::load(MachineBuilder& code, const Address& address, bool odd) const {
+  const Reg loaded =
+      loadCentred(code, bytes() == 1 ? ir::ElementType::Int8 : ir::ElementType::Int16, address, 0, laneBytes_);
+  if (!sharesBytes()) return loaded;
+  if (odd) return code.op(Opcode::Srai, loaded, 4);
+  const int upperBits = (loaded.isVector() ? 8 * laneBytes_ : code.isa().xlen()) - 4;
+  return code.op(Opcode::Srai, code.op(Opcode::Slli, loaded, upperBits), upperBits);
+}
+
+Reg loadCentred(MachineBuilder& code, ir::ElementType type, const Address& address, int64_t zeroPoint, int laneBytes) {
   Reg value = code.load(loadOpcode(Bank::Integer, bytesOf(type), isUnsigned(type)), address);
-  if (value.isVector()) value = code.resized(value, 2, isUnsigned(type));
+  if (value.isVector()) value = code.resized(value, laneBytes, isUnsigned(type));
   return zeroPoint == 0 ? value : code.plus(value, -zeroPoint);
 }
 

@@ -32,13 +32,12 @@ class BlockLoopWriter {
 
     Job job{.calls = {}, .demand = demand(harts > 1), .isShared = harts > 1};
     for (int hart = 0; hart < harts; ++hart) {
-      const KernelCall call = routineFor(hart);
+      KernelCall call = routineFor(hart);
       // Harts that take blocks in turn run the same kernels, each in scratch of its own.
-      std::vector<int64_t> offsets;
-      offsets.reserve(call.arguments.size());
       for (const Argument& argument : call.arguments)
-        offsets.push_back(loop_.takers > 1 && std::holds_alternative<Scratch>(argument) ? hart * scratchBytes_ : 0);
-      job.calls.push_back({call, offsets, hart});
+        call.offsets.push_back(loop_.takers > 1 && std::holds_alternative<Scratch>(argument) ? hart * scratchBytes_
+                                                                                             : 0);
+      job.calls.push_back({call, hart});
     }
     return job;
   }
@@ -104,7 +103,8 @@ class BlockLoopWriter {
         for (const HartCall& each : callsOf(block, hart)) {
           std::vector<Reg> passed;
           for (const Argument& argument : each.call.arguments)
-            passed.push_back(code.plus(pointers[positionOf(argument, block, arguments)], each.offsets[passed.size()]));
+            passed.push_back(
+                code.plus(pointers[positionOf(argument, block, arguments)], each.call.offsets[passed.size()]));
           const Reg status = code.call(each.call.callee, passed);
           if (each.call.callee.reportsStatus) code.passOn(status);
         }

@@ -43,16 +43,18 @@ std::vector<Value> replaceableOperands(const Instruction& instruction) {
 /// Points the call at the whole tensors. The hart's buffer lies at `buffer` in the scratch, and its kernels' at
 /// `scratch`.
 HartCall relocated(KernelCall call, const Part& part, int64_t buffer, int64_t scratch) {
-  std::vector<int64_t> offsets;
-  for (Argument& argument : call.arguments) {
-    int64_t& offset = offsets.emplace_back(std::holds_alternative<Scratch>(argument) ? scratch : 0);
+  call.offsets.resize(call.arguments.size());
+  for (size_t index = 0; index < call.arguments.size(); ++index) {
+    Argument& argument = call.arguments[index];
+    int64_t& offset = call.offsets[index];
+    if (std::holds_alternative<Scratch>(argument)) offset = scratch;
     const auto* value = std::get_if<Value>(&argument);
     const View* view = value != nullptr ? part.viewOf(*value) : nullptr;
     if (view == nullptr) continue;
     offset = view->whole ? view->offset * value->elementBytes() : buffer;
     argument = view->whole ? Argument(view->whole) : Scratch{};
   }
-  return {std::move(call), std::move(offsets)};
+  return {std::move(call)};
 }
 
 Job sharedJob(KernelContext context, const Instruction& instruction, const std::vector<Share>& shares) {
@@ -90,7 +92,10 @@ Job generateJob(const KernelContext& context, const Instruction& instruction, Ha
 
   Kernel kernel = kernelOf(context, instruction);
   Job job{{}, std::move(kernel.demand)};
-  for (const KernelCall& call : kernel.calls) job.calls.push_back({call, std::vector<int64_t>(call.arguments.size())});
+  for (KernelCall& call : kernel.calls) {
+    call.offsets.resize(call.arguments.size());
+    job.calls.push_back({call});
+  }
   return job;
 }
 

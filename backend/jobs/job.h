@@ -7,9 +7,8 @@
 namespace onnx2rv::backend {
 
 struct HartCall {
+  /// It has an offset for each of its arguments.
   KernelCall call;
-  /// These bytes are added to the arguments, one number to each.
-  std::vector<int64_t> offsets;
   int hart = 0;
 };
 

@@ -32,15 +32,19 @@ class ArithmeticChoice {
   ArithmeticChoice(const KernelContext& context, const Contraction& contraction, const Value& result)
       : context_(context), contraction_(contraction), result_(result) {
     if (context.module.isa().vectorBytes() > 0) inLanes_ = chooseLanes(contraction, result);
+    if (inLanes_ == InLanes::Pixels) widenWeights();
     const Width widest = inLanes_ ? Width::Vector : Width::Scalar;
     if (contraction.quantization) {
-      arithmetic_ = makeIntegerArithmetic(context.module, contraction, result, widest);
+      arithmetic_ = makeIntegerArithmetic(context.module, contraction_, result, widest);
     } else if (contraction.upperWords) {
-      arithmetic_ = makeUpperWordArithmetic(context.module, contraction, widest);
+      arithmetic_ = makeUpperWordArithmetic(context.module, contraction_, widest);
     } else {
-      arithmetic_ = context.format.arithmeticFor(contraction, result, widest);
+      arithmetic_ = context.format.arithmeticFor(contraction_, result, widest);
     }
   }
+  /// The arithmetic refers to the contraction.
+  ArithmeticChoice(const ArithmeticChoice&) = delete;
+  ArithmeticChoice& operator=(const ArithmeticChoice&) = delete;
 
   /// Past a run-time number of terms lies garbage, which must not be scanned.
   bool hasTiles() const { return arithmetic_ && !(contraction_.lengths.any() && arithmetic_->traits().scansOperands); }
@@ -55,8 +59,14 @@ class ArithmeticChoice {
   }
 
  private:
+  /// A layer of one or two outputs has few weights, and its generator takes them only as they are.
+  void widenWeights() {
+    contraction_.weights = Value(contraction_.weights.constant());
+    contraction_.tied = false;
+  }
+
   const KernelContext& context_;
-  const Contraction& contraction_;
+  Contraction contraction_;
   const Value& result_;
   std::optional<InLanes> inLanes_;
   std::unique_ptr<Arithmetic> arithmetic_;
@@ -77,16 +87,31 @@ ContractionPointers takeArguments(MachineBuilder& code, const Contraction& contr
   return pointers;
 }
 
+/// The scales of scaled weights follow the arithmetic's parameters, whose sizes are multiples of a word.
+Bytes parametersOf(const Layer& layer) {
+  Bytes parameters = layer.arithmetic.packParameters();
+  if (const ScaledWeights* scaled = layer.codec.scaled())
+    std::ranges::copy(scaled->packTable(), std::back_inserter(parameters));
+  return parameters;
+}
+
 /// An argument that the kernel does not read is left off where it can be, and otherwise points to the scratch.
-std::vector<Argument> argumentsFor(const KernelContext& context, const Layer& layer, EmittedLayer& emitted) {
+KernelCall callOf(const Callee& callee, const KernelContext& context, const Layer& layer, EmittedLayer& emitted) {
   const Contraction& contraction = layer.operation;
   const auto constant = [&](Bytes bytes, std::string_view what) {
     return context.module.addConstant(SharedBytes::owning(std::move(bytes)),
                                       fmt::format("{} of {}", what, context.origin));
   };
-  std::vector<Argument> arguments{layer.result, contraction.input, contraction.weights};
-  if (layer.constantWeights) arguments[kWeights] = constant(std::move(emitted.packedWeights), "weights");
-  if (Bytes parameters = layer.arithmetic.packParameters(); !parameters.empty())
+  KernelCall call{callee, {layer.result, contraction.input, contraction.weights}};
+  std::vector<Argument>& arguments = call.arguments;
+  // A hart's share of tied weights is a run of the table's rows.
+  if (const auto inTable = contraction.tied ? context.module.findInConstants(emitted.packedWeights) : std::nullopt) {
+    arguments[kWeights] = inTable->symbol;
+    call.offsets = {0, 0, inTable->offset};
+  } else if (layer.constantWeights) {
+    arguments[kWeights] = constant(std::move(emitted.packedWeights), "weights");
+  }
+  if (Bytes parameters = parametersOf(layer); !parameters.empty())
     arguments.emplace_back(constant(std::move(parameters), "parameters"));
   if (emitted.scratchBytes > 0) arguments.resize(kScratch + 1, Scratch{});
   for (const auto& [position, operand] : {std::pair(kResidual, contraction.residual),
@@ -97,7 +122,7 @@ std::vector<Argument> argumentsFor(const KernelContext& context, const Layer& la
     arguments.emplace_back(operand);
   }
   if (layer.isCounted()) arguments.resize(kArguments, Scratch{});
-  return arguments;
+  return call;
 }
 
 }  // namespace
@@ -121,7 +146,10 @@ Kernel generateKernel(const KernelContext& context, const Contraction& contracti
   const Layer layer = choice.layer(plan.arithmetic.get());
 
   MachineBuilder code(context.module.isa());
-  const ContractionPointers pointers = takeArguments(code, contraction);
+  ContractionPointers pointers = takeArguments(code, contraction);
+  if (const ScaledWeights* scaled = layer.codec.scaled())
+    pointers.blocks = scaled->pointInto(code, {pointers.parameters, std::ssize(layer.arithmetic.packParameters())});
+  layer.arithmetic.weights().begin(code);
   layer.arithmetic.begin(code, pointers);
   code.advance(pointers.parameters, layer.traits.headerBytes);
   EmittedLayer emitted = plan.emit(code, layer, pointers);
@@ -129,7 +157,7 @@ Kernel generateKernel(const KernelContext& context, const Contraction& contracti
   const std::string name = fmt::format("{}_{}", nameOfContraction(contraction, result), emitted.method);
   const Callee callee = context.module.addKernel(std::move(code), name, context.origin);
 
-  Kernel kernel{{{callee, argumentsFor(context, layer, emitted)}}, {.scratchBytes = emitted.scratchBytes}};
+  Kernel kernel{{callOf(callee, context, layer, emitted)}, {.scratchBytes = emitted.scratchBytes}};
   if (isReadOnce(contraction, contraction.residual)) kernel.demand.inPlace.push_back(contraction.residual);
   if (emitted.overlapLead && isReadOnce(contraction, contraction.input))
     kernel.demand.overlaps.push_back({contraction.input, *emitted.overlapLead});

@@ -90,11 +90,13 @@ class DepthwiseGenerator {
   /// Leaves the output pointers at the next strip.
   void emitChannels(const Strip& strip, Reg rowsBytes, ContractionPointers pointers) {
     for (Reg* pointer : {&pointers.input, &pointers.weights, &pointers.parameters}) *pointer = code_.copy(*pointer);
+    pointers.blocks = pointers.blocks.copied(code_);
     const auto emitRun = [&](int64_t channels, int64_t times) {
       code_.sweep(pointers.input, channels * traits_.inputBytes, times, [&] {
         emitStrip(strip, layer_.lanesFor(channels), rowsBytes, pointers);
         code_.advance(pointers.weights, channels * weightStrides().across);
         code_.advance(pointers.parameters, channels * traits_.channelBytes);
+        pointers.blocks.advance(code_, channels);
         pointers.advanceOutputs(code_, channels * traits_.outputBytes);
       });
     };
@@ -111,12 +113,13 @@ class DepthwiseGenerator {
     const Reg start = lanes ? Reg{} : layer_.arithmetic.loadStart(code_, {pointers.parameters});
     std::vector<Reg> sums =
         lanes ? layer_.startVectorSums(code_, strip.width, *lanes, pointers.parameters) : std::vector<Reg>(strip.width);
+    const BlockScale scale = layer_.loadScale(code_, pointers.blocks, 0, lanes);
     const Reg input = code_.copy(pointers.input);
     const Reg weights = code_.copy(pointers.weights);
     const Condition more{Bne, weights, code_.op(Add, weights, rowsBytes)};
     const auto emitNextRow = [&] {
       emitWindowRow(strip, sums, start, Address{input}.across(lanes, traits_.inputBytes),
-                    Address{weights}.across(lanes, layer_.weightBytes));
+                    Address{weights}.across(lanes, layer_.weightBytes), scale);
       code_.advance(input, rows_.dilation * layer_.inputRowBytes());
       code_.advance(weights, windowRowBytes());
       return more;
@@ -136,7 +139,7 @@ class DepthwiseGenerator {
 
   /// A sum that does not exist yet begins at `start`.
   void emitWindowRow(const Strip& strip, std::vector<Reg>& sums, Reg start, const Address& input,
-                     const Address& weightRow) {
+                     const Address& weightRow, const BlockScale& scale) {
     Arithmetic& arithmetic = layer_.arithmetic;
     std::vector<Reg> weights(columns_.size);
     for (const Products& part : strip.parts) {
@@ -144,7 +147,8 @@ class DepthwiseGenerator {
         const Reg factor = arithmetic.loadInput(code_, input + column * layer_.inputPixelBytes());
         for (const auto& [output, tap] : uses) {
           const bool odd = tap % 2 == 1;
-          if (!weights[tap]) weights[tap] = layer_.loadWeight(code_, weightRow + tap * weightStrides().along, odd);
+          if (!weights[tap])
+            weights[tap] = layer_.loadWeight(code_, weightRow + tap * weightStrides().along, odd, scale);
           const Reg from = sums[output] ? sums[output] : start;
           if (!sums[output]) sums[output] = code_.variable(traits_.bank);
           arithmetic.multiplyAdd(code_, sums[output], from, factor, weights[tap], odd);
@@ -165,8 +169,7 @@ class DepthwiseGenerator {
 }  // namespace
 
 Plans offerDepthwise(const Layer& layer) {
-  const bool isDepthwise = layer.operation.groups == layer.channels && layer.outputs == layer.channels &&
-                           !(layer.isPointwise() && layer.channels == 1);
+  const bool isDepthwise = layer.operation.isDepthwise() && !(layer.isPointwise() && layer.channels == 1);
   if (!isDepthwise || !layer.constantWeights || layer.sets > 1 || layer.isCounted() || layer.inLanes == InLanes::Pixels)
     return {};
 

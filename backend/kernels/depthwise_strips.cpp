@@ -64,14 +64,14 @@ StripShape DepthwiseStrips::widestFor(int64_t channels) const {
   const auto heldOf = [&](int64_t free) {
     return std::clamp<int64_t>(free / 2, 1, std::min<int64_t>(columns_.size, 7));
   };
+  const int64_t taken = traits_.temporaries + layer_.scaleRegisters();
   if (!layer_.usesVectors()) {
     const int64_t pointers = traits_.bank == Bank::Integer ? 7 : 0;
-    const int64_t free =
-        std::ssize(allocatableRegisters(layer_.target.isa, traits_.bank)) - pointers - traits_.temporaries - 2;
+    const int64_t free = std::ssize(allocatableRegisters(layer_.target.isa, traits_.bank)) - pointers - taken - 2;
     return {1, heldOf(free), std::max<int64_t>(free - heldOf(free), 1)};
   }
   const auto registers = [&](int bytes) { return layer_.registersFor(channels, bytes); };
-  const int64_t groups = kVectorRegisters / registers(traits_.sumBytes) - traits_.temporaries;
+  const int64_t groups = kVectorRegisters / registers(traits_.sumBytes) - taken;
   const int64_t held = heldOf(groups);
   // One more factor is the input, and one that is widened needs room as it was loaded too.
   const int64_t factors = (held + (traits_.factorBytes > layer_.weightBytes ? 2 : 1)) * registers(traits_.factorBytes);
@@ -112,8 +112,7 @@ Work DepthwiseStrips::workOfStrip(const Strip& strip, int64_t channels) const {
   const Work input = loading(traits_.inputBytes, traits_.input);
   const Work product = traits_.product.repeated(registers(traits_.sumBytes));
 
-  Work row = real(columns_.size) * loading(layer_.weightBytes, layer_.arithmetic.weights().decoding()) +
-             arithmeticInstructions(3);
+  Work row = real(columns_.size) * loading(layer_.weightBytes, layer_.codec.decoding()) + arithmeticInstructions(3);
   for (const Products& part : strip.parts) {
     for (const auto& [column, uses] : part) row += input + real(std::ssize(uses)) * product;
   }

@@ -22,6 +22,8 @@ using Argument = std::variant<ir::Value, Scratch, std::string>;
 struct KernelCall {
   Callee callee;
   std::vector<Argument> arguments;
+  /// These bytes are added to the first arguments, one number to each.
+  std::vector<int64_t> offsets{};
 };
 
 /// Routines take base addresses, so they are written before memory is planned, and layers of one shape share them.

@@ -10,7 +10,8 @@ Layer::Layer(const ir::Contraction& operation, const ir::Value& result, Arithmet
       result(result),
       arithmetic(arithmetic),
       traits(arithmetic.traits()),
-      weightBytes(arithmetic.weights().bytes()),
+      codec(arithmetic.weights()),
+      weightBytes(codec.bytes()),
       target(target),
       goal(goal),
       images(operation.input.dim(0)),
@@ -23,17 +24,25 @@ Layer::Layer(const ir::Contraction& operation, const ir::Value& result, Arithmet
       sets(operation.weights.dim(0)),
       reductionSize(operation.reductionSize()),
       pointwise(ir::isPointwise(operation, result)) {
-  if (operation.weights.isConstant()) constantWeights = operation.weights.constant();
+  if (operation.weights.isConstant()) constantWeights = codec.elementsOf(operation.weights);
+  traits.temporaries += codec.temporaries(traits.width);
+}
+
+int64_t Layer::scaleRegisters() const {
+  if (codec.scaled() == nullptr) return 0;
+  const bool sharesBank = usesVectors() || traits.bank == Bank::Integer;
+  return codec.scaled()->hasZeroPoints() && sharesBank ? 2 : 1;
 }
 
 Bytes Layer::packWeightsForTiles(int64_t width) const {
-  PackedWeights packed(operation.weights.count() * weightBytes);
+  PackedWeights packed(sets * outputs * outputWeightBytes());
   const int64_t termStride = operation.weightIndex(0, 0, 1);
   const int64_t outputStride = operation.weightIndex(0, 1, 0);
   for (int64_t set = 0; set < sets; ++set) {
     for (int64_t first = 0, columns = 0; first < outputs; first += columns) {
       columns = std::min(width, groupOutputs() - first % groupOutputs());
       const int64_t start = operation.weightIndex(set, first, 0);
+      packed.startChannels();
       for (int64_t term = 0; term < reductionSize; ++term) {
         for (int64_t column = 0; column < columns; ++column)
           packWeight(packed, start + term * termStride + column * outputStride, term % 2 == 1);

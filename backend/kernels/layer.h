@@ -1,7 +1,8 @@
 // One contraction, as all the generators see it.
 #pragma once
 
-#include "backend/formats/arithmetic.h"
+#include "backend/formats/scaled_weights.h"
+#include "support/rounding.h"
 #include "target/goal.h"
 #include "target/target.h"
 
@@ -33,6 +34,8 @@ struct Layer {
   ir::Value result;
   Arithmetic& arithmetic;
   Arithmetic::Traits traits;
+  const WeightCodec& codec;
+  /// This is the size of one load of a weight.
   int weightBytes;
   const Target& target;
   Goal goal;
@@ -66,14 +69,25 @@ struct Layer {
   int64_t registersFor(int64_t channels, int elementBytes) const;
   /// The numbers of channels that a vector may hold, one for each size of group.
   std::vector<int64_t> laneChoices(int64_t channels) const;
+  /// These two give how many terms one load serves, and the bytes of all the weights of one output.
+  int64_t termsPerLoad() const { return codec.sharesBytes() ? 2 : 1; }
+  int64_t outputWeightBytes() const { return ceilDivide(reductionSize, termsPerLoad()) * weightBytes; }
+  /// Returns the registers that the scale of one output's weights takes, or that of a vector of outputs.
+  int64_t scaleRegisters() const;
   /// Appends the constant weight with this flat index.
   void packWeight(PackedWeights& packed, int64_t index, bool odd) const {
-    arithmetic.weights().pack(packed, constantWeights->real(index), odd);
+    codec.pack(packed, constantWeights->real(index), odd);
   }
   /// Packs all the weights in the order of a register tile that is `width` channels wide.
   Bytes packWeightsForTiles(int64_t width) const;
-  Reg loadWeight(MachineBuilder& code, const Address& address, bool odd) const {
-    return arithmetic.weights().load(code, address, odd);
+  /// Returns no registers for weights that have no scales.
+  BlockScale loadScale(MachineBuilder& code, const ScalePointers& pointers, int64_t column,
+                       const std::optional<Lanes>& lanes) const {
+    return codec.scaled() != nullptr ? codec.scaled()->loadScale(code, pointers, column, lanes) : BlockScale{};
+  }
+  Reg loadWeight(MachineBuilder& code, const Address& address, bool odd, const BlockScale& block = {}) const {
+    const Reg element = codec.load(code, address, odd);
+    return codec.scaled() != nullptr ? codec.scaled()->apply(code, element, block, odd) : element;
   }
 
   /// `count` vectors of sums, at the start of the channels that `parameters` points to.

@@ -67,7 +67,7 @@ std::string nameOfContraction(const ir::Contraction& contraction, const ir::Valu
   std::string window = fmt::format("{}x{}", contraction.rows.size, contraction.columns.size);
   if (const int64_t stride = std::max(contraction.rows.stride, contraction.columns.stride); stride > 1)
     window += fmt::format("_s{}", stride);
-  if (contraction.groups > 1 && contraction.groups == channels && contraction.outputs() == channels)
+  if (contraction.groups > 1 && contraction.isDepthwise())
     return fmt::format("depthwise{}_{}_{}", window, channels, type);
   return fmt::format("conv{}_{}to{}_{}", window, channels, contraction.outputs(), type);
 }

@@ -32,7 +32,7 @@ Work workOfNarrow(const Layer& layer) {
   const Work input =
       Work::of(InstructionClass::VectorLoad).repeated(real(pixels)) + layer.traits.input.repeated(registers);
   const Work product =
-      scalarLoad(layer.weightBytes) + layer.arithmetic.weights().decoding() + layer.traits.product.repeated(registers);
+      scalarLoad(layer.weightBytes) + layer.codec.decoding() + layer.traits.product.repeated(registers);
   const Work output =
       layer.traits.output.repeated(registers) + Work::of(InstructionClass::VectorStore).repeated(real(pixels));
   const Work term = input + real(layer.groupOutputs()) * product + Work::ofLoopTrip();
@@ -197,8 +197,7 @@ class NarrowGenerator {
 }  // namespace
 
 std::optional<InLanes> chooseLanes(const ir::Contraction& operation, const ir::Value& result) {
-  const bool depthwise = operation.groups == operation.input.dim(3) && operation.groups == operation.outputs();
-  if (operation.outputs() / (depthwise ? 1 : operation.groups) > 2) return InLanes::Channels;
+  if (operation.outputs() / (operation.isDepthwise() ? 1 : operation.groups) > 2) return InLanes::Channels;
   if (!operation.weights.isConstant() || operation.weights.dim(0) > 1) return std::nullopt;
   if (isPointwise(operation, result))
     return result.count() >= 4 * operation.outputs() ? std::optional(InLanes::Pixels) : std::nullopt;

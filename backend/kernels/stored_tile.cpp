@@ -65,6 +65,8 @@ void storeLanes(MachineBuilder& code, const StoredTile& tile, std::span<const Re
 bool suitsStoredTiles(const Layer& layer) {
   // A part of a layer follows the whole, however few pixels it has itself.
   const bool hasPixels = layer.pixelsPerSet() > 1 || layer.weightOrder;
+  // Narrow weights and tied ones are to stay as they are.
+  if (!layer.operation.weights.isPlain() || layer.operation.tied) return false;
   return !layer.goal.ram && !layer.goal.size && !layer.usesVectors() && !layer.isCounted() && layer.constantWeights &&
          layer.sets == 1 && layer.operation.groups == 1 && hasPixels;
 }

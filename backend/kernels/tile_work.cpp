@@ -5,7 +5,7 @@
 namespace onnx2rv::backend {
 
 Work workOfScalarTerm(const Layer& layer, int64_t rows, int64_t columns, const Work& input) {
-  const Work weight = scalarLoad(layer.weightBytes) + layer.arithmetic.weights().decoding();
+  const Work weight = scalarLoad(layer.weightBytes) + layer.codec.decoding();
   return real(rows) * input + real(columns) * weight + real(rows * columns) * layer.traits.product;
 }
 
@@ -33,7 +33,7 @@ Work workOfPanels(const Layer& layer) {
 
 void noteWeightPasses(Work& work, const Layer& layer, int64_t passes) {
   if (!layer.constantWeights) return;
-  work.weightBytes = real(layer.constantWeights->count() * layer.weightBytes);
+  work.weightBytes = real(layer.sets * layer.outputs * layer.outputWeightBytes());
   work.weightBytesRead = work.weightBytes * real(passes);
 }
 

@@ -25,7 +25,7 @@ class TiledGenerator {
   void emit(const ContractionPointers& pointers) {
     const int64_t groups = layer_.operation.groups;
     const int64_t pixels = layer_.pixelsPerSet();
-    const int64_t setWeights = layer_.outputs * layer_.reductionSize * layer_.weightBytes;
+    const int64_t setWeights = layer_.outputs * layer_.outputWeightBytes();
     code_.repeat(layer_.sets, [&] {
       const ContractionPointers group = pointers.copied(code_);
       code_.repeat(groups, [&] {
@@ -36,6 +36,7 @@ class TiledGenerator {
       });
       code_.advance(pointers.input, layer_.inputRows * layer_.inputRowBytes());
       code_.advance(pointers.weights, setWeights);
+      pointers.blocks.advance(code_, layer_.outputs);
       pointers.advanceOutputs(code_, pixels * layer_.outputPixelBytes());
     });
   }
@@ -43,7 +44,8 @@ class TiledGenerator {
   EmittedLayer layout() const {
     EmittedLayer layout{
         fmt::format("{}tile_{}x{}", layer_.usesVectors() ? "vector_" : "", tiling_.rows, tiling_.columns), {}};
-    if (layer_.operation.weights.isConstant()) layout.packedWeights = layer_.packWeightsForTiles(tiling_.slab);
+    if (layer_.constantWeights)
+      layout.packedWeights = layer_.packWeightsForTiles(layer_.operation.tied ? 1 : tiling_.slab);
     if (tiling_.usesIm2col) layout.scratchBytes = tiling_.rows * layer_.reductionSize * traits_.panelBytes;
     if (layer_.operation.groups == 1) layout.overlapLead = layer_.overlapLead(tiling_.usesIm2col ? 0 : tiling_.rows);
     return layout;
@@ -52,14 +54,14 @@ class TiledGenerator {
  private:
   Strides weightStrides(int64_t columns) const {
     const ir::Contraction& operation = layer_.operation;
+    if (operation.tied) return {layer_.outputWeightBytes(), layer_.weightBytes};
     if (operation.weights.isConstant()) return {layer_.weightBytes, columns * layer_.weightBytes};
     return {operation.weightIndex(0, 1, 0) * layer_.weightBytes, operation.weightIndex(0, 0, 1) * layer_.weightBytes};
   }
 
   /// How far the weights move for whole tiles of this many channels.
   int64_t channelsToWeights(int64_t channels) const {
-    return channels * (layer_.operation.weights.isConstant() ? layer_.reductionSize * layer_.weightBytes
-                                                             : weightStrides(1).across);
+    return channels * (layer_.operation.weights.isConstant() ? layer_.outputWeightBytes() : weightStrides(1).across);
   }
 
   Strides inputStrides() const {
@@ -69,6 +71,7 @@ class TiledGenerator {
 
   void advanceChannels(const ContractionPointers& pointers, int64_t channels) {
     code_.advance(pointers.parameters, channels * traits_.channelBytes);
+    pointers.blocks.advance(code_, channels);
     pointers.advanceOutputs(code_, channels * traits_.outputBytes);
   }
 
@@ -146,6 +149,10 @@ class TiledGenerator {
     /// Each reaches the inputs of `rowsPerPointer` pixels.
     std::vector<Reg> inputs{};
     int64_t rowsPerPointer = 1;
+    /// A vector load has no offset, so there the weights' pointer moves on with every load: by this, if it is far.
+    Reg farStep{};
+    /// Each column has the scale of the block in hand.
+    std::vector<BlockScale> scales{};
   };
 
   /// Leaves `pointers.weights` at the next tile's.
@@ -159,47 +166,90 @@ class TiledGenerator {
       tile.inputs.push_back(code_.plus(pointers.input, row * inputStrides().across));
     if (!tiling_.usesIm2col) arithmetic_.beginInputs(code_);
 
-    // A vector load has no offset, so there the weights' pointer moves on with every term.
     const int64_t along = tile.weightSteps.along;
-    const Reg farStep = tile.lanes && !fitsImmediate(along) ? code_.constant(along) : Reg{};
-    const auto emitTerms = [&](int64_t first, int64_t count) {
-      for (int64_t term = first; term < first + count; ++term) {
-        emitTerm(tile, term, pointers);
-        if (farStep) {
-          code_.assign(pointers.weights, Add, pointers.weights, farStep);
-        } else if (tile.lanes) {
-          code_.advance(pointers.weights, along);
-        }
-      }
-    };
-    const auto moveOn = [&](int64_t terms, std::span<const Reg> inputs) {
-      if (!tile.lanes) code_.advance(pointers.weights, terms * along);
-      for (const Reg input : inputs) code_.advance(input, terms * inputStrides().along);
-    };
+    if (tile.lanes && !fitsImmediate(along)) tile.farStep = code_.constant(along);
+    tile.scales.resize(tile.sums.size());
     const int64_t toNextTile = columns < slab ? columns * tile.weightSteps.across : channelsToWeights(columns);
-    const int64_t tripCount = tiling_.tripCount(layer_.reductionSize);
     if (pointers.reductionSize) {
       const Reg nextTile = code_.plus(pointers.weights, toNextTile);
-      if (!tile.lanes) startSums(tile, pointers.parameters);
-      const Reg left = code_.copy(pointers.reductionSize);
-      for (const int64_t terms : {tiling_.unroll, int64_t{1}}) {
-        code_.whileHolds({Bge, left, code_.constant(terms)}, terms > 1 ? tripCount : tiling_.unroll / 2, [&] {
-          emitTerms(0, terms);
-          moveOn(terms, tile.inputs);
-          code_.advance(left, -terms);
-        });
-      }
+      emitCountedTerms(tile, pointers);
       code_.move(pointers.weights, nextTile);
     } else {
-      const int64_t leading = layer_.reductionSize - tripCount * tiling_.unroll;
-      emitTerms(0, leading);
-      code_.sweep(tile.inputs[0], tiling_.unroll * inputStrides().along, tripCount, [&] {
-        emitTerms(leading, tiling_.unroll);
-        moveOn(tiling_.unroll, std::span(tile.inputs).subspan(1));
-      });
-      code_.advance(pointers.weights, toNextTile - (layer_.reductionSize - (tile.lanes ? 0 : leading)) * along);
+      const bool inBlocks = layer_.codec.scaled() != nullptr || layer_.codec.sharesBytes();
+      const int64_t termsPassed = inBlocks ? emitBlocks(tile, pointers) : emitAllTerms(tile, pointers);
+      code_.advance(pointers.weights, toNextTile - weightOffsetOf(tile, termsPassed));
     }
     layer_.finishTile(code_, tile.sums, pointers);
+  }
+
+  /// The first terms start the sums. Returns how many terms the weights' pointer has moved past.
+  int64_t emitAllTerms(Tile& tile, const ContractionPointers& pointers) {
+    const int64_t tripCount = tiling_.tripCount(layer_.reductionSize);
+    const int64_t leading = layer_.reductionSize - tripCount * tiling_.unroll;
+    emitTerms(tile, 0, leading, pointers);
+    emitTrips(tile, leading, tripCount, pointers);
+    return layer_.reductionSize - (tile.lanes ? 0 : leading);
+  }
+
+  /// Runs block after block of terms, each with its scales. Returns the same as `emitAllTerms`.
+  int64_t emitBlocks(Tile& tile, const ContractionPointers& pointers) {
+    const ScaledWeights* scaled = layer_.codec.scaled();
+    const int64_t length = scaled != nullptr ? scaled->table().blockLength : layer_.reductionSize;
+    const ScalePointers blocks = pointers.blocks.copied(code_);
+    const auto emitBlock = [&](int64_t terms) {
+      for (int64_t column = 0; column < std::ssize(tile.scales); ++column)
+        tile.scales[column] = layer_.loadScale(code_, blocks, column, tile.lanes);
+      emitTrips(tile, 0, terms / tiling_.unroll, pointers);
+      emitTerms(tile, 0, terms % tiling_.unroll, pointers);
+      moveOn(tile, terms % tiling_.unroll, tile.inputs, pointers);
+      blocks.advance(code_, layer_.sets * layer_.outputs);
+    };
+    if (!tile.lanes) startSums(tile, pointers.parameters);
+    code_.repeat(layer_.reductionSize / length, [&] { emitBlock(length); });
+    if (const int64_t rest = layer_.reductionSize % length) emitBlock(rest);
+    return layer_.reductionSize;
+  }
+
+  /// Runs as many terms as the kernel is told.
+  void emitCountedTerms(Tile& tile, const ContractionPointers& pointers) {
+    if (!tile.lanes) startSums(tile, pointers.parameters);
+    const Reg left = code_.copy(pointers.reductionSize);
+    for (const int64_t terms : {tiling_.unroll, int64_t{1}}) {
+      const int64_t tripCount = terms > 1 ? tiling_.tripCount(layer_.reductionSize) : tiling_.unroll / 2;
+      code_.whileHolds({Bge, left, code_.constant(terms)}, tripCount, [&] {
+        emitTerms(tile, 0, terms, pointers);
+        moveOn(tile, terms, tile.inputs, pointers);
+        code_.advance(left, -terms);
+      });
+    }
+  }
+
+  void emitTrips(Tile& tile, int64_t firstTerm, int64_t tripCount, const ContractionPointers& pointers) {
+    code_.sweep(tile.inputs[0], tiling_.unroll * inputStrides().along, tripCount, [&] {
+      emitTerms(tile, firstTerm, tiling_.unroll, pointers);
+      moveOn(tile, tiling_.unroll, std::span(tile.inputs).subspan(1), pointers);
+    });
+  }
+
+  void emitTerms(Tile& tile, int64_t first, int64_t count, const ContractionPointers& pointers) {
+    for (int64_t term = first; term < first + count; ++term) {
+      emitTerm(tile, term, pointers);
+      if (!tile.lanes || (term + 1) % layer_.termsPerLoad() != 0) continue;
+      if (tile.farStep) {
+        code_.assign(pointers.weights, Add, pointers.weights, tile.farStep);
+      } else {
+        code_.advance(pointers.weights, tile.weightSteps.along);
+      }
+    }
+  }
+
+  void moveOn(const Tile& tile, int64_t terms, std::span<const Reg> inputs, const ContractionPointers& pointers) {
+    if (!tile.lanes) code_.advance(pointers.weights, weightOffsetOf(tile, terms));
+    for (const Reg input : inputs) code_.advance(input, terms * inputStrides().along);
+  }
+
+  int64_t weightOffsetOf(const Tile& tile, int64_t term) const {
+    return term / layer_.termsPerLoad() * tile.weightSteps.along;
   }
 
   /// Starts the sums of a tile that may have no first term to start them.
@@ -217,14 +267,15 @@ class TiledGenerator {
     const bool odd = term % 2 == 1;
     const bool starts = !tile.sums[0][0];
     const Strides inputSteps = inputStrides();
-    const Address firstWeight = Address{pointers.weights, tile.lanes ? 0 : term * tile.weightSteps.along}.across(
+    const Address firstWeight = Address{pointers.weights, tile.lanes ? 0 : weightOffsetOf(tile, term)}.across(
         tile.lanes, tile.weightSteps.across);
     const Reg parameters = starts ? code_.copy(pointers.parameters) : Reg{};
     std::vector<Reg> inputs(rows);
     std::vector<Reg> weights(columns);
     std::vector<Reg> beginnings(columns);
     const auto loadWeight = [&](int64_t column) {
-      weights[column] = layer_.loadWeight(code_, firstWeight + column * tile.weightSteps.across, odd);
+      weights[column] =
+          layer_.loadWeight(code_, firstWeight + column * tile.weightSteps.across, odd, tile.scales[column]);
       if (starts) beginnings[column] = arithmetic_.loadStart(code_, {parameters, column * traits_.channelBytes});
     };
     if (tile.lanes) loadWeight(0);

@@ -17,11 +17,12 @@ bool fitsRegisters(const Layer& layer, const Tiling& tiling, int64_t scalarRegis
   if (layer.usesVectors()) {
     // Beyond 16 pixels a tile gains next to nothing, and its pointers would not fit.
     const int64_t groups = kVectorRegisters / layer.registersFor(tiling.columns, layer.traits.sumBytes);
-    return tiling.rows + 1 + layer.traits.temporaries <= groups &&
+    return tiling.rows + 1 + layer.traits.temporaries + layer.scaleRegisters() <= groups &&
            tiling.rows <= (layer.target.isa.isEmbedded() ? 6 : 16);
   }
   // The factors of the tile's shorter side are held while those of the longer side pass through one register.
   int64_t needed = tiling.rows * tiling.columns + std::min(tiling.rows, tiling.columns) + 1 + layer.traits.temporaries;
+  needed += tiling.columns * layer.scaleRegisters();
   if (layer.traits.bank == Bank::Integer) needed += 3 + (!tiling.usesIm2col && layer.convertsInputs() ? 1 : 0);
   // A second register for the passing factors lets the next one load while this one is used.
   if (layer.traits.temporaries == 0) ++needed;
@@ -40,7 +41,8 @@ Work workOfTerm(const Layer& layer, const Tiling& tiling, int64_t rows, int64_t 
   const Work addresses = arithmeticInstructions(real(extraPointers) / real(tiling.unroll)) +
                          (perPointer == kMostRows ? farLoads(rows, across) : Work());
   const Work input = tiling.usesIm2col ? scalarLoad(traits.panelBytes) : scalarLoad(traits.inputBytes) + traits.input;
-  const int64_t weightStride = layer.constantWeights ? 1 : layer.operation.weightIndex(0, 1, 0);
+  int64_t weightStride = layer.constantWeights ? 1 : layer.operation.weightIndex(0, 1, 0);
+  if (layer.operation.tied) weightStride = layer.outputWeightBytes() / layer.weightBytes;
   if (!layer.usesVectors())
     return addresses + workOfScalarTerm(layer, rows, columns, input) +
            farLoads(columns, weightStride * layer.weightBytes);
@@ -50,15 +52,19 @@ Work workOfTerm(const Layer& layer, const Tiling& tiling, int64_t rows, int64_t 
   const Work loading =
       Work::of(InstructionClass::VectorLoad, weightStride == 1 ? registers(layer.weightBytes) : real(columns));
   const Work widening = Work::of(InstructionClass::VectorAlu, traits.factorBytes > layer.weightBytes ? 1 : 0);
-  const Work weight = arithmeticInstructions(1) + loading +
-                      registers(traits.factorBytes) * (widening + layer.arithmetic.weights().decoding());
+  const Work weight =
+      arithmeticInstructions(1) + loading + registers(traits.factorBytes) * (widening + layer.codec.decoding());
   return addresses + weight + real(rows) * (input + traits.product.repeated(registers(traits.sumBytes)));
 }
 
 Work workOfTile(const Layer& layer, const Tiling& tiling, int64_t rows, int64_t columns) {
   constexpr double kSetUp = 14;
   const int64_t sumsInRow = layer.usesVectors() ? layer.registersFor(columns, layer.traits.sumBytes) : columns;
-  const Work once = real(rows * sumsInRow) * layer.traits.output + arithmeticInstructions(2 * real(sumsInRow) + kSetUp);
+  Work once = real(rows * sumsInRow) * layer.traits.output + arithmeticInstructions(2 * real(sumsInRow) + kSetUp);
+  if (const ScaledWeights* scaled = layer.codec.scaled()) {
+    const Work block = real(sumsInRow * layer.scaleRegisters()) * scalarLoad(4) + arithmeticInstructions(4);
+    once += block.repeated(real(scaled->table().blocks()));
+  }
   return workOfTerms(workOfTerm(layer, tiling, rows, columns), layer.reductionSize, tiling.unroll) + once;
 }
 

@@ -57,7 +57,7 @@ Bytes transformedWeights(const Layer& layer, int64_t tileColumns) {
     const double* next = points.data();
     for (int64_t term = 0; term < kPoints * layer.channels; ++term) {
       const bool odd = term % layer.channels % 2 == 1;
-      for (int64_t column = 0; column < columns; ++column) layer.arithmetic.weights().pack(packed, *next++, odd);
+      for (int64_t column = 0; column < columns; ++column) layer.codec.pack(packed, *next++, odd);
     }
   }
   return std::move(packed).finish();

@@ -62,6 +62,11 @@ std::string tensorInC(const TensorDescription& tensor, const std::string& fileNa
   field("is_fixed_point", int{tensor.isFixedPoint()});
   field("scale", realInC(tensor.encoding.scale()));
   field("zero_point", tensor.encoding.zeroPoint());
+  if (const std::optional<ir::Extremes>& range = tensor.calibratedRange) {
+    field("calibrated_range", stringInC(fmt::format("{:.4g} to {:.4g}", range->low, range->high)));
+    field("least_expected", realInC(range->withMargin().low));
+    field("most_expected", realInC(range->withMargin().high));
+  }
   if (isInteger(held)) {
     field("lowest", fmt::format("(int64_t){}ull", static_cast<uint64_t>(rangeOf(type).low)));
     field("highest", fmt::format("{}ull", rangeOf(type).high));
@@ -105,11 +110,11 @@ static const struct tensor input_table[] = {{
 {}  {{0}}}};
 static const struct tensor output_table[] = {{
 {}  {{0}}}};
-const struct description model = {{"{}", "{}", "{}", {}, {}, {}, {}, input_table, output_table, dim_table}};
+const struct description model = {{"{}", "{}", "{}", {}, {}, {}, {}, input_table, output_table, dim_table, {:d}}};
 )",
                      setters, dims, inputs, outputsInC(manifest.outputs), ONNX2RV_VERSION, manifest.precision,
                      manifest.march, manifest.macs, manifest.inputs.size(), manifest.outputs.size(),
-                     manifest.dims.size());
+                     manifest.dims.size(), manifest.isQuantized() && manifest.calibration);
 }
 
 }  // namespace onnx2rv::backend

@@ -37,7 +37,7 @@ extern "C" {{
 #define {NAME}_VLEN {vlen}
 
 #define {NAME}_STATUS_DONE 0
-#define {NAME}_STATUS_SATURATED 1 /* The run is done, but a Q16.16 value saturated. */
+#define {NAME}_STATUS_SATURATED 1 /* The run is done, but a value left the range that the model was built for. */
 #define {NAME}_STATUS_MORE_LAYERS 2 /* Only {name}_step returns this. */
 #define {NAME}_STATUS_OUT_OF_RANGE (-1) /* An index or a length was out of range. */
 #define {NAME}_STATUS_INVALID_BRANCH (-2) /* The run took a branch that is not valid for the compiled shapes. */
@@ -49,8 +49,9 @@ extern "C" {{
 /* Call once before the first run, on memory in any state. Clears streaming state. */
 void {name}_reset(void *arena);
 
-/* Returns 0 when done; 1 when done, but a Q16.16 value saturated; below 0 after an error, such as an index out of
- * range. A run may overwrite its inputs, and writing the next inputs may overwrite its outputs. */
+/* Returns 0 when done; 1 when done, but a value left the range that the model was built for; below 0 after an error,
+ * such as an index out of range. A run may overwrite its inputs, and writing the next inputs may overwrite its
+ * outputs. */
 int {name}_run(void *arena);
 
 /* Runs one layer. Returns 2 while more remain, and then what {name}_run would. Leave the arena alone in between. */
@@ -118,6 +119,12 @@ constexpr std::string_view kFacts = R"(
 #define {PREFIX}_BYTES {bytes}
 #define {PREFIX}_SCALE {scale} /* value = (element - zero point) * scale */
 #define {PREFIX}_ZERO_POINT ({zero})
+)";
+
+constexpr std::string_view kCalibratedRange =
+    R"(/* The model was calibrated on values in this range. Far outside it, the outputs may be wrong. */
+#define {PREFIX}_MIN ({low:.9e}f)
+#define {PREFIX}_MAX ({high:.9e}f)
 )";
 
 constexpr std::string_view kConversions = R"(static inline float {prefix}_to_float({type} element) {{
@@ -223,6 +230,8 @@ std::string declare(const TensorDescription& tensor, const std::string& prefix, 
                   "shape"_a = tensor.shape.empty() ? "1" : fmt::format("{}", fmt::join(tensor.shape, ", ")),
                   "count"_a = ir::elementCount(tensor.shape), "bytes"_a = tensor.bytes, "scale"_a = scaleOf(tensor),
                   "zero"_a = tensor.encoding.zeroPoint());
+  if (const std::optional<ir::Extremes>& range = tensor.calibratedRange)
+    text += fmt::format(kCalibratedRange, "PREFIX"_a = macro, "low"_a = range->low, "high"_a = range->high);
   if (isInput) {
     text += fmt::format("{} *{}(void *arena);\n", type, prefix);
   } else {

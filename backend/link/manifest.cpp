@@ -36,6 +36,8 @@ Json jsonOf(const std::vector<TensorDescription>& tensors) {
     }
     if (tensor.isQuantized())
       json.update({{"scale", tensor.encoding.scale()}, {"zero_point", tensor.encoding.zeroPoint()}});
+    if (const std::optional<ir::Extremes>& range = tensor.calibratedRange)
+      json.update({{"min", range->low}, {"max", range->high}});
     if (!tensor.sequence.empty()) json["sequence"] = tensor.sequence;
     if (tensor.stateOutput) json["state_output"] = *tensor.stateOutput;
     list.push_back(std::move(json));
@@ -67,9 +69,28 @@ TensorDescription tensorOf(const Json& json) {
   for (const Json& dim : json.value("axis_dims", Json::array()))
     tensor.axisDims.push_back(dim.is_null() ? std::nullopt : std::optional(dim.get<size_t>()));
   tensor.axisDims.resize(tensor.shape.size());
+  if (json.contains("min")) tensor.calibratedRange = ir::Extremes{json.at("min"), json.at("max")};
   tensor.sequence = json.value("sequence", "");
   if (json.contains("state_output")) tensor.stateOutput = json.at("state_output");
   return tensor;
+}
+
+Json jsonOf(const CalibrationResult& result) {
+  Json widened = Json::array();
+  for (const auto& [nodes, what, to] : result.widened)
+    widened.push_back({{"nodes", nodes}, {"what", what}, {"to", to}});
+  return {{"samples", result.samples},
+          {"error", result.error},
+          {"max_error", result.maxError},
+          {"output", result.output},
+          {"widened", widened}};
+}
+
+CalibrationResult calibrationOf(const Json& json) {
+  CalibrationResult result{json.at("samples"), json.at("error"), json.at("max_error"), json.at("output")};
+  for (const Json& each : json.at("widened"))
+    result.widened.push_back({each.at("nodes"), each.at("what"), each.at("to")});
+  return result;
 }
 
 /// The library copies nested values by recursion, and turns any real number into an integer without a check.
@@ -77,9 +98,9 @@ Json parseCarefully(const std::string& text) {
   return Json::parse(text, [key = Json()](int depth, Json::parse_event_t event, Json& value) mutable {
     constexpr int kDeepest = 32;
     if (event == Json::parse_event_t::key) key = value;
-    require(
-        depth <= kDeepest && (!value.is_number_float() || key == "scale" || std::abs(value.get<double>()) < INT32_MAX),
-        kDamaged);
+    const bool isReal = key == "scale" || key == "min" || key == "max" || key == "error" || key == "max_error";
+    require(depth <= kDeepest && (!value.is_number_float() || isReal || std::abs(value.get<double>()) < INT32_MAX),
+            kDamaged);
     return true;
   });
 }
@@ -149,6 +170,8 @@ std::string toJson(const Manifest& manifest) {
   };
   if (manifest.isQuantized())
     json.update({{"float_precision", manifest.floatPrecision}, {"float_nodes", manifest.floatNodes}});
+  if (!manifest.weights.empty()) json["weights"] = manifest.weights;
+  if (manifest.calibration) json["calibration"] = jsonOf(*manifest.calibration);
   if (const std::optional<SerialLink>& serial = manifest.serial) {
     json["serial"] = {{"model_id", serial->modelId},
                       {"baud", serial->baud},
@@ -180,6 +203,8 @@ Manifest parseManifest(const std::string& text) {
     for (const Json& tensor : json.at("outputs")) manifest.outputs.push_back(tensorOf(tensor));
     manifest.floatPrecision = json.value("float_precision", "");
     manifest.floatNodes = json.value("float_nodes", std::vector<std::string>());
+    manifest.weights = json.value("weights", "");
+    if (json.contains("calibration")) manifest.calibration = calibrationOf(json.at("calibration"));
     if (const auto serial = json.find("serial"); serial != json.end())
       manifest.serial = {serial->at("model_id"), serial->at("baud"), serial->at("clock_hz"),
                          serial->at("qemu_machine")};

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/encoding.h"
+#include "ir/extremes.h"
 #include "ir/tensor.h"
 #include "target/target.h"
 
@@ -39,6 +40,8 @@ struct TensorDescription {
 
   /// For each axis of an input, this is the dim that is its length, if any.
   std::vector<std::optional<size_t>> axisDims{};
+  /// For an input of a calibrated model, this is the range of its samples.
+  std::optional<ir::Extremes> calibratedRange{};
 
   ir::ElementType storage() const { return encoding.heldType(); }
   /// Whether it holds floats as scaled integers, and whether it holds integers that the model has quantised.
@@ -76,6 +79,24 @@ struct SerialLink {
   std::string qemuMachine;
 };
 
+/// What the quantiser measured, and what it widened to get there.
+struct CalibrationResult {
+  struct Widening {
+    /// These are the names of the layer's nodes.
+    std::vector<std::string> nodes;
+    /// This is "input", "result" or "weights".
+    std::string what;
+    std::string to;
+  };
+
+  int64_t samples;
+  /// This is the error of `output`, which has the largest, as `--max-error` defines it.
+  double error;
+  double maxError;
+  std::string output;
+  std::vector<Widening> widened{};
+};
+
 struct Manifest {
   std::string name;
   std::string board;
@@ -90,8 +111,8 @@ struct Manifest {
   int64_t weightBytes = 0;
   std::vector<TensorDescription> inputs{};
   std::vector<TensorDescription> outputs{};
-  /// Where `precision` is int8, these are the nodes that compute on floats all the same, and the format in which they
-  /// do.
+  /// Where `precision` is int8 or int16, these are the nodes that compute on floats all the same, and the format in
+  /// which they do.
   std::vector<std::string> floatNodes{};
   std::string floatPrecision{};
   /// Only a chip's firmware has this.
@@ -103,6 +124,9 @@ struct Manifest {
   std::optional<int> vlen{};
   /// The code was tuned for this core, and its cycles are estimated for it.
   Core core = genericCore();
+  /// This is what `--weights` asked for, if anything.
+  std::string weights{};
+  std::optional<CalibrationResult> calibration{};
 
   bool isQuantized() const { return !floatPrecision.empty(); }
   /// Returns the name of the number format, which in a quantised model is that of the layers that stay wide.

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cstring>
+
 #include "backend/machine/passes.h"
 #include "support/error.h"
 #include "support/rounding.h"
@@ -125,6 +127,16 @@ std::string Module::addConstant(const SharedBytes& bytes, const std::string& not
   constantBytes_ = roundUp(constantBytes_, kConstantAlignment) + bytes.size();
   requireAddressable(constantBytes_);
   return constants_.back().symbol;
+}
+
+std::optional<Module::PlaceInConstant> Module::findInConstants(std::span<const std::byte> bytes) const {
+  for (const ModuleConstant& constant : constants_) {
+    const std::span<const std::byte> whole = constant.bytes.view();
+    const auto* found = static_cast<const std::byte*>(memmem(whole.data(), whole.size(), bytes.data(), bytes.size()));
+    if (found != nullptr && (found - whole.data()) % 4 == 0)
+      return PlaceInConstant{constant.symbol, found - whole.data()};
+  }
+  return std::nullopt;
 }
 
 bool Module::isLarge() const {

@@ -79,6 +79,13 @@ class Module {
   /// Returns the symbol. Equal bytes are stored once.
   std::string addConstant(const SharedBytes& bytes, const std::string& note);
 
+  struct PlaceInConstant {
+    std::string symbol;
+    int64_t offset;
+  };
+  /// Returns where a constant already holds these bytes, at a whole number of words from its start.
+  std::optional<PlaceInConstant> findInConstants(std::span<const std::byte> bytes) const;
+
   /// Returns the routines as they lie in memory, with the exported ones first.
   std::vector<const FinishedRoutine*> routinesInOrder() const;
   std::string codeSection() const { return ".text." + prefix_; }

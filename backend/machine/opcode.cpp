@@ -138,6 +138,8 @@ constexpr auto kOpcodes = std::to_array<OpcodeFacts>({
     {FcvtDLu, "fcvt.d.lu", 0xd2307053, Form::Unary, Class::FloatArithmetic, "d", Bank::Float, true},
     {FcvtSD, "fcvt.s.d", 0x40107053, Form::Unary, Class::FloatArithmetic, "d", Bank::Float},
     {FcvtDS, "fcvt.d.s", 0x42000053, Form::Unary, Class::FloatArithmetic, "d", Bank::Float},
+    {Flh, "flh", 0x00001007, Form::Load, Class::NarrowLoad, "zfhmin", Bank::Float},
+    {FcvtSH, "fcvt.s.h", 0x40200053, Form::Unary, Class::FloatArithmetic, "zfhmin", Bank::Float},
     {Vsetvli, "vsetvli", 0x00007057, Form::VectorSetting, Class::Alu, "zve32x", Bank::Integer},
     {Vsetivli, "vsetivli", 0xc0007057, Form::VectorSetting, Class::Alu, "zve32x", Bank::Integer},
     {Vle8, "vle8.v", 0x02000007, Form::VectorLoad, Class::VectorLoad, "zve32x", Bank::Vector, false, Sizing::Own},
@@ -288,6 +290,8 @@ constexpr auto kOpcodes = std::to_array<OpcodeFacts>({
     {VfcvtRtzXF, "vfcvt.rtz.x.f.v", 0x4a039057, Form::Unary, Class::VectorArithmetic, "zve32f", Bank::Vector},
     {VfcvtFX, "vfcvt.f.x.v", 0x4a019057, Form::Unary, Class::VectorArithmetic, "zve32f", Bank::Vector},
     {VfcvtFXu, "vfcvt.f.xu.v", 0x4a011057, Form::Unary, Class::VectorArithmetic, "zve32f", Bank::Vector},
+    {VfwcvtFF, "vfwcvt.f.f.v", 0x4a061057, Form::Unary, Class::VectorArithmetic, "zve32f", Bank::Vector, false,
+     Sizing::Widening},
     {Vfredosum, "vfredosum.vs", 0x0e001057, Form::Binary, Class::VectorFloatReduction, "zve32f", Bank::Vector, false,
      Sizing::OfSource},
     {Vfredusum, "vfredusum.vs", 0x06001057, Form::Binary, Class::VectorFloatReduction, "zve32f", Bank::Vector, false,
@@ -374,7 +378,7 @@ Opcode loadOpcode(Bank bank, int bytes, bool zeroExtend) {
 
 int bytesMovedBy(Opcode opcode) {
   if (opcode == Lb || opcode == Lbu || opcode == Sb) return 1;
-  if (opcode == Lh || opcode == Lhu || opcode == Sh) return 2;
+  if (opcode == Lh || opcode == Lhu || opcode == Sh || opcode == Flh) return 2;
   return opcode == Ld || opcode == Sd || opcode == Fld || opcode == Fsd ? 8 : 4;
 }
 

@@ -25,6 +25,7 @@ enum class Opcode : uint16_t {
   FeqS, FeqD, FltS, FltD, FleS, FleD, FmvXW, FmvXD, FmvWX, FmvDX,
   FcvtWS, FcvtWD, FcvtWuS, FcvtWuD, FcvtLS, FcvtLD, FcvtLuS, FcvtLuD,
   FcvtSW, FcvtDW, FcvtSWu, FcvtDWu, FcvtSL, FcvtDL, FcvtSLu, FcvtDLu, FcvtSD, FcvtDS,
+  Flh, FcvtSH,
   Vsetvli, Vsetivli, Vle8, Vle16, Vle32, Vle64, Vlse8, Vlse16, Vlse32, Vlse64, Vse8, Vse16, Vse32, Vse64, Vsse8,
   Vsse16, Vsse32, Vsse64, Vluxei32, Vmv1r, Vmv2r, Vmv4r, Vmv8r, Vmv, Vfmv, VmvXS, VmvSX, VfmvFS, VfmvSF, Vid, Vcpop,
   Vmerge, Vfmerge, Vadc, Vsbc,
@@ -33,7 +34,7 @@ enum class Opcode : uint16_t {
   Vsext8, Vzext2, Vzext4, Vzext8, Vmseq, Vmsne, Vmsle, Vmsleu, Vmsgt, Vmsgtu, Vmslt, Vmsltu, Vmand, Vmnand, Vmandn,
   Vmor, Vmxor, Vmxnor, Vredsum, Vredor, Vredmin, Vredminu, Vredmax, Vredmaxu, Vfadd, Vfsub, Vfrsub, Vfmul, Vfdiv,
   Vfrdiv, Vfmin, Vfmax, Vfsgnj, Vfsgnjn, Vfsgnjx, Vfmacc, Vfsqrt, Vmfeq, Vmfne, Vmflt, Vmfle, Vmfgt, Vmfge, VfcvtXF,
-  VfcvtRtzXF, VfcvtFX, VfcvtFXu, Vfredosum, Vfredusum, Vfredmin, Vfredmax,
+  VfcvtRtzXF, VfcvtFX, VfcvtFXu, VfwcvtFF, Vfredosum, Vfredusum, Vfredmin, Vfredmax,
 };
 // clang-format on
 

@@ -183,8 +183,8 @@ class ElfWriter {
 std::string architectureOf(const Isa& isa) {
   // All that Isa::toolName can name or imply, in the canonical order.
   constexpr auto kVersions = std::to_array<std::string_view>(
-      {"i2p1", "e1p9", "m2p0", "a2p1", "f2p2", "d2p2", "c2p0", "zicsr2p0", "zmmul1p0", "zba1p0", "zbb1p0", "zve32f1p0",
-       "zve32x1p0", "zve64d1p0", "zve64f1p0", "zve64x1p0", "zvl32b1p0", "zvl64b1p0"});
+      {"i2p1", "e1p9", "m2p0", "a2p1", "f2p2", "d2p2", "c2p0", "zicsr2p0", "zmmul1p0", "zfhmin1p0", "zba1p0", "zbb1p0",
+       "zve32f1p0", "zve32x1p0", "zve64d1p0", "zve64f1p0", "zve64x1p0", "zvl32b1p0", "zvl64b1p0"});
   const Isa used = Isa::parse(isa.toolName());
   std::string extensions;
   for (const std::string_view extension : kVersions) {

@@ -187,10 +187,13 @@ void emitStep(MachineBuilder& code, const Schedule& schedule, const Step& step, 
     // Last first, so that each is made in the register that passes it, and a0 holds the base until then.
     std::vector<Reg> arguments(call.arguments.size());
     for (size_t index = arguments.size(); index-- > 0;) {
-      const Location& location = call.arguments[index];
-      const auto* offset = std::get_if<int64_t>(&location);
-      arguments[index] = offset != nullptr ? code.plus(base, *offset)
-                                           : addressOfConstant(code, schedule, std::get<std::string>(location));
+      const auto& [offset, symbol] = call.arguments[index];
+      if (symbol.empty()) {
+        arguments[index] = code.plus(base, offset);
+      } else {
+        arguments[index] = addressOfConstant(code, schedule, symbol);
+        code.advance(arguments[index], offset);
+      }
     }
     const Reg reported = code.call(call.callee, arguments);
     if (status && call.callee.reportsStatus) code.assign(status, Or, status, reported);

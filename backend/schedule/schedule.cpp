@@ -57,15 +57,16 @@ class ScheduleBuilder {
   void addCalls(Step& step, const Job& job, const Value& result) const {
     const auto scratch = plan_.scratchOffsets.find(result);
     const auto locate = Overloaded{
-        [&](const Value& value) { return Location(plan_.offsets.at(value)); },
-        [&](Scratch) { return Location(scratch == plan_.scratchOffsets.end() ? 0 : scratch->second); },
-        [](const std::string& symbol) { return Location(symbol); },
+        [&](const Value& value) { return Location{plan_.offsets.at(value)}; },
+        [&](Scratch) { return Location{scratch == plan_.scratchOffsets.end() ? 0 : scratch->second}; },
+        [](const std::string& symbol) {
+          return Location{0, symbol};
+        },
     };
-    for (const auto& [call, offsets, hart] : job.calls) {
+    for (const auto& [call, hart] : job.calls) {
       std::vector<Location>& arguments = step.calls.emplace_back(ScheduledCall{call.callee, {}, hart}).arguments;
       for (size_t index = 0; index < call.arguments.size(); ++index) {
-        Location& location = arguments.emplace_back(std::visit(locate, call.arguments[index]));
-        if (offsets[index] != 0) std::get<int64_t>(location) += offsets[index];
+        arguments.emplace_back(std::visit(locate, call.arguments[index])).offset += call.offsets[index];
       }
     }
   }

@@ -14,8 +14,11 @@
 
 namespace onnx2rv::backend {
 
-/// An offset into the arena, or the symbol of a constant.
-using Location = std::variant<int64_t, std::string>;
+/// An offset into the constant with this symbol, or without a symbol into the arena.
+struct Location {
+  int64_t offset = 0;
+  std::string symbol{};
+};
 
 struct ScheduledCall {
   Callee callee;

@@ -79,7 +79,7 @@ const onnx2rv_tensor* onnx2rv_output(const onnx2rv_runner* runner, size_t index)
  * The type and the shape must be the input's own; the shape also chooses the size of a --dim NAME=LOW..HIGH. */
 onnx2rv_status onnx2rv_set_input(onnx2rv_runner* runner, const char* name, const char* type, const int64_t* shape,
                                  size_t rank, const void* data, size_t bytes, onnx2rv_report* report);
-/* One inference. A Q16.16 value that saturates is a warning. After an error, the runner is usable, and the
+/* One inference. A value that leaves its range is a warning. After an error, the runner is usable, and the
  * state is what the last good run left. */
 onnx2rv_status onnx2rv_run(onnx2rv_runner* runner, onnx2rv_report* report);
 /* Clears the state of --state. */

@@ -1,5 +1,7 @@
-#include "driver/commands/compile.h"
+#include <fmt/ranges.h>
+
 #include "driver/cli/commands.h"
+#include "driver/commands/compile.h"
 #include "support/rounding.h"
 #include "support/text.h"
 
@@ -28,6 +30,19 @@ void printSummary(const Emitted& emitted, const Board& board, const std::filesys
   line("RAM", &backend::Footprint::ramBytes, &Chip::ram,
        fmt::format("arena {}, stack {}", withCommas(manifest.arenaBytes), withCommas(manifest.stackBytes)));
   if (!board.chip) fmt::print("  {} sets no limit on either.\n", manifest.board);
+}
+
+void printQuantization(const backend::Manifest& manifest) {
+  if (const std::optional<backend::CalibrationResult>& result = manifest.calibration) {
+    fmt::print("On {} calibration sample{}, the largest error is {:.2g} of output \"{}\" (--max-error {:g}). {}\n",
+               result->samples, result->samples == 1 ? "" : "s", result->error, printable(result->output),
+               result->maxError, result->widened.empty() ? "Nothing was widened." : "These were widened:");
+    for (const auto& [nodes, what, to] : result->widened)
+      fmt::print("  {}: its {}, to {}\n", printable(fmt::format("{}", fmt::join(nodes, " + "))), what, to);
+  } else if (!manifest.weights.empty()) {
+    fmt::print("The weights were rounded to {} unchecked. With --calibrate FILE the error is measured and limited.\n",
+               manifest.weights);
+  }
   if (manifest.floatNodes.empty()) return;
   fmt::print("These nodes run in {}, and the others as integers:\n", manifest.floatPrecision);
   for (const std::string& node : manifest.floatNodes) fmt::print("  {}\n", printable(node));
@@ -41,6 +56,7 @@ int execute(const ModelArguments& model, const CompileArguments& arguments) {
     fmt::print("{}", toJson(emitted.manifest));
   } else {
     printSummary(emitted, board, arguments.output);
+    printQuantization(emitted.manifest);
   }
   return 0;
 }

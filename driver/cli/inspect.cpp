@@ -190,7 +190,9 @@ void printBoardFits(const BoardFits& table) {
     fmt::print("  [{}] {}\n", index + 1, wellFormed(remarks[index]));
   for (const std::string& limit : table.limits) fmt::print("  {}.\n", wellFormed(limit));
   if (table.madeUpCalibration) {
-    fmt::print("  int8 was calibrated on made-up data, which does for sizes. To compile it, give --calibrate FILE.\n");
+    fmt::print(
+        "  int16 and int8 were calibrated on made-up data, and real data may widen some layers. To compile them, give "
+        "--calibrate FILE.\n");
   }
   if (!table.tools.hasGnuTools()) {
     fmt::print("  The RISC-V tools are not installed, so the sizes leave out {}the firmware.\n",

@@ -75,8 +75,10 @@ CompileOptions optionsFor(const frontend::Model& model, const ModelArguments& ar
     if (name.empty()) throw UsageError(fmt::format("--const {}: write it as NAME=FILE", file));
   }
   readConstantFiles(constants, model, options);
-  if (!options.precision.integers && !(arguments.calibration.empty() && options.keep.empty()))
-    throw UsageError("--calibrate and --keep go with --precision int8");
+  if (!options.quantizes() && (!arguments.calibration.empty() || !options.keep.empty() || options.maxError))
+    throw UsageError("--calibrate, --max-error and --keep go with --precision int8 or int16, or with --weights");
+  if (options.maxError && arguments.calibration.empty())
+    throw UsageError("--max-error is measured on typical inputs; give those with --calibrate FILE");
   options.calibration = readFeeds(arguments.calibration, model, options, "--calibrate");
   return options;
 }

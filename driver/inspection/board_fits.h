@@ -4,25 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "driver/pipeline.h"
+#include "driver/size_trial.h"
 
 namespace onnx2rv::driver {
-
-struct BoardFit {
-  enum class Verdict : uint8_t {
-    Fits,
-    TooLarge,
-    /// The model was not compiled, because the weights or the inputs alone are too large. The footprint is theirs.
-    RuledOut,
-    Refused,
-  };
-
-  Precision precision;
-  Verdict verdict;
-  backend::Footprint footprint{};
-  /// What was given up to fit, or why the model was refused.
-  std::string remark{};
-};
 
 struct BoardFits {
   struct Row {
@@ -32,7 +16,7 @@ struct BoardFits {
   };
 
   std::vector<Row> rows;
-  /// Whether int8 was calibrated on made-up data.
+  /// Whether the integers were calibrated on made-up data.
   bool madeUpCalibration = false;
   /// What there was to measure the code and the firmware with.
   backend::ToolChoice tools{};

@@ -160,10 +160,10 @@ Inspection inspect(const frontend::Model& model, const frontend::ImportOptions& 
 }
 
 void addArithmetic(Inspection& inspection, const frontend::ImportedModel& optimized, const CompileOptions& options) {
-  // Which layers become int8 is known only after calibration.
-  if (options.precision.integers && options.calibration.empty() && !hasQuantizedLayers(optimized.function)) return;
+  // Which layers become integers is known only after calibration.
+  if (lacksCalibration(optimized.function, options)) return;
   const backend::NumberFormat& format = *codeOptionsFor(findBoard(options.board), options).format;
-  const ir::Function function = options.precision.integers ? quantize(optimized, options) : optimized.function;
+  const ir::Function function = quantize(optimized, options).function;
   inspection.format = format.name;
   inspection.warnings = format.warningsFor(function);
 

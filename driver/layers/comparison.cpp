@@ -67,7 +67,8 @@ std::string adviceOnQuantized(const LayerError& at, bool calibrated) {
         error, withCommas(at.saturated));
   }
   return fmt::format(
-      "{} Eight bits are too few there: leave it out of int8 with --keep \"{}\", and if need be the layer before it.",
+      "{} Its integers are too coarse: a lower --max-error widens what matters, and --keep \"{}\" leaves this layer "
+      "wide.",
       error, printable(at.layer[0].name));
 }
 

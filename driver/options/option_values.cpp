@@ -90,6 +90,14 @@ std::vector<double> parseChannelsOption(std::string_view option, const std::stri
   return values;
 }
 
+double parseMaxErrorOption(const std::string& text) {
+  double share = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), share);
+  Syntax{"--max-error", text, "a share of the output, such as 0.05 for 5%"}.expect(
+      error == std::errc() && end == text.data() + text.size() && share >= 0 && std::isfinite(share));
+  return share;
+}
+
 std::string parseNameOption(const std::string& text) {
   const auto isWordCharacter = [](unsigned char character) { return std::isalnum(character) != 0 || character == '_'; };
   Syntax{"--name", text, "a C identifier, such as keyword_net"}.expect(

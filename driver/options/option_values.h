@@ -18,5 +18,6 @@ std::pair<std::string, std::string> parseStateOption(const std::string& text);
 std::vector<double> parseChannelsOption(std::string_view option, const std::string& text);
 /// A C identifier.
 std::string parseNameOption(const std::string& text);
+double parseMaxErrorOption(const std::string& text);
 
 }  // namespace onnx2rv::driver

@@ -55,9 +55,17 @@ void addModelOptions(CLI::App& command, ModelArguments& model, const std::string
   add("--precision", "", "How floats are computed; auto is f32 with an FPU, else fixed", [&](const auto& text) {
     options.precision = precisionNamed(text);
   })->check(CLI::IsMember(precisions));
-  add("--calibrate", "[NAME=]FILE", "Typical inputs, from which int8 chooses its scales",
+  std::vector<std::string> weights;
+  weights.reserve(kWeightOptions.size());
+  for (const WeightOption& option : kWeightOptions) weights.emplace_back(option.name);
+  add("--weights", "", "Store a float model's weights this small", [&](const auto& text) {
+    options.weights = *std::ranges::find(kWeightOptions, text, &WeightOption::name);
+  })->check(CLI::IsMember(weights));
+  add("--calibrate", "[NAME=]FILE", "Typical inputs, on which quantising is tuned and checked",
       [&](const auto& text) { model.calibration.push_back(text); });
-  add("--keep", "NODE", "Leave this node's layer out of int8", [&](const auto& text) { options.keep.push_back(text); });
+  add("--max-error", "SHARE", "What quantising may cost, as a share of each output; default 0.1",
+      [&](const auto& text) { options.maxError = parseMaxErrorOption(text); });
+  add("--keep", "NODE", "Do not quantise this node's layer", [&](const auto& text) { options.keep.push_back(text); });
   add("--optimize", "", "What to favour; default speed", [&](const auto& text) {
     options.goal = {.ram = text == "ram", .size = text == "size"};
   })->check(CLI::IsMember({"speed", "ram", "size"}));
@@ -152,8 +160,8 @@ void addCompileOptions(CLI::App& command, ModelArguments& model, CompileArgument
 void addOptOptions(CLI::App& command, ModelArguments& model, OptArguments& arguments) {
   addModelOptions(command, model, "The IR, as `compile --emit ir` writes it");
   // These belong to the import, to calibration and to linking, none of which happens here.
-  for (const char* name : {"--calibrate", "--keep", "--shape", "--dim", "--const", "--outputs", "--state",
-                           "--toolchain", "--standalone", "--mean", "--std"})
+  for (const char* name : {"--weights", "--calibrate", "--max-error", "--keep", "--shape", "--dim", "--const",
+                           "--outputs", "--state", "--toolchain", "--standalone", "--mean", "--std"})
     command.remove_option(command.get_option(name));
   command.add_option("-o,--output", arguments.output, "The file to write")->required()->type_name("OUT");
   command.add_option("--emit", arguments.emit, "What to write; by default OUT's extension decides")

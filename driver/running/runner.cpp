@@ -51,6 +51,30 @@ void addCost(RunResult& total, const sim::RunReport& report, const Target& targe
   }
 }
 
+std::string warningOnCalibration(const backend::TensorDescription& input) {
+  return fmt::format(
+      "input \"{}\" has values far outside {:.4g} to {:.4g}, the range that it was calibrated on, so the outputs may "
+      "be "
+      "wrong; scale the data as the calibration data was, or calibrate with data like this",
+      printable(input.name), input.calibratedRange->low, input.calibratedRange->high);
+}
+
+std::string warningOnSaturation(const backend::Manifest& manifest, int64_t saturatedSamples, int64_t samples) {
+  if (manifest.isQuantized() && manifest.calibration) {
+    return fmt::format(
+        "a value lay far outside its calibrated range in {} of {} samples, so the outputs may be wrong; calibrate with "
+        "data like this",
+        saturatedSamples, samples);
+  }
+  return fmt::format(
+      "a Q16.16 value saturated at +-32768, or was too small to tell from zero or from an epsilon, in {} of {} "
+      "samples, "
+      "so the outputs may be wrong; use --precision fixed, or let `verify --layers` find where, and whether to scale "
+      "up "
+      "or down",
+      saturatedSamples, samples);
+}
+
 }  // namespace
 
 data::Samples samplesFor(const backend::Manifest& manifest, const std::vector<data::Feed>& feeds) {
@@ -155,17 +179,14 @@ RunResult Runner::run(const data::Samples& samples, int64_t mostSamples) {
                       "scale the data down, or use --precision fixed",
                       printable(name)));
     }
+    for (const size_t input : inference.uncalibratedInputs)
+      appendOnce(result.warnings, warningOnCalibration(manifest_.inputs[input]));
     saturatedSamples += inference.report.status;
-    if (inference.report.status > 0 || !inference.clippedInputs.empty()) result.status = 1;
+    if (inference.report.status > 0 || !inference.clippedInputs.empty() || !inference.uncalibratedInputs.empty())
+      result.status = 1;
     addCost(result, inference.report, target);
   }
-  if (saturatedSamples > 0) {
-    result.warnings.push_back(
-        fmt::format("a Q16.16 value saturated at +-32768, or was too small to tell from zero or from an epsilon, in {} "
-                    "of {} samples, so the outputs may be wrong; use --precision fixed, or let `verify --layers` find "
-                    "where, and whether to scale up or down",
-                    saturatedSamples, result.samples));
-  }
+  if (saturatedSamples > 0) result.warnings.push_back(warningOnSaturation(manifest_, saturatedSamples, result.samples));
   if (const int restarts = session_.restarts() - earlierRestarts; restarts > 0) {
     result.warnings.push_back(
         fmt::format("the board restarted {} time{}, and the work that it lost was done again; check its power supply",

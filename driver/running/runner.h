@@ -29,7 +29,7 @@ struct RunResult {
   /// The mean, too, where a board's own image ran.
   std::optional<sim::Timing> timing{};
   uint64_t stackBytes = 0;
-  /// 1 if anything saturated, an input included. A run that fails throws instead.
+  /// 1 if a value left the range that the model was built for, an input included. A run that fails throws instead.
   int status = 0;
   std::vector<std::string> warnings{};
 };

@@ -10,6 +10,7 @@ namespace {
 
 /// One rounding that falls the other way spreads through a quantised network, in any two correct implementations.
 constexpr double kQuantizedShare = 0.1;
+constexpr double kHalfWeightShare = 5e-3;
 constexpr double kStaticScaleShare = 2e-3;
 constexpr double kBlockShare = 1e-3;
 constexpr double kFloatShare = 1e-4;
@@ -117,7 +118,9 @@ double peakOf(const ir::Tensor& tensor) {
 Rounding roundingOf(const backend::Manifest& manifest, const backend::TensorDescription& slot) {
   double share = manifest.formatOfFloats() == backend::formatWithoutFpu().name ? kBlockShare : kFloatShare;
   if (slot.isFixedPoint()) share = kStaticScaleShare;
-  return {share, slot.fixedPointStep(), manifest.isQuantized() && manifest.macs > 0};
+  if (manifest.weights == "f16") share = std::max(share, kHalfWeightShare);
+  const bool hasIntegerWeights = manifest.isQuantized() || manifest.weights.starts_with("int");
+  return {share, slot.fixedPointStep(), hasIntegerWeights && (manifest.macs > 0 || !manifest.weights.empty())};
 }
 
 Tolerance toleranceOfWhole(const ir::TypedTensor& expected, const Rounding& rounding) {

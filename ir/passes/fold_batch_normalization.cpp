@@ -2,8 +2,6 @@
 // precision, before any number format rounds the weights.
 #include <algorithm>
 
-#include "ir/encoded_folding.h"
-#include "ir/linear.h"
 #include "ir/passes/epilogue.h"
 #include "ir/passes/passes.h"
 #include "ir/weights.h"
@@ -44,16 +42,9 @@ std::optional<ChannelAffine> asAffine(const Expr& expr, const Epilogue& epilogue
 }
 
 Value scaledWeights(const Contraction& contraction, const std::vector<double>& scale) {
-  const Value& weights = contraction.weights;
-  if (weights.encoding().isScaled()) {
-    // Quantised weights keep their integers, and the factors join their scales.
+  if (contraction.weights.encoding().isScaled()) {
     const Value factors(Tensor::ofReals(ElementType::Float64, {contraction.outputs()}, scale));
-    Indices axes = variablesFor(weights.shape());
-    const Expr product = cast(weights(axes), factors.type()) * load(factors, axes[contraction.outputsLast ? 2 : 1]);
-    const Expr address = flatten(axes, weights.dims());
-    std::erase_if(axes, [](const Expr& axis) { return axis.isLiteral(); });
-    const Compute scaling{{}, {{axes, address, cast(product, weights.type())}}};
-    if (Value scaled = foldEncoded({weights.like(weights.shape()), scaling, {}})) return scaled;
+    return rescaledWeights(contraction, [&](const WeightPlace& place) { return load(factors, place.output); });
   }
   return mapWeights(contraction, contraction.weights.type(),
                     [&](double weight, int64_t output) { return Number{.real = weight * scale[output]}; });
@@ -66,7 +57,9 @@ std::optional<Contraction> foldAffine(Contraction contraction, const Epilogue& e
   if (!affine) return std::nullopt;
   auto& [scale, shift] = *affine;
   const bool scales = std::ranges::any_of(scale, [](double factor) { return factor != 1; });
-  if (scales && !contraction.weights.isConstant()) return std::nullopt;
+  // The products of float16 weights and the factors would be float32s, of twice the size.
+  const Value& weights = contraction.weights;
+  if (scales && !(weights.isConstant() && (weights.isPlain() || weights.encoding().isScaled()))) return std::nullopt;
   for (int64_t channel = 0; channel < outputs; ++channel) {
     if (contraction.bias) shift[channel] += contraction.bias.constant().real(channel) * scale[channel];
     if (!std::isfinite(scale[channel]) || !(std::abs(shift[channel]) < kLargestShift)) return std::nullopt;

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <utility>
 
+#include "ir/builder.h"
 #include "ir/linear.h"
 #include "ir/passes/passes.h"
 #include "ir/quantization/patterns.h"
@@ -13,8 +14,8 @@ namespace {
 
 using enum ElementType;
 
-/// The widest span of an 8-bit integer less its zero point.
-constexpr int kMostSteps = 255;
+/// No sum may reach this, with its bias.
+constexpr double kWordLimit = 0x1p31;
 
 /// One side of the product: real = (integers - zero) * scale.
 struct Factor {
@@ -82,16 +83,18 @@ std::optional<Factor> constantFactor(const Contraction& contraction) {
     range = {std::min<Wide>(range.low, steps), std::max<Wide>(range.high, steps)};
     reaches[output] += std::abs(static_cast<double>(steps));
   }
-  if (range.magnitude() > kMostSteps) return std::nullopt;
+  if (range.magnitude() > kMostWeightSteps) return std::nullopt;
   factor.reach = std::ranges::max(reaches);
   if (isInteger(weights.type())) std::ranges::fill(factor.scales, 1);
 
   // Asymmetric weights fit a byte once they are moved over; only a zero point for each output needs two.
-  const bool fitsByte = range.high - range.low <= kMostSteps;
+  const bool fitsByte = range.high - range.low <= kMostWeightSteps;
   if (fitsByte) factor.zero = static_cast<int64_t>(std::clamp<Wide>(0, INT8_MIN - range.low, INT8_MAX - range.high));
   StepReader again(weights);
-  factor.integers = Value(generateTensor(fitsByte ? Int8 : Int16, weights.dims(),
-                                         [&](int64_t) { return Number{.integer = again.next().steps + factor.zero}; }));
+  const Tensor integers = generateTensor(fitsByte ? Int8 : Int16, weights.dims(),
+                                         [&](int64_t) { return Number{.integer = again.next().steps + factor.zero}; });
+  const bool staysInt4 = factsOf(weights.encoding().storage).bits <= 4 && range.within(rangeOf(DataType::Int4));
+  factor.integers = staysInt4 ? Value(integers, {DataType::Int4}) : Value(integers);
   return factor;
 }
 
@@ -106,6 +109,7 @@ class ContractionQuantizer {
           continue;
         nests_.emplace(instruction.result, compute->nests[0]);
         const std::optional<Quantizer> quantizer = Quantizer::of(compute->nests[0].value);
+        if (quantizer) stepRanges_.emplace(instruction.result, Interval{quantizer->low, quantizer->high});
         if (quantizer && quantizer->real.op() == Op::Load) quantizedBy_.emplace(quantizer->real.source(), instruction);
       }
     }
@@ -123,8 +127,17 @@ class ContractionQuantizer {
   }
 
  private:
+  /// Integers of 16 bits may have been clamped to fewer, so that a long sum of them fits a word.
+  Interval stepRangeOf(const Expr& integer) const {
+    const Expr& loaded = integer.op() == Op::Cast ? integer.operand(0) : integer;
+    if (loaded.op() != Op::Load || loaded.type() != Int16 || !stepRanges_.contains(loaded.source()))
+      return integer.range();
+    const Interval& range = stepRanges_.at(loaded.source());
+    return range.fits(Int8) || range.fits(UInt8) ? integer.range() : range;
+  }
+
   /// Copies out the integers that a nest dequantises. Where that is a plain copy, a later pass drops it.
-  std::optional<Factor> computedFactor(const Value& value, const std::vector<Origin>& origins) {
+  std::optional<Factor> computedFactor(const Value& value, int64_t mostSteps, const std::vector<Origin>& origins) {
     const auto found = nests_.find(value);
     if (found == nests_.end()) return std::nullopt;
     Nest nest = found->second;
@@ -140,10 +153,10 @@ class ContractionQuantizer {
     } else {
       return std::nullopt;
     }
-    const Interval range = nest.value.range();
-    const ElementType type = range.fits(Int8) ? Int8 : range.fits(UInt8) ? UInt8 : Int16;
+    const Interval range = stepRangeOf(nest.value);
+    const ElementType type = range.fits(Int8) ? Int8 : range.fits(UInt8) ? UInt8 : range.fits(Int16) ? Int16 : UInt16;
     const Interval centred{range.low - factor.zero, range.high - factor.zero};
-    if (centred.magnitude() > kMostSteps || !Interval{factor.zero, factor.zero}.fits(type) || !range.fits(type))
+    if (centred.magnitude() > mostSteps || !Interval{factor.zero, factor.zero}.fits(type) || !range.fits(type))
       return std::nullopt;
     nest.value = cast(nest.value, type);
     factor.integers = Value(type, value.shape(), Encoding::perTensor(dataTypeOf(type), factor.scales[0], factor.zero));
@@ -156,18 +169,21 @@ class ContractionQuantizer {
     const auto& original = std::get<Contraction>(instruction.operation);
     if (original.quantization || (isInteger(instruction.result.type()) && instruction.result.type() != Int32))
       return false;
-    const std::optional<Factor> input = computedFactor(original.input, instruction.origins);
-    if (!input) return false;
     const bool constant = original.weights.isConstant();
+    const int64_t mostInputSteps = constant && isFloat(original.input.type()) ? UINT16_MAX : UINT8_MAX;
+    const std::optional<Factor> input = computedFactor(original.input, mostInputSteps, instruction.origins);
+    if (!input) return false;
     const std::optional<Factor> weights =
-        constant ? constantFactor(original) : computedFactor(original.weights, instruction.origins);
+        constant ? constantFactor(original) : computedFactor(original.weights, kMostWeightSteps, instruction.origins);
     if (!weights) return false;
     const double reach = input->reach * weights->reach * static_cast<double>(constant ? 1 : original.reductionSize());
-    if (reach >= 0x1p29) return false;
+    const bool goesByBytes = reach >= kWordLimit;
+    if (goesByBytes && (input->reach <= UINT8_MAX || (UINT8_MAX + 1) * weights->reach >= kWordLimit)) return false;
 
     Contraction integer{input->integers, weights->integers, original.outputsLast,
                         original.rows,   original.columns,  original.groups};
     integer.quantization = {input->zero, weights->zero};
+    integer.quantization->mostInputSteps = std::max<int64_t>(std::llround(input->reach), UINT8_MAX);
     integer.lengths = original.lengths;
     std::vector<double> units(original.outputs());
     for (size_t output = 0; output < units.size(); ++output)
@@ -175,10 +191,30 @@ class ContractionQuantizer {
     if (isInteger(instruction.result.type())) {
       if (std::ranges::any_of(units, [](double unit) { return unit != 1; })) return false;
       output_.push_back({instruction.result, std::move(integer), instruction.origins});
+    } else if (goesByBytes) {
+      dequantize(instruction, byBytes(integer, instruction.origins), units);
     } else if (!requantize(instruction, integer, units, reach)) {
-      dequantize(instruction, integer, units);
+      dequantize(instruction, {integer}, units);
     }
     return true;
+  }
+
+  /// Returns one contraction for the inputs' upper bytes and one for their lower, where whole sums might not fit a
+  /// word.
+  std::vector<Contraction> byBytes(const Contraction& whole, const std::vector<Origin>& origins) {
+    const Instruction definition = *std::ranges::find(output_, whole.input, &Instruction::result);
+    std::vector<Contraction> parts;
+    for (const bool isUpper : {true, false}) {
+      Compute compute = copyWhereStored(definition, whole.input);
+      Expr& value = compute.nests[0].value;
+      const Expr centred = cast(value, Int32) - whole.quantization->inputZero;
+      value = isUpper ? cast(centred >> 8, Int16) : cast(centred & UINT8_MAX, UInt8);
+      Contraction& part = parts.emplace_back(whole);
+      part.input = Value(value.type(), whole.input.shape());
+      part.quantization = {.weightZero = whole.quantization->weightZero, .mostInputSteps = UINT8_MAX + 1};
+      output_.push_back({part.input, std::move(compute), origins});
+    }
+    return parts;
   }
 
   /// Lets the contraction give the integers that its one user makes. That user is left as a copy.
@@ -193,11 +229,14 @@ class ContractionQuantizer {
     quantization.outputZero = quantizer.zero;
     for (size_t output = 0; output < units.size(); ++output) {
       const double multiplier = units[output] * quantizer.multiplier;
-      // The scaled sum must leave a word some bits for its fraction.
-      if (multiplier * reach >= 0x1p24) return false;
+      const double offset =
+          original.bias ? original.bias.constant().real(static_cast<int64_t>(output)) * quantizer.multiplier : 0;
+      // The scaled sum must leave a word some bits for its fraction, and the sum itself room for the bias.
+      const double mostSteps = quantizer.high - quantizer.low > UINT8_MAX ? 0x1p26 : 0x1p24;
+      const bool holdsBias = reach < kWordLimit / 2 || std::abs(offset) <= multiplier * (kWordLimit - 1 - reach);
+      if (multiplier * reach >= mostSteps || !holdsBias) return false;
       quantization.multipliers.push_back(multiplier);
-      quantization.offsets.push_back(
-          original.bias ? original.bias.constant().real(static_cast<int64_t>(output)) * quantizer.multiplier : 0);
+      quantization.offsets.push_back(offset);
     }
     integer.low = static_cast<double>(quantizer.low);
     integer.high = static_cast<double>(quantizer.high);
@@ -209,19 +248,24 @@ class ContractionQuantizer {
     return true;
   }
 
-  /// The sums stay int32, and a nest makes floats of them.
-  void dequantize(const Instruction& instruction, const Contraction& integer, const std::vector<double>& units) {
+  /// The sums stay int32, and a nest makes floats of them. Each part counts 256 times as much as the next.
+  void dequantize(const Instruction& instruction, const std::vector<Contraction>& parts,
+                  const std::vector<double>& units) {
     const auto& original = std::get<Contraction>(instruction.operation);
     const Value& result = instruction.result;
-    const Value sums(Int32, result.shape());
-    output_.push_back({sums, integer, instruction.origins});
     const Shape shape = original.lengths.any() ? resultShapeOf(original, result)
                                                : Shape{result.count() / original.outputs(), original.outputs()};
     Indices axes = variablesFor(shape);
     const Expr channel = axes.back();
     const Expr address = flatten(axes, boundsOf(shape));
-    Expr value = cast(load(sums, address), result.type()) *
-                 load(Value(Tensor::ofReals(result.type(), {original.outputs()}, units)), channel);
+    Expr value;
+    for (const Contraction& part : parts) {
+      const Value sums(Int32, result.shape());
+      output_.push_back({sums, part, instruction.origins});
+      const Expr sum = cast(load(sums, address), result.type());
+      value = value ? value * 256 + sum : sum;
+    }
+    value = value * load(Value(Tensor::ofReals(result.type(), {original.outputs()}, units)), channel);
     if (original.bias) value = value + load(original.bias, channel);
     if (original.residual) value = value + load(original.residual, address);
     std::erase_if(axes, [](const Expr& axis) { return axis.isLiteral(); });
@@ -233,6 +277,8 @@ class ContractionQuantizer {
   /// The nest of each value that one nest stores whole.
   std::unordered_map<Value, Nest> nests_;
   std::unordered_map<Value, Instruction> quantizedBy_;
+  /// These are the bounds to which the results of quantising nests are clamped.
+  std::unordered_map<Value, Interval> stepRanges_;
   /// What quantising nests have become, by their results.
   std::unordered_map<Value, Compute> absorbed_;
   /// What the instruction in hand becomes.

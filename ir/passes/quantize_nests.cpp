@@ -133,6 +133,17 @@ std::optional<Expr> tabulated(const Expr& value) {
   return table ? std::optional(load(Value(*table), cast(byte, ElementType::Int32) - least)) : std::nullopt;
 }
 
+bool hasFloats(const Compute& compute) {
+  return std::ranges::any_of(
+      compute.nests, [](const Nest& nest) { return std::ranges::any_of(nodesOf(nest.roots()), isFloat, &Expr::type); });
+}
+
+/// The floats of a quantised nest are Q16.16, which must hold the tensor's whole range, in a fraction of its step.
+bool suitsFixedPoint(const Value& value) {
+  const double scale = value.encoding().scale();
+  return value.isConstant() || (scale >= 0x1p-13 && std::ldexp(scale, bitsOf(value.type())) <= 0x1p15);
+}
+
 }  // namespace
 
 Function quantizeNests(Function function) {
@@ -154,8 +165,10 @@ Function quantizeNests(Function function) {
       const auto isQuantized = [](const Value& value) {
         return value.isConstant() || (isInteger(value.type()) && bytesOf(value.type()) <= 2);
       };
-      compute->quantized =
-          quantizes && isQuantized(instruction.result) && std::ranges::all_of(operandsOf(instruction), isQuantized);
+      std::vector<Value> values = operandsOf(instruction);
+      values.push_back(instruction.result);
+      compute->quantized = quantizes && std::ranges::all_of(values, isQuantized) &&
+                           (!hasFloats(*compute) || std::ranges::all_of(values, suitsFixedPoint));
     }
   }
   return function;

@@ -3,14 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "support/error.h"
-
 namespace onnx2rv::ir {
 namespace {
 
 /// Zero is always one of the steps, so that padding and Relu are exact.
 Encoding encodingCovering(double low, double high) {
-  if (!(high - low > 1e-20)) return Encoding::perTensor(DataType::Int8, 1);
   const double scale = static_cast<float>((high - low) / 255);
   const int64_t zeroPoint = std::clamp<int64_t>(std::llround(INT8_MIN - low / scale), INT8_MIN, INT8_MAX);
   return Encoding::perTensor(DataType::Int8, scale, zeroPoint);
@@ -27,51 +24,51 @@ double squaredError(double value, const Encoding& encoding) {
 
 void RangeObserver::observe(const Tensor& tensor, int64_t most) {
   // An odd stride, from a start that moves, does not keep meeting the same few channels.
-  const int64_t stride = (tensor.count() / most) | 1;
-  Observation observation{0, 0, {}, static_cast<double>(stride)};
-  for (int64_t index = 0; index < tensor.count(); ++index) {
+  const int64_t count = tensor.count();
+  const int64_t stride = (count / most) | 1;
+  Observation observation{{}, {}, static_cast<double>(stride)};
+  for (int64_t index = 0; index < count; ++index) {
     const double value = tensor.real(index);
-    require(std::isfinite(value),
-            "a calibration sample makes it {}; leave that sample out, or hold the next layer with --keep", value);
-    observation.low = std::min(observation.low, value);
-    observation.high = std::max(observation.high, value);
-    if ((index + std::ssize(observations_)) % stride == 0) observation.values.push_back(static_cast<float>(value));
+    isFinite_ = isFinite_ && std::isfinite(value);
+    observation.extremes.include(value);
   }
+  if (count == 0) return;
+  for (int64_t index = std::ssize(observations_) % stride; index < count; index += stride)
+    observation.values.push_back(static_cast<float>(tensor.real(index)));
+  extremes_.include(observation.extremes.low);
+  extremes_.include(observation.extremes.high);
   observations_.push_back(std::move(observation));
 }
 
-Encoding RangeObserver::encoding() const {
-  constexpr double kOutlier = 4;
-  std::vector<double> spans{0};
-  for (const Observation& observation : observations_) spans.push_back(observation.high - observation.low);
-  std::ranges::sort(spans);
-  const double usual = spans[(spans.size() - 1) - (spans.size() - 1) / 8];
-  std::vector<const Observation*> kept;
-  double low = 0;
-  double high = 0;
-  for (const Observation& observation : observations_) {
-    if (usual > 0 && observation.high - observation.low > kOutlier * usual) continue;
-    kept.push_back(&observation);
-    low = std::min(low, observation.low);
-    high = std::max(high, observation.high);
-  }
+bool RangeObserver::hasScale() const {
+  // Beyond these, a scale or the product of two would leave float32's range.
+  return isFinite_ && extremes_.peak() > 1e-25 && extremes_.peak() < 1e25;
+}
 
+Rounding RangeObserver::toInt8() const {
+  const double low = std::min(extremes_.low, 0.0);
+  const double high = std::max(extremes_.high, 0.0);
   Encoding best = encodingCovering(low, high);
   double leastError = INFINITY;
   for (int step = 0; step < 24; ++step) {
-    const double limit = std::max(-low, high) * std::pow(0.92, step);
+    const double limit = extremes_.peak() * std::pow(0.92, step);
     const Encoding candidate = encodingCovering(std::max(low, -limit), std::min(high, limit));
     double error = 0;
-    for (const Observation* observation : kept) {
-      error += squaredError(observation->low, candidate) + squaredError(observation->high, candidate);
-      for (const float value : observation->values) error += squaredError(value, candidate) * observation->weight;
+    for (const auto& [extremes, values, weight] : observations_) {
+      error += squaredError(extremes.low, candidate) + squaredError(extremes.high, candidate);
+      for (const float value : values) error += squaredError(value, candidate) * weight;
     }
     if (error < leastError) {
       best = candidate;
       leastError = error;
     }
   }
-  return best;
+  return {best, Interval::of(ElementType::Int8)};
+}
+
+Rounding RangeObserver::toInt16(int64_t mostSteps) const {
+  const double scale = static_cast<float>(2 * extremes_.peak() / static_cast<double>(mostSteps));
+  return {Encoding::perTensor(DataType::Int16, scale), {mostSteps < INT16_MAX ? -mostSteps : INT16_MIN, mostSteps}};
 }
 
 }  // namespace onnx2rv::ir

@@ -1,30 +1,46 @@
-// Choosing the int8 encoding of a tensor from the values that it takes on the calibration samples.
+// Choosing the integers of a tensor from the values that it takes on the calibration samples.
 #pragma once
 
 #include <vector>
 
+#include "ir/extremes.h"
 #include "ir/function.h"
 
 namespace onnx2rv::ir {
 
+/// How a tensor is rounded.
+struct Rounding {
+  Encoding encoding;
+  /// The integers are clamped to this.
+  Interval steps;
+};
+
 class RangeObserver {
  public:
-  /// Keeps the extremes, and about `most` evenly spread values. Fails on one that is not finite.
+  /// Keeps the extremes, and about `most` evenly spread values.
   void observe(const Tensor& tensor, int64_t most);
 
-  /// Leaves out samples whose peak is far above the others', and then clips where that lowers the squared error.
-  Encoding encoding() const;
+  bool sawOnlyFiniteValues() const { return isFinite_; }
+  /// A tensor that was always zero, or never computed, has shown nothing of its scale.
+  bool hasScale() const;
+  const Extremes& extremes() const { return extremes_; }
+
+  /// Clips where that lowers the squared error over all the samples.
+  Rounding toInt8() const;
+  /// Is symmetric, with room for values twice as large as any that were seen.
+  Rounding toInt16(int64_t mostSteps) const;
 
  private:
   struct Observation {
-    double low;
-    double high;
+    Extremes extremes;
     std::vector<float> values;
     /// How many elements each of `values` stands for.
     double weight;
   };
 
   std::vector<Observation> observations_;
+  Extremes extremes_;
+  bool isFinite_ = true;
 };
 
 }  // namespace onnx2rv::ir

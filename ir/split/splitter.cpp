@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/encoded_folding.h"
+#include "ir/interpreter.h"
 #include "ir/linear.h"
 #include "ir/loads.h"
 #include "ir/traverse.h"
@@ -10,19 +12,23 @@
 namespace onnx2rv::ir {
 namespace {
 
-/// Returns elements of a constant, by their flat positions in it.
-Value gathered(const Value& constant, const Dims& dims, const std::function<int64_t(int64_t)>& position) {
-  const Tensor whole = constant.constant();
-  return Value(generateTensor(constant.type(), dims, [&](int64_t index) { return whole.at(position(index)); }));
+/// Returns a range of a constant along one axis, which is stored as the constant is.
+Value sliceOf(const Value& constant, size_t axis, Range range) {
+  Dims dims = constant.dims();
+  dims[axis] = range.count;
+  Indices axes = variablesFor(shapeOf(dims));
+  Indices source = axes;
+  source[axis] = source[axis] + range.first;
+  Nest copy{axes, flatten(axes, dims), constant(source)};
+  std::erase_if(copy.axes, [](const Expr& index) { return index.isLiteral(); });
+  const Instruction slicing{constant.like(shapeOf(dims)), Compute{{}, {copy}}, {}};
+  const Value encoded = foldEncoded(slicing);
+  return encoded ? encoded : Value(evaluateConstant(slicing).value());
 }
 
-/// Replaces one of the part's values by a run of its elements. Those of a constant are copied out at once.
+/// Replaces one of the part's values by a run of its elements.
 void narrow(Part& part, Value& value, const Dims& dims, int64_t offset, int64_t step = 0) {
   if (!value) return;
-  if (value.isConstant()) {
-    value = gathered(value, dims, [&](int64_t index) { return offset + index; });
-    return;
-  }
   View view{value.like(shapeOf(dims)), value, offset, step};
   if (const auto outer = std::ranges::find(part.views, value, &View::value); outer != part.views.end()) {
     view.whole = outer->whole;
@@ -33,8 +39,12 @@ void narrow(Part& part, Value& value, const Dims& dims, int64_t offset, int64_t 
   part.views.push_back(std::move(view));
 }
 
-/// Narrows a value that is seen in the shape `dims` to a range along one axis.
+/// Narrows a value that is seen in the shape `dims` to a range along one axis. A constant's elements are copied out.
 void narrowAlong(Part& part, Value& value, Dims dims, size_t axis, Range range, int64_t stride = 1) {
+  if (value && value.isConstant()) {
+    value = sliceOf(value.reshaped(shapeOf(dims)), axis, range);
+    return;
+  }
   const int64_t unit = stridesOf(dims)[axis];
   dims[axis] = range.count;
   narrow(part, value, dims, range.first * unit, stride * unit);
@@ -90,15 +100,8 @@ Part cutChannels(const Part& whole, Range channels) {
   Part part = whole;
   auto& operation = std::get<Contraction>(part.instruction.operation);
   const Contraction& original = whole.contraction();
-  const int64_t reductionSize = original.reductionSize();
-  if (original.outputsLast) {
-    operation.weights = gathered(original.weights, {1, reductionSize, channels.count}, [&](int64_t index) {
-      return original.weightIndex(0, channels.first + index % channels.count, index / channels.count);
-    });
-  } else {
-    narrowAlong(part, operation.weights, original.weights.dims(), 1, channels);
-  }
-  narrow(part, operation.bias, {channels.count}, channels.first);
+  narrowAlong(part, operation.weights, original.weights.dims(), original.outputsLast ? 2 : 1, channels);
+  narrowAlong(part, operation.bias, {original.outputs()}, 0, channels);
   if (operation.quantization) {
     keepOnly(operation.quantization->multipliers, channels);
     keepOnly(operation.quantization->offsets, channels);

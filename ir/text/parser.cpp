@@ -301,6 +301,8 @@ class FunctionParser {
       operation.outputsLast = true;
     } else if (scanner_.accept("upper_words")) {
       operation.upperWords = true;
+    } else if (scanner_.accept("tied")) {
+      operation.tied = true;
     } else if (scanner_.accept("groups")) {
       operation.groups = scanner_.integer();
     } else if (scanner_.accept("bias")) {
@@ -311,6 +313,7 @@ class FunctionParser {
       const int64_t inputZero = scanner_.integer();
       scanner_.expect(",");
       operation.quantization = {inputZero, scanner_.integer()};
+      if (scanner_.accept("steps")) operation.quantization->mostInputSteps = scanner_.integer();
     } else if (scanner_.accept("clamp")) {
       operation.low = scanner_.real();
       scanner_.expect("..");

@@ -176,6 +176,7 @@ class FunctionPrinter {
     text += ", " + view(operation.weights);
     if (operation.outputsLast) text += " outputs_last";
     if (operation.upperWords) text += " upper_words";
+    if (operation.tied) text += " tied";
     for (const auto& [word, field] : kWindowWords) {
       const int64_t usual = WindowAxis{}.*field;
       if (operation.rows.*field != usual || operation.columns.*field != usual)
@@ -184,6 +185,8 @@ class FunctionPrinter {
     if (operation.groups != 1) text += fmt::format(" groups {}", operation.groups);
     if (operation.quantization)
       text += fmt::format(" zeros {},{}", operation.quantization->inputZero, operation.quantization->weightZero);
+    if (operation.quantization && operation.quantization->mostInputSteps != Quantization().mostInputSteps)
+      text += fmt::format(" steps {}", operation.quantization->mostInputSteps);
     for (const auto& [word, field] : kLengthWords) {
       if (const Value& length = operation.lengths.*field) text += fmt::format(" {} {}", word, name(length));
     }

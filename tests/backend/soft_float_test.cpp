@@ -1,4 +1,5 @@
 // The generated routines of float32, as RISC-V code, against the host's own floats.
+#include <algorithm>
 #include <bit>
 #include <cfloat>
 #include <cmath>

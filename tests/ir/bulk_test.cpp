@@ -32,7 +32,7 @@ void expectSameAsInterpreter(const Dims& dims, const Formula& formula, Status ex
 
   ASSERT_TRUE(suitsBulk(compute));
   Status status = Status::Done;
-  const Tensor actual = evaluateInBulk(compute, result, status);
+  const Tensor actual = evaluateInBulk(compute, result, &Value::constant, status);
   EXPECT_TRUE(std::ranges::equal(actual.bytes(), expected.values[0].bytes()));
   EXPECT_EQ(status, expectedStatus);
   EXPECT_EQ(expected.status, expectedStatus);

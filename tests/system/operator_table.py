@@ -12,7 +12,7 @@ FORMATS = ("f32", "fixed", "q16")
 PAGE = """# Operators
 
 `scripts/conformance --write` generates this page. It runs each case of the backend suite of ONNX {version} as RISC-V
-code in QEMU: in `f32` on rv64gc, and in `fixed` and `q16` on rv32imac. An input is frozen only where it decides a shape.
+code in QEMU: in `f32` on rv64gc, and in `fixed` and `q16` on rv32imac. Only an input that decides a shape is frozen.
 
 {summary}
 

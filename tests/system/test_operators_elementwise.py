@@ -5,7 +5,7 @@ import numpy as np
 import onnx
 import product
 import pytest
-from helpers import assert_matches_reference, assert_refused, floats, model_of, saved, nodes_model
+from helpers import assert_matches_reference, assert_refused, floats, model_of, nodes_model, saved
 from onnx import TensorProto
 
 NARROW_FLOATS = {

@@ -115,7 +115,8 @@ class LayerWriter {
                      .columns = operation_.columns,
                      .groups = operation_.groups,
                      .lengths = operation_.lengths,
-                     .upperWords = true};
+                     .upperWords = true,
+                     .tied = operation_.tied && !weights_.mantissas.isPlain()};
     return rewriting_.append({Int32, result_.shape()}, std::move(bare));
   }
 

@@ -6,6 +6,8 @@
 
 #include "backend/formats/fixed/balancing.h"
 #include "ir/linear.h"
+#include "ir/packed_constants.h"
+#include "ir/weights.h"
 
 namespace onnx2rv::backend::fixed {
 namespace {
@@ -22,6 +24,7 @@ class ConstantScaler {
         fillsWords_(fillsWords),
         groupChannels_(contraction.input.dim(3) / contraction.groups),
         groupOutputs_(contraction.outputs() / contraction.groups),
+        packing_(packingOf(contraction.weights)),
         mantissas_(zeroedBytes(4 * weights_.count())) {}
 
   std::optional<BlockWeights> scale() && {
@@ -34,7 +37,8 @@ class ConstantScaler {
     const auto tableOf = [&](ElementType type, const std::vector<int64_t>& entries) {
       return Value(Tensor::ofIntegers(type, {sets, std::ssize(entries) / sets}, entries));
     };
-    return BlockWeights{Value(Tensor(Int32, weights_.dims(), std::move(mantissas_))),
+    const Value narrow = narrowMantissas();
+    return BlockWeights{narrow ? narrow : Value(Tensor(Int32, weights_.dims(), std::move(mantissas_))),
                         tableOf(Int16, channelExponents_),
                         tableOf(Int16, outputExponents_),
                         excessBits_,
@@ -44,6 +48,25 @@ class ConstantScaler {
   }
 
  private:
+  /// Returns narrow weights as they are stored, with the powers of two among their scales.
+  Value narrowMantissas() const {
+    if (!packing_) return {};
+    const auto powersOf = [&](const std::vector<int64_t>& exponents) {
+      // An output or a channel whose weights are all zero can have any factor.
+      return Value(generateTensor(Float64, {std::ssize(exponents)}, [&](int64_t index) {
+        const auto exponent = static_cast<int>(exponents[index]);
+        return Number{.real = exponent == kZeroExponent ? 1 : std::ldexp(1.0, -exponent)};
+      }));
+    };
+    const Value ofOutputs = powersOf(outputExponents_);
+    const Value ofChannels = powersOf(channelExponents_);
+    return rescaledWeights(contraction_, [&](const WeightPlace& place) {
+      const Expr ofOutput = load(ofOutputs, place.set * contraction_.outputs() + place.output);
+      if (ofChannels.uniformValue()) return ofOutput * ofChannels.uniformValue()->real;
+      return ofOutput * load(ofChannels, place.set * contraction_.input.dim(3) + place.channel);
+    });
+  }
+
   template <class Visit>
   void forEachWeight(int64_t set, int64_t output, Visit visit) const {
     const int64_t stride = contraction_.weightIndex(0, 0, 1);
@@ -65,8 +88,13 @@ class ConstantScaler {
         if (weight != 0 && isFinite) largest = std::max(largest, static_cast<int16_t>(std::ilogb(weight)));
       });
     }
-    const std::optional<Balance> balance = isFinite ? balanceColumns(magnitudes) : std::nullopt;
+    std::optional<Balance> balance = isFinite ? balanceColumns(magnitudes) : std::nullopt;
     if (!balance) return false;
+    // A channel whose integers are all small is already too coarse to gain from this, and its block needs one scale.
+    constexpr int kWithinSteps = -5;
+    for (int& exponent : balance->exponents) {
+      if (packing_ && !packing_->holdsFloats() && exponent >= kWithinSteps) exponent = 0;
+    }
     clusters_.count = std::max(clusters_.count, balance->clusters.count);
     std::ranges::copy(balance->clusters.ofColumns, std::back_inserter(clusters_.ofColumns));
     std::ranges::copy(balance->clusters.ofRows, std::back_inserter(clusters_.ofRows));
@@ -89,7 +117,7 @@ class ConstantScaler {
     });
     if (sum == 0) return outputExponents_.push_back(kZeroExponent);
     // Rounding may add a little to each weight and to each product.
-    const double room = std::max(0x1p31 - 16 * static_cast<double>(contraction_.reductionSize()), 0x1p30);
+    const double room = std::max(0x1p31 - 256 - 16 * static_cast<double>(contraction_.reductionSize()), 0x1p30);
     const int fraction = std::ilogb(room / (fillsWords_ ? largest : sum));
     const double scale = std::ldexp(1.0, fraction);
     excessBits_ = std::max(excessBits_, -std::ilogb(room / (sum * scale)));
@@ -105,6 +133,7 @@ class ConstantScaler {
   bool fillsWords_;
   int64_t groupChannels_;
   int64_t groupOutputs_;
+  std::optional<Packing> packing_;
   Bytes mantissas_;
   std::vector<int64_t> channelExponents_;
   std::vector<int64_t> outputExponents_;

@@ -5,9 +5,9 @@
 #include "backend/formats/fixed/block_contractions.h"
 #include "backend/formats/fixed/filter_bank.h"
 #include "backend/formats/fixed/functions.h"
-#include "backend/formats/fixed/sensitivity.h"
 #include "backend/formats/fixed/weighted_sums.h"
 #include "backend/formats/number_format.h"
+#include "ir/sensitivity.h"
 
 namespace onnx2rv::backend {
 namespace {
@@ -53,11 +53,11 @@ class BlockRewriter {
     if (const auto* compute = std::get_if<Compute>(&instruction.operation)) rewriting_.floats.insert(compute->initial);
     const Contraction* contraction = floatContractionOf(instruction);
     if (contraction == nullptr) return;
-    Method& method = methods_[instruction.result] = sensitivity_.methodFor(*contraction, instruction.result);
-    if (method != Method::Floats && !contractions_.canRewrite(*contraction, method == Method::WideBlocks))
-      method = Method::Floats;
+    SumMethod& method = methods_[instruction.result] = sensitivity_.methodFor(*contraction, instruction.result);
+    if (method != SumMethod::Floats && !contractions_.canRewrite(*contraction, method == SumMethod::WideBlocks))
+      method = SumMethod::Floats;
     rewriting_.floats.insert(contraction->weights);
-    if (method == Method::Floats) rewriting_.floats.insert({contraction->input, contraction->residual});
+    if (method == SumMethod::Floats) rewriting_.floats.insert({contraction->input, contraction->residual});
   }
 
   /// Returns the name of the arithmetic, or nothing for an instruction that stays as it is.
@@ -65,9 +65,9 @@ class BlockRewriter {
     const Value& result = instruction.result;
     const auto isBlocks = [&](const Value& operand) { return rewriting_.blocks.contains(operand); };
     if (const Contraction* contraction = floatContractionOf(instruction)) {
-      if (const Method method = methods_.at(result); method != Method::Floats) {
-        contractions_.rewrite(*contraction, result, method == Method::WideBlocks);
-        return method == Method::WideBlocks ? kInWideBlocks : kInBlocks;
+      if (const SumMethod method = methods_.at(result); method != SumMethod::Floats) {
+        contractions_.rewrite(*contraction, result, method == SumMethod::WideBlocks);
+        return method == SumMethod::WideBlocks ? kInWideBlocks : kInBlocks;
       }
       if (std::optional<Compute> bank = asFilterBank(*contraction, result)) {
         rewriting_.append(result, std::move(*bank));
@@ -82,7 +82,7 @@ class BlockRewriter {
   }
 
   Sensitivity sensitivity_;
-  std::unordered_map<Value, Method> methods_;
+  std::unordered_map<Value, SumMethod> methods_;
   Rewriting rewriting_;
   ContractionRewriter contractions_{rewriting_};
 };

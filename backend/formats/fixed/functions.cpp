@@ -1,5 +1,6 @@
 #include "backend/formats/fixed/functions.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <numbers>

@@ -13,7 +13,7 @@ std::unique_ptr<Arithmetic> makeHeadroomArithmetic(Module& module, const ir::Con
                                                    const ir::Value& result, bool inputIsNonNegative, Width width);
 
 /// This serves RV64 with constant weights, with an exact `mul` and `add` in 64 bits.
-std::unique_ptr<Arithmetic> makeWideArithmetic(const ir::Contraction& contraction);
+std::unique_ptr<Arithmetic> makeWideArithmetic(Module& module, const ir::Contraction& contraction);
 
 /// The most fraction bits, up to `most`, with which the constant weights of every output sum to under 2^31 in
 /// magnitude. Refuses weights that Q16.16 cannot use.

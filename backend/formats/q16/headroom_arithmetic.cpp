@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "backend/formats/multiply.h"
+#include "backend/formats/narrow_weights.h"
 #include "backend/formats/q16/contractions.h"
 #include "backend/formats/q16/fixed.h"
 #include "backend/formats/q16/helpers.h"
@@ -57,11 +58,12 @@ class HeadroomArithmetic final : public Arithmetic {
     if (contraction.weights.isConstant()) {
       fraction_ = weightFraction(contraction, biasGain_ + 32);
       // Each product is rounded down. Subtracting the negated ones makes half of those errors point up, so they cancel.
-      packed_.emplace(fraction_, true);
+      packed_ = wordCodecFor(contraction, module, fraction_, true);
     } else {
-      computed_.guardBits =
+      computed_ = std::make_shared<ComputedWeights>();
+      computed_->guardBits =
           std::max(1, static_cast<int>(std::bit_width(static_cast<uint64_t>(contraction.reductionSize() - 1))));
-      fraction_ = kTensorFraction - computed_.guardBits;
+      fraction_ = kTensorFraction - computed_->guardBits;
     }
   }
 
@@ -81,10 +83,7 @@ class HeadroomArithmetic final : public Arithmetic {
             .scansOperands = true};
   }
 
-  const WeightCodec& weights() const override {
-    if (packed_) return *packed_;
-    return computed_;
-  }
+  WeightCodec& weights() const override { return packed_ ? *packed_ : *computed_; }
 
   Bytes packParameters() const override {
     Bytes packed;
@@ -107,7 +106,7 @@ class HeadroomArithmetic final : public Arithmetic {
     output_ = code.copy(pointers.output);
     code.comment("choose the shifts from the headroom of the input");
     inputShift_ = headroomOf(code, module_, pointers.input, contraction_.input.count(), inputIsNonNegative_);
-    if (!packed_) computed_.shift = headroomOf(code, module_, pointers.weights, contraction_.weights.count(), false);
+    if (computed_) computed_->shift = headroomOf(code, module_, pointers.weights, contraction_.weights.count(), false);
     // A residual that fills its word leaves no room to add to it.
     const Reg leastDeficit = contraction_.residual
                                  ? code.op(Sltiu, headroomOf(code, module_, pointers.residual, outputCount_, false), 1)
@@ -116,7 +115,7 @@ class HeadroomArithmetic final : public Arithmetic {
     // The sums can be no finer than the bias that they start from.
     const Reg biasGain = code.load(Lw, header + kBiasGain);
     const Reg gain = code.load(Lw, header + kBaseGain);
-    for (const Reg shift : {computed_.shift, inputShift_}) {
+    for (const Reg shift : {computed_ ? computed_->shift : Reg{}, inputShift_}) {
       if (!shift) continue;
       code.lowerTo(shift, code.op(Sub, biasGain, gain));
       code.assign(gain, Add, gain, shift);
@@ -192,8 +191,8 @@ class HeadroomArithmetic final : public Arithmetic {
   /// The bias has this many more fraction bits than Q16.16.
   int biasGain_;
   /// The first of these is for constant weights, and the second for any others.
-  std::optional<FixedPointWeights> packed_;
-  ComputedWeights computed_;
+  std::shared_ptr<WeightCodec> packed_;
+  std::shared_ptr<ComputedWeights> computed_;
   /// The fraction bits of the weights, before any run-time shift.
   int fraction_ = 0;
   /// The inputs keep this many bits of their headroom.

@@ -61,7 +61,7 @@ class Q16Lowering final : public FormatLowering {
     if (contraction.weights.isConstant() && q16::spansManyScales(contraction.weights.constant())) return nullptr;
     const Isa& isa = module_.isa();
     if (widest == Width::Scalar && isa.xlen() == 64 && isa.canMultiply() && contraction.weights.isConstant())
-      return q16::makeWideArithmetic(contraction);
+      return q16::makeWideArithmetic(module_, contraction);
     return q16::makeHeadroomArithmetic(module_, contraction, result, nonNegative_.contains(contraction.input), widest);
   }
 

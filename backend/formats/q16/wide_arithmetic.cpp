@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backend/formats/narrow_weights.h"
 #include "backend/formats/q16/contractions.h"
 #include "backend/formats/q16/fixed.h"
 
@@ -12,11 +13,11 @@ using enum Opcode;
 
 class WideArithmetic final : public Arithmetic {
  public:
-  explicit WideArithmetic(const ir::Contraction& contraction)
+  WideArithmetic(Module& module, const ir::Contraction& contraction)
       : contraction_(contraction),
         biases_(biasesOf(contraction)),
         fraction_(weightFraction(contraction, std::min(biasFraction(biases_, 61) - kTensorFraction, 60))),
-        weights_(fraction_, false) {}
+        weights_(wordCodecFor(contraction, module, fraction_, false)) {}
 
   Traits traits() const override {
     return {.bank = Bank::Integer,
@@ -44,7 +45,7 @@ class WideArithmetic final : public Arithmetic {
     return packed;
   }
 
-  const WeightCodec& weights() const override { return weights_; }
+  WeightCodec& weights() const override { return *weights_; }
 
   void begin(MachineBuilder& code, const ContractionPointers& pointers) override {
     header_ = code.copy(pointers.parameters);
@@ -98,7 +99,7 @@ class WideArithmetic final : public Arithmetic {
   const ir::Contraction& contraction_;
   std::vector<double> biases_;
   int fraction_;
-  FixedPointWeights weights_;
+  std::shared_ptr<WeightCodec> weights_;
   int panelBytes_ = 4;
   Reg header_;
   Reg shift_;
@@ -108,8 +109,8 @@ class WideArithmetic final : public Arithmetic {
 
 }  // namespace
 
-std::unique_ptr<Arithmetic> makeWideArithmetic(const ir::Contraction& contraction) {
-  return std::make_unique<WideArithmetic>(contraction);
+std::unique_ptr<Arithmetic> makeWideArithmetic(Module& module, const ir::Contraction& contraction) {
+  return std::make_unique<WideArithmetic>(module, contraction);
 }
 
 }  // namespace onnx2rv::backend::q16

@@ -31,4 +31,4 @@ class InternalError(Error):
 
 
 class RunWarning(RuntimeWarning):
-    """The run ended, but its outputs may be wrong, as when a Q16.16 value has saturated."""
+    """The run ended, but its outputs may be wrong, as when an input lay far outside its calibrated range."""

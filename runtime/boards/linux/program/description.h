@@ -53,10 +53,13 @@ struct tensor {
   /* In a file, and in the arena. */
   struct element_type type, stored;
   int is_state;
-  /* The arena holds floats as Q16.16; or, with a scale, as int8. */
+  /* The arena holds floats as Q16.16; or, with a scale, as int8 or int16. */
   int is_fixed_point;
   double scale;
   int zero_point;
+  /* An input of a calibrated model has its range in words, and the bounds beyond which a value is far outside it. */
+  const char* calibrated_range;
+  double least_expected, most_expected;
   /* Of an integer type. */
   int64_t lowest;
   uint64_t highest;
@@ -72,6 +75,7 @@ struct description {
   const struct tensor* inputs;
   const struct tensor* outputs;
   const struct dim* dims;
+  int is_calibrated;
 };
 
 extern const struct description model;

@@ -56,6 +56,13 @@ static void run_pass(const struct samples* samples, char* arena, struct results*
   }
   if (!is_first || saturated == 0) return;
   results->status = 1;
+  if (model.is_calibrated) {
+    warn(
+        "a value lay far outside its calibrated range in %l of %l samples, so the outputs may be wrong; calibrate with "
+        "data like this",
+        saturated, samples->count);
+    return;
+  }
   warn(
       "a Q16.16 value saturated at +-32768, or was too small to tell from an epsilon, in %l of %l samples, so the "
       "outputs may be wrong; `onnx2rv verify --layers` finds where; scale the model's inputs or weights, or compile "

@@ -110,11 +110,21 @@ static int32_t to_fixed_point(double value, const struct tensor* input, int* sat
   return whole + (scaled - whole >= 0.5) - (scaled - whole <= -0.5);
 }
 
-/* Clips without a word, as every quantised layer does. */
+/* Clips, as every quantised layer does. */
 static int quantize(double value, const struct tensor* input) {
-  if (value != value) fail("input \"%s\" holds a NaN, which int8 cannot; check the data", input->label);
+  if (value != value) fail("input \"%s\" holds a NaN, which an integer cannot; check the data", input->label);
   const double steps = nearest_whole(value / input->scale) + input->zero_point;
-  return steps < INT8_MIN ? INT8_MIN : steps > INT8_MAX ? INT8_MAX : (int)steps;
+  const int highest = input->stored.bytes == 1 ? INT8_MAX : INT16_MAX;
+  return steps < -highest - 1 ? -highest - 1 : steps > highest ? highest : (int)steps;
+}
+
+int leaves_calibration(const struct array* array, const struct tensor* input) {
+  const size_t count = input->calibrated_range ? (size_t)element_count(&array->shape) : 0;
+  for (size_t index = 0; index < count; ++index) {
+    const double value = real_at(array, index);
+    if (!(value >= input->least_expected && value <= input->most_expected)) return 1;
+  }
+  return 0;
 }
 
 static int same_type(struct element_type a, struct element_type b) { return a.kind == b.kind && a.bytes == b.bytes; }

@@ -76,6 +76,8 @@ void parse_options(int count, char** arguments);
 
 double real_at(const struct array* array, size_t index);
 void append_element(struct buffer* text, const struct array* array, size_t index);
+/* Whether the array has a value far outside the range that the input was calibrated on. */
+int leaves_calibration(const struct array* array, const struct tensor* input);
 /* Converts in place, to what the arena holds. Returns whether Q16.16 had to saturate a value. */
 int convert_for_arena(struct array* array, const struct tensor* input, const char* path);
 void convert_from_arena(void* target, const void* source, size_t count, const struct tensor* output);

@@ -71,6 +71,13 @@ static void prepare_feed(struct samples* samples, struct feed* feed, const struc
   if (feed->count == 0) refuse_shape(&feed->array.shape, input, path);
   if (input->is_state && feed->count > 1)
     fail("%s holds %l samples, but \"%s\" is state and takes only its first value", path, feed->count, input->label);
+  if (leaves_calibration(&feed->array, input)) {
+    samples->saturated = 1;
+    warn(
+        "input \"%s\" has values far outside %s, the range that it was calibrated on, so the outputs may be wrong; "
+        "scale the data as the calibration data was, or calibrate with data like this",
+        input->label, input->calibrated_range);
+  }
   if (!convert_for_arena(&feed->array, input, path)) return;
   samples->saturated = 1;
   warn(

@@ -1,14 +1,12 @@
-#include "backend/formats/fixed/sensitivity.h"
+#include "ir/sensitivity.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "support/algorithms.h"
 
-namespace onnx2rv::backend::fixed {
+namespace onnx2rv::ir {
 namespace {
-
-using namespace ir;
 
 /// A longer sum follows its largest terms. The real and the imaginary part of a power are a short one.
 constexpr int64_t kMostTermsThatCountAlone = 4;
@@ -76,10 +74,10 @@ Sensitivity::Sensitivity(const Function& function) {
   }
 }
 
-Method Sensitivity::methodFor(const Contraction& contraction, const Value& result) const {
-  if ((needsOf(result) & (kSign | kRelativePrecision)) == 0) return Method::Blocks;
-  if (!contraction.weights.isConstant() || !hasNegativeWeight(contraction)) return Method::Floats;
-  return contraction.reductionSize() <= kMostWideTerms ? Method::WideBlocks : Method::Blocks;
+SumMethod Sensitivity::methodFor(const Contraction& contraction, const Value& result) const {
+  if ((needsOf(result) & (kSign | kRelativePrecision)) == 0) return SumMethod::Blocks;
+  if (!contraction.weights.isConstant() || !hasNegativeWeight(contraction)) return SumMethod::Floats;
+  return contraction.reductionSize() <= kMostWideTerms ? SumMethod::WideBlocks : SumMethod::Blocks;
 }
 
 bool Sensitivity::decides(const Instruction& instruction) const {
@@ -140,10 +138,11 @@ void Sensitivity::passToOperands(const Instruction& instruction, Needs needs) {
   const auto& contraction = std::get<Contraction>(instruction.operation);
   needs &= ~kRounding;
   demand(contraction.residual, needs);
-  if (needs == 0 || !isFloat(contraction.input.type()) || methodFor(contraction, instruction.result) != Method::Floats)
+  if (needs == 0 || !isFloat(contraction.input.type()) ||
+      methodFor(contraction, instruction.result) != SumMethod::Floats)
     return;
   // Two computed factors are most often signed, and passing the need on would slow all the layers before them.
   if (contraction.weights.isConstant()) demand(contraction.input, needs);
 }
 
-}  // namespace onnx2rv::backend::fixed
+}  // namespace onnx2rv::ir
