@@ -162,7 +162,7 @@ class BulkRunner {
     });
   }
 
-  /// Loops of their own for what dequantising and scaling are made of. False for any other operation.
+  /// Loops of their own for what quantising and dequantising are made of. False for any other operation.
   bool evaluateCommon(Column& column, int64_t lanes) {
     const Expr& expr = column.expr;
     const ElementType from = expr.operand(0).type();
@@ -175,6 +175,22 @@ class BulkRunner {
     const auto floats = [&](auto operation) {
       return each([&](Number a, Number b) { return Number{.real = static_cast<float>(operation(a.real, b.real))}; });
     };
+    if (expr.op() == Op::Select) {
+      const Number* then = columns_[column.operands[1]].lanes.data();
+      for (int64_t lane = 0; lane < lanes; ++lane)
+        column.lanes[lane] = left[lane].integer != 0 ? then[lane] : right[lane];
+      return true;
+    }
+    if (expr.op() == Op::Less && isFloat(from))
+      return each([](Number a, Number b) { return Number{.integer = a.real < b.real ? 1 : 0}; });
+    if (expr.op() == Op::Cast && isFloat(from) &&
+        (expr.type() == ElementType::Int8 || expr.type() == ElementType::Int16)) {
+      const double limit = expr.type() == ElementType::Int8 ? 0x1p7 : 0x1p15;
+      return each([&](Number a, Number) {
+        return a.real >= -limit && a.real < limit ? Number{.integer = static_cast<int64_t>(a.real)}
+                                                  : convert(a, from, expr.type());
+      });
+    }
     if (expr.type() == ElementType::Float32) {
       switch (expr.op()) {
         case Op::Add: return floats(std::plus());

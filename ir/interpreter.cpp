@@ -149,6 +149,11 @@ std::vector<Scalar> sumsOf(const Contraction& operation, const ContractionSizes&
   const int64_t liveOutputs = std::min(groupOutputs, sizes.outputs);
   // Adds what one input pixel gives to one output pixel, along whichever axis the weights lie together.
   const auto addTap = [&](Scalar* sums, const Scalar* inputs, const Scalar* tapWeights) {
+    if (groupChannels == 1 && groupOutputs == 1 && operation.groups > 1) {
+      for (int64_t channel = 0; channel < operation.groups; ++channel)
+        sums[channel] += inputs[channel] * tapWeights[channel * outputStride];
+      return;
+    }
     for (int64_t group = 0; group < operation.groups; ++group) {
       if (operation.outputsLast) {
         for (int64_t channel = 0; channel < sizes.groupChannels; ++channel)

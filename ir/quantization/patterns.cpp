@@ -157,7 +157,7 @@ std::optional<Quantizer> Quantizer::of(const Expr& integer) {
            Interval{std::llround(value), std::llround(value)}.fits(type);
   };
   if (rest.op() != Op::Round || !isWhole(low) || !isWhole(high) || !isWhole(zero) || low > high) return std::nullopt;
-  quantizer = {rest.operand(0), 1, std::llround(zero), std::llround(low), std::llround(high)};
+  quantizer = {rest.operand(0), 1, std::llround(zero), std::llround(low), std::llround(high), rest.operand(0)};
 
   for (bool peeled = true; peeled;) {
     const bool byPositive = rest.operands().size() == 2 && rest.operand(1).isLiteral() &&

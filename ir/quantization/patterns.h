@@ -35,6 +35,8 @@ struct Quantizer {
   int64_t zero = 0;
   int64_t low;
   int64_t high;
+  /// This is what the expression rounds, before any factor or clamp is taken out of it.
+  Expr steps{};
 
   /// Constant factors and clamps around the real number go into the multiplier and the bounds.
   static std::optional<Quantizer> of(const Expr& integer);

@@ -5,6 +5,7 @@
 #include "ir/quantization/weight_rounding.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -178,7 +179,8 @@ class IntegerRounder {
         leastError = error;
       }
     }
-    return static_cast<float>(best);
+    // With its lowest bit set, a scale never makes a multiplier so simple that the kernel would have to break ties.
+    return std::bit_cast<float>(std::bit_cast<uint32_t>(static_cast<float>(best)) | 1);
   }
 
   /// Returns what the rounded weight lacks.

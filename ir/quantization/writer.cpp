@@ -14,7 +14,8 @@ Compute mapped(Compute compute, Formula formula) {
   return compute;
 }
 
-Compute dequantizationOf(const Value& integers, const Encoding& encoding, ElementType type) {
+Compute dequantizationOf(const Value& integers, ElementType type) {
+  const Encoding& encoding = integers.encoding();
   return mapped(copyOf(integers), [&](const Expr& x) {
     return cast(cast(x, ElementType::Int32) - encoding.zeroPoint(), type) * encoding.scale();
   });
@@ -33,10 +34,7 @@ class RoundingWriter {
     port.encoding = roundings_.tensors.at(real).encoding;
     port.type = port.encoding.heldType();
     entry.parameters[index] = Value(port.type, real.shape(), port.encoding);
-    entry.instructions.insert(
-        entry.instructions.begin(),
-        {real, dequantizationOf(entry.parameters[index], port.encoding, real.type()), {{"Input", port.name}}});
-    arrivesRounded_.insert(real);
+    integers_.emplace(real, Integers{entry.parameters[index], {{"Input", port.name}}});
   }
 
   Function write() && {
@@ -45,7 +43,13 @@ class RoundingWriter {
   }
 
  private:
+  struct Integers {
+    Value value;
+    std::vector<Origin> origins;
+  };
+
   void write(BasicBlock& block) {
+    dequantized_.clear();
     const std::vector<Instruction> instructions = std::exchange(block.instructions, {});
     for (const Value& parameter : block.parameters) {
       if (!roundings_.tensors.contains(parameter)) continue;
@@ -55,14 +59,15 @@ class RoundingWriter {
     }
     for (const Instruction& instruction : instructions) {
       const Value& result = instruction.result;
-      block.instructions.push_back(withRoundedOperands(withRoundedWeights(instruction)));
-      if (roundings_.tensors.contains(result) && !arrivesRounded_.contains(result))
+      Instruction rewritten = withRoundedOperands(block, withRoundedWeights(instruction));
+      block.instructions.push_back(std::move(rewritten));
+      if (roundings_.tensors.contains(result))
         round(block, result, copyWhereStored(instruction, result), instruction.origins);
     }
     // A probe shows a tensor as the next layer gets it.
     auto* exit = std::get_if<Return>(&block.terminator);
     for (size_t index = 0; exit != nullptr && index < exit->values.size(); ++index) {
-      if (dataflow_.isProbe(index)) exit->values[index] = rounded_(exit->values[index]);
+      if (dataflow_.isProbe(index)) exit->values[index] = roundedIn(block, exit->values[index]);
     }
   }
 
@@ -77,18 +82,26 @@ class RoundingWriter {
       return apply(Op::Overflowed, {step, logicalNot(isInside)});
     };
     const Value integers(encoding.heldType(), shapeOf(real.bounds()), encoding);
-    const Value rounded(real.type(), integers.shape());
     block.instructions.push_back({integers, mapped(copy, quantize), origins});
-    block.instructions.push_back({rounded, dequantizationOf(integers, encoding, real.type()), origins});
-    rounded_.add(real, rounded);
+    integers_.emplace(real, Integers{integers, origins});
   }
 
-  Instruction withRoundedOperands(const Instruction& instruction) const {
+  /// Each block dequantises for itself, since only then can its nests read the integers where they are.
+  Value roundedIn(BasicBlock& block, const Value& real) {
+    const auto found = integers_.find(real);
+    if (found == integers_.end()) return real;
+    const auto& [integers, origins] = found->second;
+    const auto [entry, isNew] = dequantized_.try_emplace(real, real.type(), shapeOf(real.bounds()));
+    if (isNew) block.instructions.push_back({entry->second, dequantizationOf(integers, real.type()), origins});
+    return entry->second.reshaped(real.shape());
+  }
+
+  Instruction withRoundedOperands(BasicBlock& block, const Instruction& instruction) {
     const bool onlyServesProbes = dataflow_.definitionOf(instruction.result) == nullptr;
     Substitution substitute;
     for (const Value& operand : operandsOf(instruction)) {
-      const bool takesRounded = onlyServesProbes || selection_.readsRounded(instruction, operand);
-      if (takesRounded && rounded_(operand) != operand) substitute.add(operand, rounded_(operand));
+      if (integers_.contains(operand) && (onlyServesProbes || selection_.readsRounded(instruction, operand)))
+        substitute.add(operand, roundedIn(block, operand));
     }
     return substitute(instruction);
   }
@@ -122,8 +135,9 @@ class RoundingWriter {
   const Selection& selection_;
   const Roundings& roundings_;
   Function function_;
-  ValueSet arrivesRounded_;
-  Substitution rounded_;
+  /// Both are listed by the float tensors that they stand for.
+  std::unordered_map<Value, Integers> integers_;
+  std::unordered_map<Value, Value> dequantized_;
 };
 
 }  // namespace

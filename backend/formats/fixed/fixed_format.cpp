@@ -5,6 +5,7 @@
 #include "backend/formats/fixed/block_contractions.h"
 #include "backend/formats/fixed/filter_bank.h"
 #include "backend/formats/fixed/functions.h"
+#include "backend/formats/fixed/quantized_borders.h"
 #include "backend/formats/fixed/weighted_sums.h"
 #include "backend/formats/number_format.h"
 #include "ir/sensitivity.h"
@@ -91,11 +92,14 @@ class BlockRewriter {
 class FixedLowering final : public FormatLowering {
  public:
   FixedLowering(Module& module, const Function& function, Goal goal)
-      : floats_(float32Format().start(module, function, goal)), hasFpu_(module.isa().floatBytes() > 0) {}
+      : floats_(float32Format().start(module, function, goal)),
+        hasFpu_(module.isa().floatBytes() > 0),
+        sensitivity_(function) {}
 
   Nest lower(const Nest& nest, const Value& result) override {
-    Rewriter expand([&](const Expr& node) { return functions_.expand(node); });
+    Rewriter expand([&](const Expr& node) { return functions_.expand(hasFpu_ ? node : expandQuantizer(node)); });
     if (!hasFpu_) fuseWeightedSums(nest, expand);
+    if (!hasFpu_ && !sensitivity_.needsRelativePrecision(result)) boundedFormulas_.replaceIn(nest, expand);
     return floats_->lower(rewritten(nest, expand), result);
   }
 
@@ -107,7 +111,9 @@ class FixedLowering final : public FormatLowering {
  private:
   std::unique_ptr<FormatLowering> floats_;
   bool hasFpu_;
+  Sensitivity sensitivity_;
   FloatFunctions functions_;
+  BoundedFormulas boundedFormulas_;
 };
 
 }  // namespace
