@@ -58,6 +58,17 @@ SHAPES = {"ppocr_cls": ["--shape", "x=1x3x48x192"]}
 TIMED_MODELS = ("kws_f32", "ic_f32", "vww_f32", "ad_f32", "mnist_f32", "mnist_dynamo", "go1_policy")
 FLOAT_RACES = ("kws_f32", "ic_f32", "vww_f32", "ad_f32", "dtln_lstm", "silero_vad", "go1_policy", "transformer")
 INT8_RACES = ("kws_int8", "ic_int8", "vww_int8", "ad_int8")
+# By model and board: muRISCV-NN's instructions and stalls, at one cycle for each instruction.
+PEER_CYCLES = {
+    ("kws_int8", "pico2"): 14_601_266,
+    ("ic_int8", "pico2"): 72_054_790,
+    ("vww_int8", "pico2"): 45_713_647,
+    ("ad_int8", "pico2"): 5_133_009,
+    ("kws_int8", "esp32c3"): 14_334_094,
+    ("ic_int8", "esp32c3"): 66_899_377,
+    ("vww_int8", "esp32c3"): 44_605_015,
+    ("ad_int8", "esp32c3"): 3_903_324,
+}
 MODELS = CORPUS if CORPUS.is_dir() else ROOT / "build/stand-ins"
 PAGES = (ROOT / "README.md", ROOT / "docs/reference/benchmarks.md")
 CHART = ROOT / "docs/benchmark.svg"
@@ -133,25 +144,35 @@ def fixed_beside_q16() -> Table:
         yield [*cells, f"{fixed['code_bytes']:,}", f"{q16['code_bytes']:,}"], holds
 
 
+@functools.cache
+def time_on(board: str, model: str, *options: str) -> Report:
+    verified(model, "--board", board, *options)
+    return product.compile_report(MODELS / model / "model.onnx", "--board", board, *options)
+
+
+def chips() -> Table:
+    yield ["Model", "Board", "Milliseconds", "Stalls", "RAM", "Peer's milliseconds", "With 300K of RAM"], True
+    for board in ("pico2", "esp32c3"):
+        for model in (*INT8_RACES, "kws_f32", "ic_f32", "vww_f32"):
+            report, roomy = time_on(board, model), time_on(board, model, "--max-ram=300K")
+            theirs = PEER_CYCLES.get((model, board))
+            cells = [model, board, f"{report['estimated_milliseconds']:.1f}"]
+            cells += [f"{report['estimated_stall_cycles'] / report['estimated_cycles']:.0%}"]
+            cells += [f"{report['arena_bytes'] + report['stack_bytes']:,}"]
+            cells += [f"{1000 * theirs / report['clock_hz']:.1f}" if theirs else ""]
+            yield [*cells, f"{roomy['estimated_milliseconds']:.1f}"], True
+
+
 def headline() -> Table:
     """The README's few rows of the tables above."""
-    yield ["Format", "Instructions", "Alternative", "RAM, bytes", "Alternative"], True
-    rows = {(row["group"], row["precision"]): row for row in target_rows() if row["model"].startswith("ic_")}
-    rows["scalar", "fixed"] = rows["scalar", "q16"] | {"precision": "fixed"}
-    for group, precision, label, alternative in (
-        ("int8", "int8", "int8", "muRISCV-NN"),
-        ("ram", "int8", "int8, `--optimize ram`", "muRISCV-NN"),
-        ("vector", "int8", "int8, vectors", "muRISCV-NN"),
-        ("scalar", "f32", "float32", "onnx2c"),
-        ("scalar", "fixed", "Fixed point, no FPU", "onnx2c, soft float"),
-    ):
-        row = rows[group, precision]
-        cost = cost_of_target(row)
-        millions = [
-            f"{cost['instructions'] / 1e6:,.1f} M",
-            f"{int(row['peer_instructions']) / 1e6:,.1f} M ({alternative})",
-        ]
-        yield [label, *millions, f"{cost['ram']:,}", f"{int(row['peer_ram']):,}"], True
+    yield ["Model", "Milliseconds", "muRISCV-NN", "RAM, bytes", "muRISCV-NN"], True
+    peer_ram = {row["model"]: int(row["peer_ram"]) for row in target_rows() if row["group"] == "int8"}
+    labels = ("Keyword spotting", "Image classification", "Visual wake words", "Anomaly detection")
+    for model, label in zip(INT8_RACES, labels, strict=True):
+        report = time_on("pico2", model)
+        times = (report["estimated_milliseconds"], 1000 * PEER_CYCLES[model, "pico2"] / report["clock_hz"])
+        sizes = (report["arena_bytes"] + report["stack_bytes"], peer_ram[model])
+        yield [label, *(f"{each:.0f}" for each in times), *(f"{size:,}" for size in sizes)], True
 
 
 @dataclass
@@ -278,6 +299,7 @@ def models() -> Table:
 TABLES: dict[str, Callable[[], Table]] = {
     "targets": targets,
     "fixed": fixed_beside_q16,
+    "chips": chips,
     "headline": headline,
     "peer": live_peer,
     "harts": harts,

@@ -27,6 +27,8 @@ struct CompileOptions {
   std::string name = "net";
   frontend::ImportOptions import{};
   Goal goal{};
+  /// The arena and the stack may take this much together, and what they leave is spent on speed.
+  std::optional<int64_t> maxRam{};
   std::optional<WeightOption> weights{};
   /// A float model is quantised with these samples, in all but the layers of these nodes.
   std::vector<data::Feed> calibration{};

@@ -1,5 +1,6 @@
 #include "driver/description.h"
 
+#include <cmath>
 #include "driver/calibration.h"
 
 namespace onnx2rv::driver {
@@ -9,19 +10,26 @@ std::vector<backend::TensorDescription> tensorsOf(const std::vector<backend::Slo
                                                   const std::vector<ir::DataType>& types) {
   std::vector<backend::TensorDescription> tensors;
   tensors.reserve(slots.size());
-  for (const auto& [port, offset, bytes, lengthOffsets] : slots)
+  for (const auto& [port, offset, bytes, lengthOffsets, place] : slots)
     tensors.push_back({port.name, port.dims, std::string(nameOf(types[tensors.size()])), port.type, port.encoding,
                        offset, bytes, lengthOffsets});
   return tensors;
 }
 
+backend::TimeEstimate timeOf(const backend::Estimate& estimate, const Board& board) {
+  // Nested loops can take a count beyond any integer.
+  const auto whole = [](double cycles) { return static_cast<int64_t>(std::llround(std::min(cycles, 0x1p53))); };
+  return {whole(estimate.cycles()), whole(estimate.stalls),
+          board.chip ? std::optional(board.chip->clockHertz) : std::nullopt};
+}
+
 }  // namespace
 
 backend::Manifest describeProgram(const backend::Program& program, const frontend::ImportedModel& model,
-                                  const backend::CodeOptions& options, const std::string& board) {
+                                  const backend::CodeOptions& options, const Board& board) {
   const Isa& isa = options.target.isa;
   backend::Manifest manifest{.name = options.name,
-                             .board = board,
+                             .board = board.name,
                              .march = isa.name(),
                              .mabi = std::string(isa.abi().name),
                              .precision = std::string(options.format->name),
@@ -33,7 +41,11 @@ backend::Manifest describeProgram(const backend::Program& program, const fronten
                              .outputs = tensorsOf(program.outputs, model.outputTypes),
                              .harts = options.harts,
                              .vlen = 8 * isa.vectorBytes(),
-                             .core = options.target.core};
+                             .core = options.target.core,
+                             .residentBytes = program.residentBytes,
+                             .estimate = timeOf(program.estimate, board)};
+  for (const int64_t bytes : program.regionBytes)
+    manifest.regions.push_back({options.target.moreRam.at(manifest.regions.size()).name, bytes});
   for (const backend::DimSlot& slot : program.dims)
     manifest.dims.push_back({slot.dim.name, slot.symbol(), slot.dim.low, slot.dim.high, slot.offset, slot.dim.carried});
   for (size_t index = 0; index < manifest.inputs.size(); ++index)

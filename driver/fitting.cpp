@@ -7,25 +7,145 @@
 namespace onnx2rv::driver {
 namespace {
 
-Compilation generateFor(const frontend::ImportedModel& model, const Board& board, const backend::CodeOptions& code,
-                        const CompileOptions& options, int64_t enoughArena) {
-  auto [function, program] = generateCode(model.function, code, IrTrace(options), enoughArena);
-  if (options.tools.standalone) backend::requireEncodable(program.module);
-  backend::Manifest manifest = describeProgram(program, model, code, board.name);
-  std::vector<std::string> notes = code.target.isa.notes();
-  notes.insert(notes.end(), model.notes.begin(), model.notes.end());
-  return {std::move(function), std::move(program), std::move(manifest), std::move(notes), board, options.tools};
-}
+/// Other kernels take another stack, and the arena has a few words beside its tensors.
+constexpr int64_t kRamMargin = 128;
 
-std::string concessionOf(Goal wanted, Goal taken, const Board& board) {
+std::string concessionOf(Goal wanted, Goal taken, const std::string& limit) {
   if (taken.ram != wanted.ram || taken.size != wanted.size)
-    return fmt::format("optimised for {}, to fit {}", describe(taken), board.name);
+    return fmt::format("optimised for {}, to fit {}", describe(taken), limit);
   if (taken.plainWeights != wanted.plainWeights)
-    return fmt::format("left out Winograd's faster convolutions, to fit {}", board.name);
+    return fmt::format("left out Winograd's faster convolutions, to fit {}", limit);
   return "";
 }
 
+class Fitter {
+ public:
+  Fitter(const frontend::ImportedModel& model, const Board& board, backend::CodeOptions code,
+         const CompileOptions& options)
+      : model_(model), board_(board), options_(options), code_(std::move(code)) {}
+
+  Fitting run() {
+    const Goal wanted = code_.goal;
+    Fitting fitting = generate();
+    while (!fitting.fits() && giveWay(fitting)) fitting = generate();
+    if (!fitting.fits()) return fitting;
+    // Whoever asks for little RAM, and names no amount, does not want the rest spent.
+    if (options_.maxRam || !wanted.ram) fitting = withSpareRamSpent(std::move(fitting));
+    fitting.concession = concessionOf(wanted, code_.goal, options_.maxRam ? "--max-ram" : board_.name);
+    return fitting;
+  }
+
+ private:
+  Fitting generate() const {
+    return measured(generateCode(model_.function, code_, IrTrace(options_), enoughArena_), code_);
+  }
+
+  Fitting measured(GeneratedCode generated, const backend::CodeOptions& code) const {
+    if (options_.tools.standalone) backend::requireEncodable(generated.program.module);
+    backend::Manifest manifest = describeProgram(generated.program, model_, code, board_);
+    std::vector<std::string> notes = code.target.isa.notes();
+    notes.insert(notes.end(), model_.notes.begin(), model_.notes.end());
+    Fitting fitting{.compilation = {std::move(generated.function), std::move(generated.program), std::move(manifest),
+                                    std::move(notes), board_, options_.tools},
+                    .maxRam = options_.maxRam};
+    if (board_.chip) fitting.footprint = measure(fitting.compilation, options_.wholeFirmware);
+    return fitting;
+  }
+
+  /// Takes the next step towards a smaller model, and returns false if there is none.
+  bool giveWay(const Fitting& misfit) {
+    const int64_t excess = -misfit.spareRam();
+    const int64_t fittingArena = std::max<int64_t>(misfit.compilation.manifest.arenaBytes - excess, 0);
+    if (excess > 0 && !code_.target.moreRam.empty() && code_.ram.fastBytes != 0) {
+      code_.ram.fastBytes =
+          std::max<int64_t>(std::min(fittingArena, code_.ram.fastBytes.value_or(INT64_MAX) - excess) - kRamMargin, 0);
+      return true;
+    }
+    if (excess > 0 && code_.ram.mostGrowth > 0 && !code_.target.flash.waits.empty()) {
+      code_.ram.mostGrowth = 0;
+      return true;
+    }
+    // The larger weights, and the scratch that comes with them, are the next to go.
+    if (code_.goal == Goal{}) {
+      code_.goal.plainWeights = true;
+      return true;
+    }
+    const bool lacksFlash = board_.chip && misfit.footprint.flashBytes > board_.chip->flash.bytes;
+    const Goal next{.ram = code_.goal.ram || excess > 0 || !lacksFlash,
+                    .size = code_.goal.size || lacksFlash,
+                    .plainWeights = code_.goal.plainWeights};
+    // Other kernels take another stack, so an arena that seemed enough may not be. The last try holds nothing back.
+    const bool heldBack = enoughArena_ > 0 && excess > 0;
+    if (next == code_.goal && !heldBack) return false;
+    if (excess > 0) enoughArena_ = code_.goal.ram ? 0 : fittingArena;
+    code_.goal = next;
+    return true;
+  }
+
+  /// Returns the budgets that are worth a try, the boldest first.
+  std::vector<backend::RamBudget> budgetsBeyond(const Fitting& lean) const {
+    const int64_t spare = lean.spareRam() - kRamMargin;
+    if (!board_.chip || board_.chip->flash.waits.empty() || spare <= 0) return {};
+    backend::RamBudget budget = code_.ram;
+    budget.mostGrowth = spare;
+    const backend::Manifest& manifest = lean.compilation.manifest;
+    if (options_.maxRam || options_.wholeFirmware) {
+      budget.residentUpTo = manifest.arenaBytes + spare;
+    } else if (code_.ram.mostGrowth > 0) {
+      return {};
+    }
+    std::vector budgets{budget, budget, budget};
+    budgets[0].holdsAllConstants = true;
+    // The memory plan may need more than the kernels' own scratch to make room for it.
+    budgets[2].mostGrowth /= 2;
+    if (budget.residentUpTo == 0 || manifest.weightBytes > spare) budgets.erase(budgets.begin());
+    return budgets;
+  }
+
+  Fitting withSpareRamSpent(Fitting lean) const {
+    backend::CodeOptions code = code_;
+    for (const backend::RamBudget& budget : budgetsBeyond(lean)) {
+      code.ram = budget;
+      GeneratedCode generated = generateProgram(lean.compilation.function, code);
+      const backend::Program& program = generated.program;
+      const int64_t needed = program.arenaBytes - program.residentBytes + program.module.constantBytes();
+      if (budget.holdsAllConstants && needed > budget.residentUpTo) continue;
+      if (program.estimate.cycles() >= lean.compilation.program.estimate.cycles()) break;
+      if (Fitting faster = measured(std::move(generated), code); faster.fits()) return faster;
+    }
+    return lean;
+  }
+
+  const frontend::ImportedModel& model_;
+  const Board& board_;
+  const CompileOptions& options_;
+  backend::CodeOptions code_;
+  int64_t enoughArena_ = 0;
+};
+
 }  // namespace
+
+std::vector<MemoryUse> Fitting::uses() const {
+  const backend::Manifest& manifest = compilation.manifest;
+  std::vector<MemoryUse> uses;
+  if (const std::optional<Chip>& chip = compilation.board.chip) {
+    uses = {{"flash", footprint.flashBytes, chip->flash.bytes}, {"RAM", footprint.ramBytes, chip->ram.bytes}};
+    for (size_t index = 0; index < manifest.regions.size(); ++index)
+      uses.push_back({manifest.regions[index].name, manifest.regions[index].bytes, chip->moreRam[index].bytes});
+  }
+  if (maxRam) uses.push_back({"--max-ram", footprintOf(manifest).ramBytes, *maxRam});
+  return uses;
+}
+
+bool Fitting::fits() const {
+  return std::ranges::all_of(uses(), [](const MemoryUse& use) { return use.needed <= use.available; });
+}
+
+int64_t Fitting::spareRam() const {
+  const std::optional<Chip>& chip = compilation.board.chip;
+  return std::min(chip ? chip->ram.bytes - footprint.ramBytes : INT64_MAX,
+                  maxRam ? *maxRam - footprintOf(compilation.manifest).ramBytes : INT64_MAX);
+}
 
 backend::Footprint measure(const Compilation& compilation, bool wholeFirmware) {
   if (!compilation.tools.canAssemble()) return footprintOf(compilation.manifest);
@@ -36,32 +156,7 @@ backend::Footprint measure(const Compilation& compilation, bool wholeFirmware) {
 
 Fitting generateToFit(const frontend::ImportedModel& optimized, const Board& board, backend::CodeOptions code,
                       const CompileOptions& options) {
-  if (!board.chip) return {generateFor(optimized, board, code, options, 0)};
-  const Chip& chip = *board.chip;
-  const Goal wanted = code.goal;
-  for (int64_t enoughArena = 0;;) {
-    Fitting fitting{generateFor(optimized, board, code, options, enoughArena)};
-    fitting.footprint = measure(fitting.compilation, options.wholeFirmware);
-    if (fitting.fits()) {
-      fitting.concession = concessionOf(wanted, code.goal, board);
-      return fitting;
-    }
-    // The larger weights, and the scratch that comes with them, are the first to go.
-    if (code.goal == Goal{}) {
-      code.goal.plainWeights = true;
-      continue;
-    }
-    const int64_t excess = fitting.footprint.ramBytes - chip.ram.bytes;
-    const Goal next{.ram = code.goal.ram || excess > 0,
-                    .size = code.goal.size || fitting.footprint.flashBytes > chip.flash.bytes,
-                    .plainWeights = code.goal.plainWeights};
-    // Other kernels take another stack, so an arena that seemed enough may not be. The last try holds nothing back.
-    const bool heldBack = enoughArena > 0 && excess > 0;
-    if (next == code.goal && !heldBack) return fitting;
-    if (excess > 0)
-      enoughArena = code.goal.ram ? 0 : std::max<int64_t>(fitting.compilation.manifest.arenaBytes - excess, 0);
-    code.goal = next;
-  }
+  return Fitter(optimized, board, std::move(code), options).run();
 }
 
 }  // namespace onnx2rv::driver

@@ -7,6 +7,8 @@
 #include "driver/calibration.h"
 #include "driver/size_trial.h"
 #include "support/os/terminal.h"
+#include "support/rounding.h"
+#include "support/text.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -82,6 +84,16 @@ std::vector<std::string> remediesFor(const frontend::ImportedModel& model, const
       remedies.push_back(*remedy);
   }
 
+  if (options.maxRam) {
+    CompileOptions unlimited = options;
+    unlimited.maxRam.reset();
+    unlimited.goal.ram = true;
+    if (const BoardFit fit = SizeTrial(model, unlimited).tryOn(board); fit.verdict == BoardFit::Verdict::Fits) {
+      remedies.push_back(fmt::format("--max-ram {}K: {}", ceilDivide(fit.footprint.ramBytes, 1024), figuresOf(fit)));
+      return remedies;
+    }
+  }
+
   // Another chip has an ISA of its own.
   CompileOptions elsewhere = options;
   elsewhere.march.clear();
@@ -100,13 +112,11 @@ std::vector<std::string> remediesFor(const frontend::ImportedModel& model, const
 std::string describeMisfit(const Fitting& misfit, const frontend::ImportedModel& unquantized,
                            const CompileOptions& options) {
   const Board& board = misfit.compilation.board;
-  std::string text = fmt::format("the model does not fit {}\n", board.name);
-  const auto line = [&](std::string_view what, int64_t needed, int64_t available) {
-    text += fmt::format("  {:<5} {:>11} bytes needed, {} available{}\n", what, withCommas(needed),
+  std::string text = fmt::format("the model does not fit {}\n", board.chip ? board.name : "--max-ram");
+  for (const auto& [name, needed, available] : misfit.uses()) {
+    text += fmt::format("  {:<5} {:>11} bytes needed, {} available{}\n", printable(name), withCommas(needed),
                         withCommas(available), needed > available ? ": too much" : "");
-  };
-  line("flash", misfit.footprint.flashBytes, board.chip->flash.bytes);
-  line("RAM", misfit.footprint.ramBytes, board.chip->ram.bytes);
+  }
   const std::vector<backend::LayerFacts>& layers = misfit.compilation.program.layers;
   const auto peak = std::ranges::max_element(layers, {}, &backend::LayerFacts::bytesInUse);
   if (peak != layers.end()) text += fmt::format("  RAM is at its peak in {}.\n", ir::describe(peak->origins));

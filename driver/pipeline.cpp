@@ -18,12 +18,13 @@ Compilation compile(frontend::Model model, const CompileOptions& options) {
   const backend::CodeOptions code = codeOptionsFor(board, options);
 
   frontend::ImportedModel imported = importAndOptimize(std::move(model), options);
-  // Only a chip can be too small, and the advice then starts again from the float model.
-  const std::optional<frontend::ImportedModel> unquantized = board.chip ? std::optional(imported) : std::nullopt;
+  // Where the model may turn out too large, the advice starts again from the float model.
+  const std::optional<frontend::ImportedModel> unquantized =
+      board.chip || options.maxRam ? std::optional(imported) : std::nullopt;
   auto [function, report] = quantize(imported, options);
   imported.function = std::move(function);
 
-  // This calls generateCode once, or for a chip again with less speed each time, until the model fits.
+  // This calls generateCode once, or again with less speed each time until the model fits, and then spends spare RAM.
   Fitting fitting = generateToFit(imported, board, code, options);
   if (!fitting.fits()) throw UserError(describeMisfit(fitting, *unquantized, options));
   Compilation compilation = std::move(fitting.compilation);
@@ -69,6 +70,18 @@ ir::QuantizedFunction quantize(const frontend::ImportedModel& optimized, const C
 
 namespace {
 
+/// The last RAM takes whatever is left, and the fitting sees to it that this is not too much.
+std::vector<int64_t> capacitiesFor(const backend::CodeOptions& options) {
+  if (!options.ram.fastBytes) return {};
+  std::vector<int64_t> capacities{*options.ram.fastBytes};
+  for (const Memory& memory : options.target.moreRam)
+    capacities.push_back(memory.bytes / ir::kArenaAlignment * ir::kArenaAlignment);
+  capacities.pop_back();
+  return capacities;
+}
+
+}  // namespace
+
 GeneratedCode generateProgram(const ir::Function& encoded, const backend::CodeOptions& options, const IrTrace& trace) {
   backend::Program program{backend::Module(options.target, options.name)};
   program.multiplyAccumulates = multiplyAccumulates(encoded);
@@ -83,15 +96,18 @@ GeneratedCode generateProgram(const ir::Function& encoded, const backend::CodeOp
   backend::Jobs jobs = generateJobs(function, generator);
   placeSideBySide(function, jobs, generator.harts());
 
-  const ir::MemoryPlan plan = planMemory(function, demandsOf(jobs));
+  const ir::MemoryPlan plan = planMemory(function, demandsOf(jobs), capacitiesFor(options));
   trace.showPlan(function, plan);
 
-  const backend::Schedule schedule = buildSchedule(function, notes, jobs, plan, generator);
+  backend::Schedule schedule = buildSchedule(function, notes, jobs, plan, generator);
+  chooseResidents(schedule, program.module, options.ram.residentUpTo);
   describeArena(program, function, plan, schedule);
   verifySchedule(schedule);
   addEntryPoints(program, schedule);
   return {encoded, std::move(program)};
 }
+
+namespace {
 
 /// Streams one chain of layers after another in bands, for as long as that lowers the arena and it is above `enough`.
 GeneratedCode withLowerPeak(GeneratedCode best, const ir::Function& function, const backend::CodeOptions& options,

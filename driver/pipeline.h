@@ -8,7 +8,7 @@
 
 namespace onnx2rv::driver {
 
-/// For a chip, speed gives way as far as its memory demands, and a model that still does not fit is refused.
+/// Speed gives way as far as a chip's memory or `maxRam` demands, and a model that still does not fit is refused.
 /// Move the model in, and each of its weights is freed once the passes have replaced it.
 Compilation compile(frontend::Model model, const CompileOptions& options);
 
@@ -26,5 +26,8 @@ struct GeneratedCode {
 /// When optimising for RAM, it stops once the arena is no larger than `enoughArena`.
 GeneratedCode generateCode(ir::Function optimized, const backend::CodeOptions& options, const IrTrace& trace = {},
                            int64_t enoughArena = 0);
+/// Does the last part of that, for a function that it has given back.
+GeneratedCode generateProgram(const ir::Function& encoded, const backend::CodeOptions& options,
+                              const IrTrace& trace = {});
 
 }  // namespace onnx2rv::driver

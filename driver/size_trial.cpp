@@ -59,13 +59,16 @@ SizeTrial::SizeTrial(frontend::ImportedModel model, CompileOptions options)
 BoardFit SizeTrial::tryOn(const Board& board) {
   using Verdict = BoardFit::Verdict;
   const Precision& precision = options_.precision;
-  if (board.chip && !least_.fits(*board.chip)) return {precision, Verdict::RuledOut, least_};
+  // The inputs may lie in a further RAM.
+  if (board.chip && !(board.chip->moreRam.empty() ? least_ : backend::Footprint{least_.flashBytes}).fits(*board.chip))
+    return {precision, Verdict::RuledOut, least_};
   quantizeOnce();
   if (!refusal_.empty()) return {precision, Verdict::Refused, {}, refusal_};
   try {
     const Fitting fitting = generateToFit(model_, board, codeOptionsFor(board, options_), options_);
     const backend::Footprint footprint = board.chip ? fitting.footprint : measure(fitting.compilation, false);
-    return {precision, fitting.fits() ? Verdict::Fits : Verdict::TooLarge, footprint, fitting.concession};
+    return {precision, fitting.fits() ? Verdict::Fits : Verdict::TooLarge, footprint, fitting.concession,
+            fitting.compilation.manifest.estimate};
   } catch (const UserError& error) {
     return {precision, Verdict::Refused, {}, error.what()};
   }

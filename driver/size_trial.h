@@ -21,6 +21,7 @@ struct BoardFit {
   backend::Footprint footprint{};
   /// What was given up to fit, or why the model was refused.
   std::string remark{};
+  std::optional<backend::TimeEstimate> estimate{};
 };
 
 class SizeTrial {

@@ -33,10 +33,14 @@ void IrTrace::operator()(std::string_view step, const ir::Function& function) co
 void IrTrace::showPlan(const ir::Function& function, const ir::MemoryPlan& plan) const {
   if (!wants(kPlanStep)) return;
   ir::TextOptions options{.abridges = true};
+  const auto placeText = [](int64_t place) {
+    const size_t region = ir::regionAt(place);
+    return fmt::format("{}{}", ir::offsetInRegion(place), region > 0 ? fmt::format(" in region {}", region) : "");
+  };
   for (const auto& [value, offset] : plan.offsets)
-    options.remarks[value] = fmt::format("{} bytes at {}", value.bytes(), offset);
+    options.remarks[value] = fmt::format("{} bytes at {}", value.bytes(), placeText(offset));
   for (const auto& [result, offset] : plan.scratchOffsets)
-    options.remarks[result] += fmt::format(", scratch at {}", offset);
+    options.remarks[result] += fmt::format(", scratch at {}", placeText(offset));
   listener_.show(
       fmt::format("; after {}: the tensors take {} bytes\n{}\n", kPlanStep, plan.bytes, toText(function, options)));
 }

@@ -146,21 +146,27 @@ int64_t multiplyAccumulates(const Instruction& instruction) {
   return contraction != nullptr ? instruction.result.count() * contraction->reductionSize() : 0;
 }
 
-int64_t multiplyAccumulates(const Function& function, BlockId first) {
-  // Nested loops can take a count beyond any integer, and beyond this one nobody minds the difference.
-  constexpr double kLargestCount = 0x1p53;
+/// Nested loops can take a count beyond any integer, and beyond this one nobody minds the difference.
+constexpr double kLargestCount = 0x1p53;
+
+std::vector<double> runsOfBlocks(const Function& function, BlockId first) {
   std::vector<double> runs(function.blocks.size() - first, 1);
+  // A loop's blocks lie between its test and its jump back.
+  for (BlockId id = first; id < function.blocks.size(); ++id) {
+    const auto* jump = std::get_if<Jump>(&function.blocks[id].terminator);
+    if (jump == nullptr || jump->target < first || jump->target >= id) continue;
+    const auto* test = std::get_if<Branch>(&function.blocks[jump->target].terminator);
+    for (BlockId inside = jump->target + 1; test != nullptr && inside <= id; ++inside)
+      runs[inside - first] = std::min(runs[inside - first] * static_cast<double>(test->tripCount), kLargestCount);
+  }
+  return runs;
+}
+
+int64_t multiplyAccumulates(const Function& function, BlockId first) {
+  const std::vector<double> runs = runsOfBlocks(function, first);
   double total = 0;
-  // A loop's blocks lie between its test and its jump back, so going backwards meets that jump first.
-  for (BlockId id = function.blocks.size(); id-- > first;) {
-    const BasicBlock& block = function.blocks[id];
-    const auto* jump = std::get_if<Jump>(&block.terminator);
-    if (jump != nullptr && jump->target >= first && jump->target < id) {
-      const auto* test = std::get_if<Branch>(&function.blocks[jump->target].terminator);
-      for (BlockId inside = jump->target + 1; test != nullptr && inside <= id; ++inside)
-        runs[inside - first] = std::min(runs[inside - first] * static_cast<double>(test->tripCount), kLargestCount);
-    }
-    for (const Instruction& instruction : block.instructions)
+  for (BlockId id = first; id < function.blocks.size(); ++id) {
+    for (const Instruction& instruction : function.blocks[id].instructions)
       total += runs[id - first] * static_cast<double>(multiplyAccumulates(instruction));
   }
   return static_cast<int64_t>(std::min(total, kLargestCount));

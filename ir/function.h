@@ -234,8 +234,9 @@ Function withEncodings(Function function, const std::function<Encoding(const Val
 std::string describe(const std::vector<Origin>& origins);
 /// Counts the instruction's products at the bounds of its sizes.
 int64_t multiplyAccumulates(const Instruction& instruction);
-/// Counts the products of the blocks from `first` on, each as often as the loops among them run it. Both arms of a
-/// branch count.
+/// Returns how often the loops among the blocks from `first` on run each of those. Both arms of a branch count.
+std::vector<double> runsOfBlocks(const Function& function, BlockId first = 0);
+/// Counts the products of those blocks, each that often.
 int64_t multiplyAccumulates(const Function& function, BlockId first = 0);
 /// Whether each output pixel reads just the input pixel of the same number, as in a matrix product.
 bool isPointwise(const Contraction& contraction, const Value& result);

@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 
 /// Soft float, or a core without a multiplier, takes some hundred instructions for each multiply-accumulate.
 double mostInstructionsOf(const backend::Manifest& manifest) {
-  return 1000 * static_cast<double>(manifest.macs + manifest.arenaBytes);
+  return 1000 * static_cast<double>(manifest.macs + manifest.memoryBytes());
 }
 
 std::unique_ptr<Device> connectToBoard(const backend::Manifest& manifest, const DeviceOptions& options) {

@@ -24,30 +24,51 @@ FlashTool flashToolOf(JsonFields& fields) {
   return {std::move(command), *format, fields.text("install", "")};
 }
 
+Waits waitsOf(JsonFields& fields) {
+  Waits waits{fields.number("line_size", 1), fields.number("line_cycles", 0), fields.number("cache_size", 0, 0)};
+  waits.cacheWays = fields.number("cache_ways", 1, waits.cacheWays);
+  waits.nextLineCycles = std::min(fields.number("next_line_cycles", 0, waits.lineCycles), waits.lineCycles);
+  waits.burstCycles = fields.number("next_line_within", 0, waits.burstCycles);
+  return waits;
+}
+
+/// Returns `fallback` if the field is absent.
+std::vector<Waits> waitsIn(JsonFields& fields, const std::string& key, std::vector<Waits> fallback = {}) {
+  if (fields.has(key)) fields.object(key, [&](JsonFields& waits) { fallback = {waitsOf(waits)}; });
+  return fallback;
+}
+
 Memory memoryOf(JsonFields& fields) {
-  const Memory memory{static_cast<uint64_t>(fields.number("origin", 0)), fields.number("size", 1)};
+  Memory memory{static_cast<uint64_t>(fields.number("origin", 0)), fields.number("size", 1), waitsIn(fields, "waits")};
   require(memory.origin % 8 == 0, "{} must be a multiple of 8", fields.pathOf("origin"));
   return memory;
+}
+
+void requireAddressable(const Chip& chip, const Isa& isa) {
+  std::vector<std::pair<std::string, Memory>> memories{{"flash", chip.flash}, {"ram", chip.ram}};
+  for (const Memory& memory : chip.moreRam) memories.emplace_back(printable(memory.name), memory);
+  const auto endOf = [](const Memory& memory) { return memory.origin + memory.bytes; };
+  for (size_t index = 0; index < memories.size(); ++index) {
+    const auto& [name, memory] = memories[index];
+    for (const auto& [otherName, other] : std::span(memories).subspan(index + 1))
+      require(endOf(memory) <= other.origin || endOf(other) <= memory.origin, "{} and {} overlap", name, otherName);
+    require(isa.xlen() == 64 || endOf(memory) <= uint64_t{1} << 32,
+            "{} must end within the 4 GiB that RV32 can address", name);
+  }
 }
 
 Chip chipOf(JsonFields& fields, const Isa& isa) {
   Chip chip{};
   fields.object("flash", [&](JsonFields& flash) {
     chip.flash = memoryOf(flash);
-    if (flash.has("waits")) {
-      flash.object("waits", [&](JsonFields& waits) {
-        chip.flash.waits = {waits.number("line_size", 1), waits.number("line_cycles", 0),
-                            waits.number("cache_size", 0, 0)};
-      });
-    }
+    chip.flash.codeWaits = waitsIn(flash, "code_waits", chip.flash.waits);
     chip.constantsOrigin = flash.number("constants_origin", 0, chip.flash.origin);
     chip.programAddress = flash.number("program_address", 0, chip.flash.origin);
   });
   fields.object("ram", [&](JsonFields& ram) { chip.ram = memoryOf(ram); });
-  const auto endOf = [](const Memory& memory) { return memory.origin + memory.bytes; };
-  require(endOf(chip.flash) <= chip.ram.origin || endOf(chip.ram) <= chip.flash.origin, "flash and ram overlap");
-  require(isa.xlen() == 64 || std::max(endOf(chip.flash), endOf(chip.ram)) <= uint64_t{1} << 32,
-          "flash and ram must end within the 4 GiB that RV32 can address");
+  fields.objects("more_ram",
+                 [&](JsonFields& ram) { chip.moreRam.emplace_back(memoryOf(ram)).name = ram.text("name"); });
+  requireAddressable(chip, isa);
 
   chip.clockHertz = fields.number("clock_hz", 1);
   chip.baud = static_cast<int>(std::min<int64_t>(fields.number("baud", 1, 115200), INT32_MAX));
@@ -101,7 +122,11 @@ Board parseBoardFile(std::string_view text, const std::function<std::string(cons
     board.march = fields.text("march");
     const Isa isa = Isa::parse(board.march, Isa::Source::Stored);
     if (fields.has("core")) board.core = parseCore(fields.take("core"), "core");
-    if (fields.has("flash")) board.chip = chipOf(fields, isa);
+    if (fields.has("flash")) {
+      board.chip = chipOf(fields, isa);
+    } else {
+      fields.objects("caches", [&](JsonFields& cache) { board.caches.push_back(waitsOf(cache)); });
+    }
     if (derived && !fields.has("sources")) return;
     board.sources.clear();
     for (const std::string& source : fields.texts("sources")) {

@@ -49,11 +49,11 @@ std::string_view extensionOf(ImageFormat format) {
 Target targetOf(const Board& board, const std::string& march, const std::string& mabi) {
   const Isa own = Isa::parse(board.march, Isa::Source::Stored);
   const Isa isa = march.empty() ? own : Isa::parse(march);
-  if (!board.chip) return {isa.withAbi(mabi), board.core};
+  if (!board.chip) return {isa.withAbi(mabi), board.core, {.waits = board.caches}, {.waits = board.caches}};
   const std::string lacking = own.firstLackOf(isa);
   require(lacking.empty(), "--march {} needs {}, which {} ({}) lacks; leave --march out", march, lacking, board.name,
           board.march);
-  return {isa.withAbi(mabi), board.core, board.chip->flash, board.chip->ram};
+  return {isa.withAbi(mabi), board.core, board.chip->flash, board.chip->ram, board.chip->moreRam};
 }
 
 std::vector<Board> builtInBoards() {

@@ -55,6 +55,8 @@ struct Chip {
   std::vector<FlashTool> flashTools{};
   /// With more than one hart, the board's sources define board_start_hart.
   int harts = 1;
+  /// These are slower than `ram`, and the board's start-up code makes them ready.
+  std::vector<Memory> moreRam{};
 };
 
 struct Board {
@@ -66,6 +68,8 @@ struct Board {
   /// The contents of its C, assembly, header and linker files, by their names.
   std::map<std::string, std::string> sources;
   Core core = genericCore();
+  /// Where there is no chip, the weights and the arena lie in one memory behind these.
+  std::vector<Waits> caches{};
 };
 
 /// Returns the board as the code generator sees it. An empty `march` stands for the board's own, and an empty `mabi`

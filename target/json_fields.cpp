@@ -21,7 +21,9 @@ std::optional<int64_t> wholeNumber(const nlohmann::json& value) {
   return static_cast<double>(whole) == value.get<double>() ? std::optional(whole) : std::nullopt;
 }
 
-std::optional<int64_t> parseNumber(std::string text) {
+}  // namespace
+
+std::optional<int64_t> parseSize(std::string text) {
   std::erase_if(text, [](char character) { return character == ' ' || character == '_'; });
   for (char& character : text) character = static_cast<char>(std::tolower(static_cast<unsigned char>(character)));
   const bool hexadecimal = text.starts_with("0x");
@@ -33,8 +35,6 @@ std::optional<int64_t> parseNumber(std::string text) {
   if (error != std::errc() || !shifts.contains(unit) || number < 0 || number > kLargest) return std::nullopt;
   return number << shifts.at(unit);
 }
-
-}  // namespace
 
 nlohmann::json parseJson(std::string_view text) {
   try {
@@ -85,7 +85,7 @@ std::vector<std::string> JsonFields::texts(const std::string& key) {
 int64_t JsonFields::number(const std::string& key, int64_t least, std::optional<int64_t> fallback) {
   if (fallback && !has(key)) return *fallback;
   const nlohmann::json value = take(key);
-  const std::optional<int64_t> number = value.is_string() ? parseNumber(value) : wholeNumber(value);
+  const std::optional<int64_t> number = value.is_string() ? parseSize(value) : wholeNumber(value);
   require(number.has_value(), R"({} is {}; write a whole number, such as 4096, "0x1000" or "4K")", pathOf(key),
           printable(value.dump()));
   require(*number >= least, "{} must be at least {}", pathOf(key), least);

@@ -10,6 +10,9 @@
 
 namespace onnx2rv {
 
+/// Reads a text such as "4096", "0x1000", "4K" or "4 MiB".
+std::optional<int64_t> parseSize(std::string text);
+
 /// Allows comments, and any encoding that `decodeText` reads.
 nlohmann::json parseJson(std::string_view text);
 

@@ -8,23 +8,17 @@ namespace {
 /// What a goal would pay, in cycles, to save one instruction of code or one byte of RAM.
 struct ExchangeRates {
   double instruction;
-  double ramByte;
+  /// Scratch mostly lies where the arena is idle, so a byte that is known to raise the peak counts for more.
+  double scratchByte;
+  double peakByte;
 };
 
 /// Even for speed, code and RAM are not free: a layer that runs briefly stays small.
 ExchangeRates ratesFor(Goal goal) {
-  ExchangeRates rates{12, 2};
-  if (goal.ram) rates = {40, 100};
+  ExchangeRates rates{12, 2, 16};
+  if (goal.ram) rates = {40, 100, 100};
   if (goal.size) rates.instruction = 1500;
   return rates;
-}
-
-/// Weights that fit the cache are fetched once, and others again in every pass over them.
-double waitingCycles(const Work& work, const Memory& memory) {
-  if (!memory.waits) return 0;
-  const auto [lineBytes, lineCycles, cacheBytes] = *memory.waits;
-  const double fetched = work.weightBytes <= static_cast<double>(cacheBytes) ? work.weightBytes : work.weightBytesRead;
-  return fetched / static_cast<double>(lineBytes) * static_cast<double>(lineCycles);
 }
 
 }  // namespace
@@ -32,7 +26,7 @@ double waitingCycles(const Work& work, const Memory& memory) {
 double cyclesOf(const Work& work, const Target& target) {
   double cycles = work.takenBranches * target.core.takenBranchCycles;
   for (const auto& [kind, name] : kInstructionClasses) cycles += work.executed[kind] * target.core.timings[kind].cycles;
-  return cycles + waitingCycles(work, target.flash);
+  return cycles + work.stalls;
 }
 
 double priceOf(const Work& work, const Target& target, Goal goal) {
@@ -43,7 +37,7 @@ double priceOf(const Work& work, const Target& target, Goal goal) {
   const double weights = work.addedWeightBytes + 4 * std::max(work.addedWeightBytes - kLargeCacheBytes, 0.0);
   const ExchangeRates rates = ratesFor(goal);
   return cyclesOf(work, target) + (work.code + weights / kBytesInInstruction) * rates.instruction +
-         work.scratchBytes * rates.ramByte;
+         work.scratchBytes * rates.scratchByte + work.addedPeakBytes * rates.peakByte;
 }
 
 }  // namespace onnx2rv

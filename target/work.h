@@ -17,11 +17,17 @@ struct Work {
 
   /// The rest is about a whole kernel, and is set once its instructions have been counted.
   double scratchBytes = 0;
-  /// These are the kernel's constant weights, the bytes that all its passes over them read, and the bytes by which they
-  /// are larger than the model's own.
+  /// These are the kernel's weights, the bytes that all its passes over them read, and the bytes by which they are
+  /// larger than the model's own.
   double weightBytes = 0;
   double weightBytesRead = 0;
   double addedWeightBytes = 0;
+  /// This is set if the kernel reads its input many times over where it lies.
+  double inputBytesRead = 0;
+  /// These are the cycles that `stallsOf` gives for all its traffic.
+  double stalls = 0;
+  /// The way in which it holds its weights raises the model's peak of RAM by this much.
+  double addedPeakBytes = 0;
 
   static Work of(InstructionClass kind, double count = 1) {
     Work work{.code = count};
@@ -70,10 +76,10 @@ struct Work {
   }
 };
 
-/// Returns the time that the work takes, with the waits for its weights.
+/// Returns the time that the work takes, with its stalls.
 double cyclesOf(const Work& work, const Target& target);
 
-/// Returns that time, plus the cycles that the goal would give to save the work's code, scratch and added weights.
+/// Returns that time, plus the cycles that the goal would give to save the work's code, RAM and added weights.
 double priceOf(const Work& work, const Target& target, Goal goal);
 
 }  // namespace onnx2rv

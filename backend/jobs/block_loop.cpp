@@ -98,6 +98,7 @@ class BlockLoopWriter {
     const Reg left =
         count.isFixed() ? code.plus(kZero, count.bound()) : loadLength(code, pointers[countPosition], count.bound());
     const Reg blocksToSkip = loop_.takers > 1 ? code.plus(kZero, hart) : Reg{};
+    int64_t unitsAtBound = count.bound();
     for (size_t block = 0; block < jobs_.size(); ++block) {
       const auto emitCalls = [&] {
         for (const HartCall& each : callsOf(block, hart)) {
@@ -110,15 +111,13 @@ class BlockLoopWriter {
         }
       };
       const int64_t units = loop_.blocks[block].units;
-      const Label test = code.newLabel();
-      code.bind(test);
-      code.when({Bge, left, code.constant(units)}, [&] {
+      code.whileHolds({Bge, left, code.constant(units)}, unitsAtBound / units, [&] {
         emitIfOwn(code, blocksToSkip, emitCalls);
         for (size_t index = 0; index < streams_.size(); ++index)
           code.advance(pointers[index], units * stepBytesOf(streams_[index]));
         code.advance(left, -units);
-        code.jump(test);
       });
+      unitsAtBound %= units;
     }
     const std::string name =
         fmt::format("{}_by_{}", nameOfContraction(std::get<Contraction>(whole_.operation), whole_.result),
@@ -129,10 +128,13 @@ class BlockLoopWriter {
   /// Without a counter, every block is the hart's own.
   void emitIfOwn(MachineBuilder& code, Reg blocksToSkip, const MachineBuilder::Body& calls) const {
     if (!blocksToSkip) return calls();
-    code.when({Beq, blocksToSkip}, [&] {
-      calls();
-      code.advance(blocksToSkip, loop_.takers);
-    });
+    code.when(
+        {Beq, blocksToSkip},
+        [&] {
+          calls();
+          code.advance(blocksToSkip, loop_.takers);
+        },
+        1 / static_cast<double>(loop_.takers));
     code.advance(blocksToSkip, -1);
   }
 
@@ -154,6 +156,7 @@ Job generateLoopJob(KernelContext context, const Instruction& whole, const Block
     // Harts would cut blocks of different heights in different ways, so they take whole blocks instead.
     harts = harts.onlyOne();
   }
+  context.room = context.room.sharedAmong(loop.takers);
   std::vector<Job> jobs;
   for (const Block& block : loop.blocks) {
     noteViews(context, block.part);

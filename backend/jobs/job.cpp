@@ -59,6 +59,7 @@ HartCall relocated(KernelCall call, const Part& part, int64_t buffer, int64_t sc
 
 Job sharedJob(KernelContext context, const Instruction& instruction, const std::vector<Share>& shares) {
   Job job{.calls = {}, .demand = {.inPlace = replaceableOperands(instruction)}, .isShared = true};
+  context.room = context.room.sharedAmong(std::ssize(shares));
   context.weightOrder = commonWeightOrder(context, instruction, shares);
   for (int hart = 0; hart < std::ssize(shares); ++hart) {
     const int64_t buffer = job.demand.scratchBytes;

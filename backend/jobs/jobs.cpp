@@ -15,11 +15,27 @@ bool isQuantizedNest(const ir::Instruction& instruction) {
   return compute != nullptr && compute->quantized;
 }
 
+ir::MemoryDemand demandWithAccesses(const Job& job) {
+  ir::MemoryDemand demand = job.demand;
+  for (const auto& [call, hart] : job.calls) {
+    for (const auto& [pointee, traffic] : call.callee.usage->traffic) {
+      const size_t* position = std::get_if<size_t>(&pointee);
+      if (position == nullptr || *position >= call.arguments.size()) continue;
+      const Argument& argument = call.arguments[*position];
+      if (const auto* value = std::get_if<ir::Value>(&argument)) demand.accesses.emplace_back(*value, traffic.accesses);
+      if (std::holds_alternative<Scratch>(argument)) demand.scratchAccesses += traffic.accesses;
+    }
+  }
+  return demand;
+}
+
 }  // namespace
 
 JobGenerator::JobGenerator(Module& module, const ir::Function& function, const CodeOptions& options)
     : module_(module),
       goal_(options.goal),
+      budget_(options.ram),
+      idle_(idleRamOf(function)),
       harts_(hartsFor(options)),
       format_(options.format->start(module, function, goal_)) {
   const NumberFormat fixedPoint = q16Format();
@@ -32,7 +48,9 @@ JobGenerator::JobGenerator(Module& module, const ir::Function& function, const C
 
 Job JobGenerator::generate(const ir::Instruction& instruction, ir::Harts harts) {
   FormatLowering& format = ofQuantizedNests_ && isQuantizedNest(instruction) ? *ofQuantizedNests_ : *format_;
-  const KernelContext context{module_, format, goal_, describe(instruction.origins)};
+  const Room room{idle_[instruction.result], budget_.mostGrowth, budget_.fastBytes.value_or(INT64_MAX),
+                  budget_.holdsAllConstants};
+  const KernelContext context{module_, format, goal_, describe(instruction.origins), std::nullopt, room};
   try {
     return generateJob(context, instruction, harts);
   } catch (UserError& error) {
@@ -56,7 +74,7 @@ Jobs generateJobs(const ir::Function& function, JobGenerator& generator) {
 
 std::unordered_map<ir::Value, ir::MemoryDemand> demandsOf(const Jobs& jobs) {
   std::unordered_map<ir::Value, ir::MemoryDemand> demands;
-  for (const auto& [result, job] : jobs) demands.emplace(result, job.demand);
+  for (const auto& [result, job] : jobs) demands.emplace(result, demandWithAccesses(job));
   return demands;
 }
 

@@ -6,6 +6,18 @@
 
 namespace onnx2rv::backend {
 
+/// What the model may do with RAM, beyond the least that it needs.
+struct RamBudget {
+  /// Kernels that copy their weights to scratch may raise the peak by this much.
+  int64_t mostGrowth = INT64_MAX;
+  /// Constants become resident until the arena has this size.
+  int64_t residentUpTo = 0;
+  /// Whether the kernels may count on that for all their constants.
+  bool holdsAllConstants = false;
+  /// If this is set, the tensors take no more of the arena, and the rest go to the target's further RAM.
+  std::optional<int64_t> fastBytes{};
+};
+
 /// What the user and the board decide about the code.
 struct CodeOptions {
   Target target;
@@ -14,6 +26,7 @@ struct CodeOptions {
   std::string name = "net";
   Goal goal{};
   int harts = 1;
+  RamBudget ram{};
 };
 
 /// Writes the kernels of one function into a module.
@@ -33,6 +46,8 @@ class JobGenerator {
 
   Module& module_;
   Goal goal_;
+  RamBudget budget_;
+  std::unordered_map<ir::Value, ir::IdleRam> idle_;
   ir::Harts harts_;
   std::unique_ptr<FormatLowering> format_;
   /// This computes the floats inside quantised nests. It is null if there are none, or if `format_` does the same.
@@ -47,6 +62,7 @@ Jobs generateJobs(const ir::Function& function, JobGenerator& generator);
 /// Brings together whole instructions that do not depend on each other, and gives each a hart of its own.
 void placeSideBySide(ir::Function& function, Jobs& jobs, ir::Harts harts);
 
+/// The demands come with the accesses that the kernels make.
 std::unordered_map<ir::Value, ir::MemoryDemand> demandsOf(const Jobs& jobs);
 
 }  // namespace onnx2rv::backend

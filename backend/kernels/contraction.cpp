@@ -4,6 +4,7 @@
 #include "backend/formats/integer_arithmetic.h"
 #include "backend/formats/upper_word_arithmetic.h"
 #include "backend/kernels/definition.h"
+#include "backend/kernels/held_weights.h"
 #include "backend/kernels/kernel.h"
 #include "backend/kernels/names.h"
 #include "backend/kernels/plan.h"
@@ -55,6 +56,7 @@ class ArithmeticChoice {
                 context_.goal);
     if (layer.usesVectors() && !layer.isCounted()) layer.inLanes = inLanes_.value_or(InLanes::Channels);
     if (layer.constantWeights) layer.weightOrder = context_.weightOrder;
+    layer.room = context_.room;
     return layer;
   }
 
@@ -96,7 +98,8 @@ Bytes parametersOf(const Layer& layer) {
 }
 
 /// An argument that the kernel does not read is left off where it can be, and otherwise points to the scratch.
-KernelCall callOf(const Callee& callee, const KernelContext& context, const Layer& layer, EmittedLayer& emitted) {
+KernelCall callOf(const Callee& callee, const KernelContext& context, const Layer& layer, EmittedLayer& emitted,
+                  Bytes parameters) {
   const Contraction& contraction = layer.operation;
   const auto constant = [&](Bytes bytes, std::string_view what) {
     return context.module.addConstant(SharedBytes::owning(std::move(bytes)),
@@ -111,8 +114,7 @@ KernelCall callOf(const Callee& callee, const KernelContext& context, const Laye
   } else if (layer.constantWeights) {
     arguments[kWeights] = constant(std::move(emitted.packedWeights), "weights");
   }
-  if (Bytes parameters = parametersOf(layer); !parameters.empty())
-    arguments.emplace_back(constant(std::move(parameters), "parameters"));
+  if (!parameters.empty()) arguments.emplace_back(constant(std::move(parameters), "parameters"));
   if (emitted.scratchBytes > 0) arguments.resize(kScratch + 1, Scratch{});
   for (const auto& [position, operand] : {std::pair(kResidual, contraction.residual),
                                           {kReductionSize, contraction.lengths.reductionSize},
@@ -147,17 +149,24 @@ Kernel generateKernel(const KernelContext& context, const Contraction& contracti
 
   MachineBuilder code(context.module.isa());
   ContractionPointers pointers = takeArguments(code, contraction);
+  code.describeTraffic(pointers.weights, plan.traffic.weights);
+  code.describeTraffic(pointers.parameters, plan.traffic.parameters);
+  code.describeTraffic(pointers.input, plan.traffic.inputs);
+  Bytes parameters = parametersOf(layer);
+  const int64_t heldParameterBytes = holdParameters(code, layer, plan, std::ssize(parameters), pointers);
   if (const ScaledWeights* scaled = layer.codec.scaled())
     pointers.blocks = scaled->pointInto(code, {pointers.parameters, std::ssize(layer.arithmetic.packParameters())});
   layer.arithmetic.weights().begin(code);
   layer.arithmetic.begin(code, pointers);
   code.advance(pointers.parameters, layer.traits.headerBytes);
-  EmittedLayer emitted = plan.emit(code, layer, pointers);
+  EmittedLayer emitted = emitWithHeldWeights(code, layer, plan, pointers);
+  emitted.scratchBytes += heldParameterBytes;
   layer.arithmetic.end(code);
   const std::string name = fmt::format("{}_{}", nameOfContraction(contraction, result), emitted.method);
   const Callee callee = context.module.addKernel(std::move(code), name, context.origin);
 
-  Kernel kernel{{callOf(callee, context, layer, emitted)}, {.scratchBytes = emitted.scratchBytes}};
+  Kernel kernel{{callOf(callee, context, layer, emitted, std::move(parameters))},
+                {.scratchBytes = emitted.scratchBytes}};
   if (isReadOnce(contraction, contraction.residual)) kernel.demand.inPlace.push_back(contraction.residual);
   if (emitted.overlapLead && isReadOnce(contraction, contraction.input))
     kernel.demand.overlaps.push_back({contraction.input, *emitted.overlapLead});

@@ -8,6 +8,7 @@
 
 #include "backend/kernels/depthwise_strips.h"
 #include "backend/kernels/plan.h"
+#include "backend/kernels/tile_work.h"
 
 namespace onnx2rv::backend {
 namespace {
@@ -52,6 +53,16 @@ class DepthwiseGenerator {
                                 : Strides{layer_.reductionSize * bytes, bytes};
   }
   int64_t windowRowBytes() const { return columns_.size * weightStrides().along; }
+
+  /// Returns how many of the window's rows lie inside the image, on average over the output's rows.
+  double meanRowsInside() const {
+    int64_t inside = 0;
+    for (int64_t row = 0; row < layer_.outputRows; ++row) {
+      for (int64_t tap = 0; tap < rows_.size; ++tap)
+        inside += rows_.position(row, tap) >= 0 && rows_.position(row, tap) < layer_.inputRows ? 1 : 0;
+    }
+    return std::max(real(inside) / real(layer_.outputRows), 1.0);
+  }
 
   /// `top` is the input row of the window's first tap. Leaves the output pointers at the next row.
   void emitRow(Reg top, ContractionPointers pointers) {
@@ -127,9 +138,9 @@ class DepthwiseGenerator {
     if (strips_.peelsFirstRow()) emitNextRow();
     for (Reg& sum : sums) sum = sum ? sum : code_.copy(start);
     if (rows_.size > 1) {
-      const auto emitRest = [&] { code_.loop(rows_.size, emitNextRow); };
+      const auto emitRest = [&] { code_.loop(meanRowsInside() - (strips_.peelsFirstRow() ? 1 : 0), emitNextRow); };
       if (strips_.peelsFirstRow() && strips_.fewestRowsInside() == 1) {
-        code_.when(more, emitRest);
+        code_.when(more, emitRest, std::min(meanRowsInside() - 1, 1.0));
       } else {
         emitRest();
       }

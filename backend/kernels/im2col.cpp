@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/kernels/tile_work.h"
 #include "support/rounding.h"
 
 namespace onnx2rv::backend {
@@ -33,7 +34,7 @@ void Im2colPacker::pack(Reg panel, Reg count) {
   const Reg target = code_.copy(panel);
   const Reg end = code_.scaledSum(target, count, strides_.across);
   layer_.arithmetic.beginInputs(code_);
-  code_.loop(width_, [&] {
+  code_.loop(real(width_), [&] {
     packPixel(target);
     nextPixel();
     code_.advance(target, strides_.across);
@@ -59,7 +60,9 @@ void Im2colPacker::packPixel(Reg target) {
   const auto leaveIfOutside = [&](Reg position, const ir::WindowAxis& axis, int64_t inputs, int64_t outputs) {
     if (axis.padding <= 0 && axis.position(outputs - 1, axis.size - 1) < inputs) return;
     // Taken as unsigned, a negative position is too large.
-    code_.branch({Bgeu, position, code_.constant(std::max<int64_t>(inputs - axis.span() + 1, 0))}, border);
+    const int64_t inside = std::max<int64_t>(inputs - axis.span() + 1, 0);
+    const double shareInside = std::min(real(inside) / real(outputs * axis.stride), 1.0);
+    code_.branch({Bgeu, position, code_.constant(inside)}, border, 1 - shareInside);
     hasBorder = true;
   };
   leaveIfOutside(row_, operation.rows, layer_.inputRows, layer_.outputRows);
@@ -73,6 +76,7 @@ void Im2colPacker::packPixel(Reg target) {
 }
 
 void Im2colPacker::packPixelNearBorder(Reg target) {
+  constexpr double kShareOfTapsInside = 2.0 / 3;
   const ir::WindowAxis& rows = layer_.operation.rows;
   const ir::WindowAxis& columns = layer_.operation.columns;
   const std::array pixel{Level{layer_.channels / layer_.operation.groups, layer_.traits.inputBytes}};
@@ -86,7 +90,8 @@ void Im2colPacker::packPixelNearBorder(Reg target) {
     const Reg column = code_.copy(column_);
     code_.sweep(column, columns.dilation, columns.size, [&] {
       code_.choose(
-          {Bltu, column, limit}, [&] { copy(pixel, {source}, {term}); }, [&] { copy(pixel, {}, {term}); });
+          {Bltu, column, limit}, [&] { copy(pixel, {source}, {term}); }, [&] { copy(pixel, {}, {term}); },
+          kShareOfTapsInside);
       code_.advance(source, columns.dilation * layer_.inputPixelBytes());
       code_.advance(term, pixel[0].count * strides_.along);
     });
@@ -176,11 +181,14 @@ void Im2colPacker::nextPixel() {
                         const MachineBuilder::Body& next) {
     code_.advance(position, axis.stride);
     code_.advance(window_, axis.stride * bytes);
-    code_.when({Beq, position, code_.constant(axis.position(outputs, 0))}, [&] {
-      code_.advance(position, -outputs * axis.stride);
-      code_.advance(window_, -outputs * axis.stride * bytes);
-      next();
-    });
+    code_.when(
+        {Beq, position, code_.constant(axis.position(outputs, 0))},
+        [&] {
+          code_.advance(position, -outputs * axis.stride);
+          code_.advance(window_, -outputs * axis.stride * bytes);
+          next();
+        },
+        1 / real(outputs));
   };
   step(column_, layer_.operation.columns, layer_.outputColumns, layer_.inputPixelBytes(), [&] {
     step(row_, layer_.operation.rows, layer_.outputRows, layer_.inputRowBytes(),

@@ -40,6 +40,7 @@ struct KernelContext {
   std::string origin;
   /// This is set for a part of a contraction, so that it shares its weights with the other parts.
   std::optional<WeightOrder> weightOrder{};
+  Room room{};
 };
 
 /// A run-time length. One that is out of its bounds comes from a run that has failed, and counts as 0.

@@ -21,11 +21,18 @@ Layer::Layer(const ir::Contraction& operation, const ir::Value& result, Arithmet
       outputRows(result.dim(1)),
       outputColumns(result.dim(2)),
       outputs(result.dim(3)),
+      blockOutputs(outputs / operation.groups),
       sets(operation.weights.dim(0)),
       reductionSize(operation.reductionSize()),
       pointwise(ir::isPointwise(operation, result)) {
   if (operation.weights.isConstant()) constantWeights = codec.elementsOf(operation.weights);
   traits.temporaries += codec.temporaries(traits.width);
+}
+
+Layer Layer::withoutOutputs() const {
+  Layer layer = *this;
+  layer.outputs = layer.blockOutputs = 0;
+  return layer;
 }
 
 int64_t Layer::scaleRegisters() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/formats/scaled_weights.h"
+#include "ir/memory/idle_ram.h"
 #include "support/rounding.h"
 #include "target/goal.h"
 #include "target/target.h"
@@ -26,6 +27,23 @@ struct WeightOrder {
   bool operator==(const WeightOrder&) const = default;
 };
 
+/// What is known of the RAM around a layer, for a kernel that would spend some on speed.
+struct Room {
+  ir::IdleRam idle{};
+  /// A kernel may raise the model's peak by this much to hold its weights.
+  int64_t mostGrowth = INT64_MAX;
+  /// A larger tensor lies in a slower RAM.
+  int64_t fastBytes = INT64_MAX;
+  /// Whether constants are copied to RAM once, so that no kernel waits for them.
+  bool constantsAreResident = false;
+
+  /// Harts each have scratch of their own, and their result overlaps no input.
+  Room sharedAmong(int64_t harts) const {
+    if (harts == 1) return *this;
+    return {{std::max<int64_t>(idle.bytes, 0) / harts, 0}, mostGrowth / harts, fastBytes, constantsAreResident};
+  }
+};
+
 struct Layer {
   Layer(const ir::Contraction& operation, const ir::Value& result, Arithmetic& arithmetic, const Target& target,
         Goal goal);
@@ -42,6 +60,9 @@ struct Layer {
 
   int64_t images, inputRows, inputColumns, channels;
   int64_t outputRows, outputColumns, outputs;
+  /// A generator makes only this many of each group's outputs. They are fewer than all where it is run for one block of
+  /// them after another.
+  int64_t blockOutputs;
   /// The number of sets of weights.
   int64_t sets;
   int64_t reductionSize;
@@ -51,6 +72,10 @@ struct Layer {
   std::optional<WeightOrder> weightOrder;
   /// There are none for weights that are computed at run time.
   std::optional<ir::Tensor> constantWeights;
+  Room room;
+
+  /// Returns the same layer with no outputs, whose work is what every block of outputs must do anew.
+  Layer withoutOutputs() const;
 
   int64_t inputPixelBytes() const { return channels * traits.inputBytes; }
   int64_t inputRowBytes() const { return inputColumns * inputPixelBytes(); }

@@ -406,7 +406,7 @@ class NestEmitter {
       if (fixed && !moving.empty())
         more = {Bne, moving[0].first, code_.plus(moving[0].first, moving[0].second * rounds * lanes)};
       const auto run = [&] {
-        code_.loop(rounds, [&] {
+        code_.loop(static_cast<double>(rounds), [&] {
           emitRound(counter, lanes, end);
           code_.advance(counter, lanes);
           for (const auto& [pointer, stride] : moving) {

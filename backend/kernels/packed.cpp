@@ -20,7 +20,7 @@ void finishPixels(MachineBuilder& code, const Layer& layer, const StoredTile& ti
   pointers.output = code.copy(pointers.output);
   pointers.parameters = code.copy(pointers.parameters);
   const Reg source = code.pointerTo(stored);
-  code.sweep(source, 4 * tile.rows(), layer.outputs, [&] {
+  code.sweep(source, 4 * tile.rows(), layer.blockOutputs, [&] {
     const Reg start = layer.arithmetic.loadStart(code, {pointers.parameters});
     std::vector<Reg> sums(rows);
     for (int64_t row = 0; row < rows; ++row) sums[row] = code.load(Lw, {source, 4 * row});
@@ -42,7 +42,7 @@ EmittedLayer emitPacked(MachineBuilder& code, const Layer& layer, const StoredTi
   Im2colPacker packer(code, layer, pointers.input, tile.rows());
   const Reg remaining = code.constant(pixels);
   const Label lastPanel = code.newLabel();
-  code.loop(pixels / tile.rows(), [&] {
+  code.loop(real(ceilDivide(pixels, tile.rows())), [&] {
     const Reg count = code.copy(code.constant(tile.rows()));
     if (rest > 0) code.lowerTo(count, remaining);
     packer.pack(code.plus(pointers.scratch, tile.unpackedOffset(layer.traits, layer.reductionSize)), count);
@@ -50,13 +50,13 @@ EmittedLayer emitPacked(MachineBuilder& code, const Layer& layer, const StoredTi
 
     const Reg weights = code.copy(pointers.weights);
     const Reg sums = code.pointerTo(stored);
-    repeatForChannels(code, tile, layer.outputs, [&](const StoredTile& part) {
+    repeatForChannels(code, tile, layer.blockOutputs, [&](const StoredTile& part) {
       emitStoredTile(code, layer, part, layer.reductionSize, code.copy(pointers.scratch), weights, sums);
       code.advance(sums, 4 * part.rows() * part.columns);
     });
 
     code.advance(remaining, -tile.rows());
-    if (rest > 0) code.branch({Blt, remaining}, lastPanel);
+    if (rest > 0) code.branch({Blt, remaining}, lastPanel, 0);
     finishPixels(code, layer, tile, tile.rows(), stored, pointers);
     code.advance(pointers.output, tile.rows() * layer.outputPixelBytes());
     return Condition{Bne, remaining};
@@ -90,7 +90,11 @@ Plans offerPacked(const Layer& layer) {
     const auto emit = [tile](MachineBuilder& code, const Layer& emitted, const ContractionPointers& pointers) {
       return emitPacked(code, emitted, tile, pointers);
     };
-    plans.push_back({workOfPacked(layer, tile), emit, WeightOrder{tile.columns}, true});
+    plans.push_back({.work = workOfPacked(layer, tile),
+                     .emit = emit,
+                     .weightOrder = WeightOrder{tile.columns},
+                     .isShortcut = true,
+                     .gathering = workOfPacked(layer.withoutOutputs(), tile)});
   }
   return plans;
 }

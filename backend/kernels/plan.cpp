@@ -10,6 +10,7 @@ namespace {
 constexpr std::array kGenerators{
 #define GENERATOR(offer) offer,
 #include "backend/kernels/generators.def"
+#include "backend/kernels/holding.h"
 #undef GENERATOR
 };
 
@@ -31,7 +32,7 @@ Plans plansFor(Layer layer) {
   for (const auto offer : kGenerators) {
     for (Plan& plan : offer(layer)) {
       if (!layer.weightOrder || !plan.weightOrder || plan.weightOrder == layer.weightOrder)
-        plans.push_back(std::move(plan));
+        plans.push_back(withBestHolding(std::move(plan), layer));
     }
   }
   if (!plans.empty()) return plans;

@@ -18,6 +18,28 @@ struct EmittedLayer {
   std::optional<int64_t> overlapLead{};
 };
 
+/// How a kernel keeps its weights near while the pixels go by.
+struct Holding {
+  enum class Place : uint8_t {
+    /// They stay in the cache, if they fit, from when they are first used.
+    Cached,
+    /// A loop first draws them into the cache, as fast as the memory delivers them.
+    Prefetched,
+    /// They are copied to scratch.
+    Copied,
+  };
+
+  Place place = Place::Cached;
+  /// The kernel makes this many output channels of all the pixels before it goes on to the next, or all if it is 0.
+  int64_t channels = 0;
+};
+
+struct LayerTraffic {
+  Traffic weights;
+  Traffic parameters;
+  Traffic inputs;
+};
+
 struct Plan {
   Work work;
   std::function<EmittedLayer(MachineBuilder&, const Layer&, const ContractionPointers&)> emit;
@@ -27,6 +49,11 @@ struct Plan {
   bool isShortcut = false;
   /// This is set where the plan is not for the layer's own arithmetic.
   std::shared_ptr<Arithmetic> arithmetic{};
+  /// A generator that heeds `Layer::blockOutputs` gives the part of its work that each block repeats.
+  std::optional<Work> gathering{};
+  /// `plansFor` chooses the holding, and counts it in `work`. The traffic follows from it.
+  Holding holding{};
+  LayerTraffic traffic{};
 };
 
 using Plans = std::vector<Plan>;
@@ -36,7 +63,8 @@ using Plans = std::vector<Plan>;
 #include "backend/kernels/generators.def"
 #undef GENERATOR
 
-/// Returns the plans of all the generators. They keep to the layer's order of weights if any of them can.
+/// Returns the plans of all the generators, each with its best holding. They keep to the layer's order of weights if
+/// any of them can.
 Plans plansFor(Layer layer);
 
 /// Returns the one that serves the goal best on the layer's target.

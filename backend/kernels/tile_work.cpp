@@ -32,7 +32,6 @@ Work workOfPanels(const Layer& layer) {
 }
 
 void noteWeightPasses(Work& work, const Layer& layer, int64_t passes) {
-  if (!layer.constantWeights) return;
   work.weightBytes = real(layer.sets * layer.outputs * layer.outputWeightBytes());
   work.weightBytesRead = work.weightBytes * real(passes);
 }

@@ -38,7 +38,7 @@ Work workOfTerms(const Work& term, int64_t terms, int64_t unroll);
 /// Counts the gathering of all the pixels' inputs into panels, for one group and one set of weights.
 Work workOfPanels(const Layer& layer);
 
-/// Notes the layer's constant weights, if it has any, and how many times a kernel goes through all of them.
+/// Notes the layer's weights, and how many times a kernel goes through all of them.
 void noteWeightPasses(Work& work, const Layer& layer, int64_t passes);
 
 }  // namespace onnx2rv::backend

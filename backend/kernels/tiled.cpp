@@ -93,12 +93,12 @@ class TiledGenerator {
     pointers.input = pointers.scratch;
     const Reg remaining = code_.constant(pixels);
     const Label lastPanel = code_.newLabel();
-    code_.loop(pixels / tiling_.rows, [&] {
+    code_.loop(real(pixels / tiling_.rows), [&] {
       const Reg count = code_.constant(tiling_.rows);
       if (rest > 0) code_.lowerTo(count, remaining);
       packer.pack(pointers.input, count);
       code_.advance(remaining, -tiling_.rows);
-      if (rest > 0) code_.branch({Blt, remaining}, lastPanel);
+      if (rest > 0) code_.branch({Blt, remaining}, lastPanel, 0);
       emitWhole();
       return Condition{Bne, remaining};
     });
@@ -107,8 +107,8 @@ class TiledGenerator {
   }
 
   void emitChannels(int64_t rows, const ContractionPointers& pointers) {
-    const int64_t slabs = layer_.groupOutputs() / tiling_.slab;
-    const int64_t rest = layer_.groupOutputs() % tiling_.slab;
+    const int64_t slabs = layer_.blockOutputs / tiling_.slab;
+    const int64_t rest = layer_.blockOutputs % tiling_.slab;
     const auto emitWhole = [&] {
       emitSlab(rows, tiling_.slab, pointers);
       advanceChannels(pointers, tiling_.slab);
@@ -126,7 +126,9 @@ class TiledGenerator {
       emitWhole();
       code_.advance(done, tiling_.slab);
     });
-    if (rest > 0) code_.when({Blt, done, pointers.outputs}, [&] { emitSlab(rows, rest, pointers); });
+    if (rest > 0)
+      code_.when(
+          {Blt, done, pointers.outputs}, [&] { emitSlab(rows, rest, pointers); }, 1);
   }
 
   /// Leaves `pointers.weights` at the next slab's.
@@ -306,6 +308,7 @@ class TiledGenerator {
 
 Plans offerTiles(const Layer& layer) {
   if (layer.inLanes == InLanes::Pixels) return {};
+  const Layer gathering = layer.withoutOutputs();
   Plans plans;
   for (const Tiling& tiling : tilingsFor(layer)) {
     const auto emit = [tiling](MachineBuilder& code, const Layer& emitted, const ContractionPointers& pointers) {
@@ -313,7 +316,10 @@ Plans offerTiles(const Layer& layer) {
       generator.emit(pointers);
       return generator.layout();
     };
-    plans.push_back({workOf(layer, tiling), emit, WeightOrder{tiling.slab}});
+    plans.push_back({.work = workOf(layer, tiling),
+                     .emit = emit,
+                     .weightOrder = WeightOrder{tiling.slab},
+                     .gathering = workOf(gathering, tiling)});
   }
   return plans;
 }

@@ -119,6 +119,8 @@ Work workOf(const Layer& layer, const Tiling& tiling) {
   // Inputs that are read in place keep the output further back, and that distance adds up from layer to layer.
   const int64_t lead = std::min(tiling.rows, pixels - tiling.rows) * layer.outputPixelBytes();
   work.scratchBytes = real(tiling.usesIm2col ? tiling.rows * layer.reductionSize * layer.traits.panelBytes : 2 * lead);
+  const int64_t readings = tiling.usesIm2col ? 1 : ceilDivide(layer.groupOutputs(), tiling.columns);
+  work.inputBytesRead = real(readings * pixels * layer.reductionSize * layer.traits.inputBytes);
   noteWeightPasses(work, layer, ceilDivide(pixels, tiling.rows));
   return work;
 }

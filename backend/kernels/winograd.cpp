@@ -90,9 +90,9 @@ class WinogradGenerator {
     outputOffset_ = code_.copy(kZero);
 
     // A last, narrower panel runs the same tiles, and their sums of stale inputs are never read.
-    const int64_t blocks = layer_.images * blockRows_ * blockColumns_;
+    const int64_t blocks = blockCount();
     const Reg remaining = code_.constant(blocks);
-    code_.loop(blocks / tile_.rows(), [&] {
+    code_.loop(panelCount(), [&] {
       const Reg count = code_.constant(tile_.rows());
       if (blocks % tile_.rows() > 0) code_.lowerTo(count, remaining);
       notesEnd_ = code_.scaledSum(pointers_.scratch, count, kNoteBytes);
@@ -114,6 +114,9 @@ class WinogradGenerator {
 
  private:
   using Four = std::array<Reg, 4>;
+
+  int64_t blockCount() const { return layer_.images * blockRows_ * blockColumns_; }
+  double panelCount() const { return real(ceilDivide(blockCount(), tile_.rows())); }
 
   Reg add(Reg a, Reg b) { return code_.op(traits_.bank == Bank::Float ? atWidth(FaddS, traits_.sumBytes) : Add, a, b); }
   Reg subtract(Reg a, Reg b) {
@@ -141,7 +144,7 @@ class WinogradGenerator {
     const Reg note = code_.copy(pointers_.scratch);
     const Reg target = code_.pointerTo(panel_ + tile_.unpackedOffset(traits_, kPoints * layer_.channels));
     arithmetic_.beginInputs(code_);
-    code_.loop(tile_.rows(), [&] {
+    code_.loop(real(blockCount()) / panelCount(), [&] {
       writeNote(note);
       Four sources;
       for (int64_t tap = 0; tap < 4; ++tap) {
@@ -186,7 +189,8 @@ class WinogradGenerator {
     if (next == blockColumns_) return transformInputs(inside, sources, target);
     code_.choose(
         {Blt, column_, code_.constant(columns_.position(2 * next, 0))},
-        [&] { transformInputs(inside, sources, target); }, [&] { gatherFrom(next, sources, target); });
+        [&] { transformInputs(inside, sources, target); }, [&] { gatherFrom(next, sources, target); },
+        real(next - block) / real(blockColumns_ - block));
   }
 
   void transformInputs(const std::array<bool, 4>& inside, const Four& sources, Reg first) {
@@ -233,10 +237,13 @@ class WinogradGenerator {
         code_.advance(outputOffset_, distance * outputBytes);
       };
       move(2);
-      code_.when({Beq, position, code_.constant(axis.position(2 * blocks, 0))}, [&] {
-        move(-2 * blocks);
-        next();
-      });
+      code_.when(
+          {Beq, position, code_.constant(axis.position(2 * blocks, 0))},
+          [&] {
+            move(-2 * blocks);
+            next();
+          },
+          1 / real(blocks));
     };
     step(column_, columns_, blockColumns_, layer_.inputPixelBytes(), layer_.outputPixelBytes(), [&] {
       step(row_, rows_, blockRows_, layer_.inputRowBytes(), outputRowBytes(), [&] {
@@ -251,7 +258,7 @@ class WinogradGenerator {
     for (Reg* pointer : {&channels.output, &channels.weights, &channels.parameters, &channels.residual}) {
       if (*pointer) *pointer = code_.copy(*pointer);
     }
-    repeatForChannels(code_, tile_, layer_.outputs, [&](const StoredTile& part) {
+    repeatForChannels(code_, tile_, layer_.blockOutputs, [&](const StoredTile& part) {
       const Reg panel = code_.pointerTo(panel_);
       const Reg sums = code_.pointerTo(sums_);
       code_.sweep(sums, pointBytes(part), kPoints,
@@ -269,7 +276,7 @@ class WinogradGenerator {
     const Reg note = code_.copy(pointers_.scratch);
     const Reg sums = code_.pointerTo(sums_);
     arithmetic_.beginOutputs(code_);
-    code_.loop(tile_.rows(), [&] {
+    code_.loop(real(blockCount()) / panelCount(), [&] {
       finishBlock(part, channels, note, code_.copy(sums));
       code_.advance(sums, traits_.sumBytes);
       code_.advance(note, kNoteBytes);
@@ -289,7 +296,7 @@ class WinogradGenerator {
     const Reg hasRow = layer_.outputRows % 2 == 1 ? code_.load(Lw, {note, kHasRow}) : Reg{};
     const auto provided = [&](Reg flag, const MachineBuilder::Body& body) {
       if (!flag) return body();
-      code_.when({Bne, flag}, body);
+      code_.when({Bne, flag}, body, 1);
     };
     const Reg parameters = code_.copy(channels.parameters);
     code_.sweep(sums, part.rows() * traits_.sumBytes, part.columns, [&] {
@@ -309,7 +316,9 @@ class WinogradGenerator {
       for (size_t first = 0; first < block.size(); first += std::max<size_t>(together, 2)) {
         provided(first == 0 ? Reg{} : hasRow, [&] {
           storeOutputs(first, together);
-          if (hasColumn) code_.when({Bne, hasColumn}, [&] { storeOutputs(first + 1, 1); });
+          if (hasColumn)
+            code_.when(
+                {Bne, hasColumn}, [&] { storeOutputs(first + 1, 1); }, 1);
         });
       }
       code_.advance(parameters, traits_.channelBytes);
@@ -417,7 +426,7 @@ Plans offerWinograd(const Layer& layer) {
       return generator.layout();
     };
     plans.push_back({workOfWinograd(transformed, tile, layer.weightBytes), emit, WeightOrder{tile.columns, true}, true,
-                     arithmetic});
+                     arithmetic, workOfWinograd(transformed.withoutOutputs(), tile, layer.weightBytes)});
   }
   return plans;
 }

@@ -28,7 +28,7 @@ constexpr std::string_view kHeader =
 extern "C" {{
 #endif
 
-/* All the RAM but the stack: inputs, outputs, state and scratch. */
+/* {arena_holds} */
 #define {NAME}_ARENA_SIZE {arena}
 #define {NAME}_ARENA_ALIGN {alignment}
 /* The most stack that any function here uses. */
@@ -58,7 +58,7 @@ int {name}_run(void *arena);
 int {name}_step(void *arena);
 
 #define {NAME}_HARTS {harts}
-{run_hart}{dims}{tensors}
+{run_hart}{regions}{dims}{tensors}
 #ifdef __cplusplus
 }}
 #endif
@@ -102,6 +102,13 @@ int {name}_run_hart(void *arena, unsigned hart);
  * bytes. */
 void {name}_hart_wait(const volatile uint32_t *word, uint32_t seen);
 void {name}_hart_wake(const volatile uint32_t *word);
+)";
+
+constexpr std::string_view kSetRegion = R"(
+/* The tensors that the arena has no room for lie in slower memory. Pass each region once, aligned as the arena is,
+ * before any other call. Returns 0, or below 0 if there is no such region. */
+int {name}_set_region(void *arena, unsigned region, void *memory);
+#define {NAME}_REGION_COUNT {count} /* The arena counts as region 0. */
 )";
 
 constexpr std::string_view kDim = R"(
@@ -242,6 +249,22 @@ std::string declare(const TensorDescription& tensor, const std::string& prefix, 
                             "from"_a = fromFloat(tensor.storage(), macro));
 }
 
+std::string regionsOf(const Manifest& manifest) {
+  if (manifest.regions.empty()) return "";
+  const std::string prefix = upperCase(manifest.name);
+  std::string text =
+      fmt::format(kSetRegion, "name"_a = manifest.name, "NAME"_a = prefix, "count"_a = manifest.regions.size() + 1);
+  for (size_t number = 1; const auto& [name, bytes] : manifest.regions)
+    text += fmt::format("#define {}_REGION_{}_SIZE {} /* in {} */\n", prefix, number++, bytes, commentSafe(name));
+  return text;
+}
+
+std::string contentsOfArena(const Manifest& manifest) {
+  return fmt::format("{}: inputs, outputs, state{}.",
+                     manifest.regions.empty() ? "All the RAM but the stack" : "The fast RAM",
+                     manifest.residentBytes > 0 ? ", scratch, and the weights that a reset copies" : " and scratch");
+}
+
 }  // namespace
 
 std::string headerFor(const Manifest& manifest) {
@@ -264,11 +287,11 @@ std::string headerFor(const Manifest& manifest) {
                                           "name"_a = manifest.name, "NAME"_a = upperCase(manifest.name));
   return fmt::format(kHeader, "abi_check"_a = abiCheckFor(manifest), "q16_check"_a = q16CheckFor(manifest),
                      "vlen"_a = manifest.vlen.value_or(0), "harts"_a = manifest.harts, "run_hart"_a = runHart,
-                     "dims"_a = dims, "name"_a = manifest.name, "NAME"_a = upperCase(manifest.name),
-                     "march"_a = manifest.march, "mabi"_a = manifest.mabi, "precision"_a = manifest.precision,
-                     "arena"_a = manifest.arenaBytes, "alignment"_a = ir::kArenaAlignment,
-                     "stack"_a = manifest.stackBytes, "inputs"_a = manifest.inputs.size(),
-                     "outputs"_a = manifest.outputs.size(), "tensors"_a = tensors);
+                     "dims"_a = dims, "regions"_a = regionsOf(manifest), "arena_holds"_a = contentsOfArena(manifest),
+                     "name"_a = manifest.name, "NAME"_a = upperCase(manifest.name), "march"_a = manifest.march,
+                     "mabi"_a = manifest.mabi, "precision"_a = manifest.precision, "arena"_a = manifest.arenaBytes,
+                     "alignment"_a = ir::kArenaAlignment, "stack"_a = manifest.stackBytes,
+                     "inputs"_a = manifest.inputs.size(), "outputs"_a = manifest.outputs.size(), "tensors"_a = tensors);
 }
 
 }  // namespace onnx2rv::backend

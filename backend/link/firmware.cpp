@@ -1,6 +1,7 @@
 #include "backend/link/firmware.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "backend/link/c_description.h"
 #include "backend/machine/module.h"
@@ -23,12 +24,20 @@ std::string modelHeaderFor(const FirmwareParts& parts) {
   const auto define = [&](std::string_view name, const auto& value) {
     text += fmt::format("#define {} {}\n", name, value);
   };
-  define("MODEL_ARENA_SIZE", manifest.arenaBytes);
+  // An emulator has room for the further regions right after the arena.
+  define("MODEL_ARENA_SIZE", parts.board.chip ? manifest.arenaBytes : manifest.memoryBytes());
+  std::vector<std::string> regions;
+  for (int64_t offset = manifest.arenaBytes; const RegionDescription& region : manifest.regions) {
+    const uint64_t origin = parts.board.chip ? parts.board.chip->moreRam.at(regions.size()).origin : 0;
+    regions.push_back(fmt::format("{{{}, {}, {:#x}}}", offset, region.bytes, origin));
+    offset += region.bytes;
+  }
+  if (!regions.empty()) define("MODEL_REGIONS", fmt::format("{}", fmt::join(regions, ", ")));
   define("MODEL_STACK_SIZE", manifest.stackBytes);
   define("MODEL_HARTS", manifest.harts);
   define("MODEL_VLEN", manifest.vlen.value_or(0));
   define("MODEL_STANDS_ALONE", int{parts.standsAlone});
-  for (const std::string_view function : {"reset", "run", "step", "run_hart", "hart_wait", "hart_wake"})
+  for (const std::string_view function : {"reset", "set_region", "run", "step", "run_hart", "hart_wait", "hart_wake"})
     define(fmt::format("model_{}", function), fmt::format("{}_{}", manifest.name, function));
   text += "#ifndef __ASSEMBLER__\n";
   text += "void model_reset(void* arena);\nint model_run(void* arena);\nint model_step(void* arena);\n#endif\n";

@@ -13,6 +13,7 @@ struct Footprint {
   /// This includes the stack.
   int64_t ramBytes = 0;
 
+  /// This looks at the chip's first RAM alone.
   bool fits(const Chip& chip) const { return flashBytes <= chip.flash.bytes && ramBytes <= chip.ram.bytes; }
 };
 

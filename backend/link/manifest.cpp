@@ -98,7 +98,8 @@ Json parseCarefully(const std::string& text) {
   return Json::parse(text, [key = Json()](int depth, Json::parse_event_t event, Json& value) mutable {
     constexpr int kDeepest = 32;
     if (event == Json::parse_event_t::key) key = value;
-    const bool isReal = key == "scale" || key == "min" || key == "max" || key == "error" || key == "max_error";
+    const bool isReal = key == "scale" || key == "min" || key == "max" || key == "error" || key == "max_error" ||
+                        key == "estimated_milliseconds";
     require(depth <= kDeepest && (!value.is_number_float() || isReal || std::abs(value.get<double>()) < INT32_MAX),
             kDamaged);
     return true;
@@ -108,12 +109,19 @@ Json parseCarefully(const std::string& text) {
 /// The host reads and writes wherever the manifest says.
 void requireConsistent(const Manifest& manifest) {
   const auto inArena = [&](int64_t offset, int64_t bytes) {
-    return offset >= 0 && offset <= manifest.arenaBytes - bytes;
+    return offset >= 0 && offset <= manifest.memoryBytes() - bytes;
   };
   const auto isSize = [](int64_t size) { return size >= 0 && size < INT64_MAX / 4; };
   require(isSize(manifest.arenaBytes) && isSize(manifest.stackBytes) && isSize(manifest.weightBytes) &&
               isSize(manifest.codeBytes.value_or(0)) && isSize(manifest.macs) && manifest.harts > 0,
           kDamaged);
+  int64_t memoryBytes = manifest.arenaBytes;
+  for (const RegionDescription& region : manifest.regions)
+    require(isSize(region.bytes) && isSize(memoryBytes += region.bytes), kDamaged);
+  if (const std::optional<TimeEstimate>& estimate = manifest.estimate)
+    require(
+        estimate->stallCycles >= 0 && estimate->stallCycles <= estimate->cycles && estimate->clockHertz.value_or(1) > 0,
+        kDamaged);
   require(!manifest.serial || (manifest.serial->baud > 0 && manifest.serial->clockHertz > 0), kDamaged);
   for (const auto* tensors : {&manifest.inputs, &manifest.outputs}) {
     for (const TensorDescription& tensor : *tensors) {
@@ -148,6 +156,12 @@ ir::DataType onnxTypeOf(const TensorDescription& tensor) {
   return *type;
 }
 
+int64_t Manifest::memoryBytes() const {
+  int64_t bytes = arenaBytes;
+  for (const RegionDescription& region : regions) bytes += region.bytes;
+  return bytes;
+}
+
 Target targetOf(const Manifest& manifest) {
   return {Isa::parse(manifest.march, manifest.vlen ? Isa::Source::Stored : Isa::Source::EarlyManifest), manifest.core};
 }
@@ -177,6 +191,14 @@ std::string toJson(const Manifest& manifest) {
                       {"baud", serial->baud},
                       {"clock_hz", serial->clockHertz},
                       {"qemu_machine", serial->qemuMachine}};
+  }
+  for (const auto& [name, bytes] : manifest.regions) json["regions"].push_back({{"name", name}, {"bytes", bytes}});
+  if (manifest.residentBytes > 0) json["resident_bytes"] = manifest.residentBytes;
+  if (const std::optional<TimeEstimate>& estimate = manifest.estimate) {
+    json.update({{"estimated_cycles", estimate->cycles},
+                 {"estimated_stall_cycles", estimate->stallCycles},
+                 {"estimated_milliseconds", orNull(estimate->milliseconds())},
+                 {"clock_hz", orNull(estimate->clockHertz)}});
   }
   json["harts"] = manifest.harts;
   if (manifest.vlen) json["vlen"] = *manifest.vlen;
@@ -208,6 +230,13 @@ Manifest parseManifest(const std::string& text) {
     if (const auto serial = json.find("serial"); serial != json.end())
       manifest.serial = {serial->at("model_id"), serial->at("baud"), serial->at("clock_hz"),
                          serial->at("qemu_machine")};
+    for (const Json& region : json.value("regions", Json::array()))
+      manifest.regions.push_back({region.at("name"), region.at("bytes")});
+    manifest.residentBytes = json.value("resident_bytes", int64_t{0});
+    if (json.contains("estimated_cycles")) {
+      manifest.estimate = {json.at("estimated_cycles"), json.at("estimated_stall_cycles")};
+      if (!json.at("clock_hz").is_null()) manifest.estimate->clockHertz = json.at("clock_hz").get<int64_t>();
+    }
     manifest.selfTest = json.value("self_test", false);
     manifest.harts = json.value("harts", 1);
     if (json.contains("vlen")) manifest.vlen = json.at("vlen").get<int>();

@@ -97,6 +97,26 @@ struct CalibrationResult {
   std::vector<Widening> widened{};
 };
 
+/// A RAM beside the arena, and the model's share of it.
+struct RegionDescription {
+  std::string name;
+  int64_t bytes;
+};
+
+/// The time of one inference at the bounds of its sizes, as the compiler estimates it.
+struct TimeEstimate {
+  /// The stalls are among the cycles.
+  int64_t cycles;
+  int64_t stallCycles;
+  /// There is none where the board's clock is not known.
+  std::optional<int64_t> clockHertz{};
+
+  std::optional<double> millisecondsOf(double someCycles) const {
+    return clockHertz ? std::optional(1000 * someCycles / static_cast<double>(*clockHertz)) : std::nullopt;
+  }
+  std::optional<double> milliseconds() const { return millisecondsOf(static_cast<double>(cycles)); }
+};
+
 struct Manifest {
   std::string name;
   std::string board;
@@ -127,7 +147,15 @@ struct Manifest {
   /// This is what `--weights` asked for, if anything.
   std::string weights{};
   std::optional<CalibrationResult> calibration{};
+  /// These are the regions from 1 on. A tensor's offset counts through the arena and then on through each of them.
+  std::vector<RegionDescription> regions{};
+  /// This much of the arena holds copies of weights.
+  int64_t residentBytes = 0;
+  /// Early manifests lack it.
+  std::optional<TimeEstimate> estimate{};
 
+  /// Returns the size of the arena and the regions together.
+  int64_t memoryBytes() const;
   bool isQuantized() const { return !floatPrecision.empty(); }
   /// Returns the name of the number format, which in a quantised model is that of the layers that stay wide.
   const std::string& formatOfFloats() const { return isQuantized() ? floatPrecision : precision; }

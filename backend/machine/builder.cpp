@@ -18,6 +18,14 @@ constexpr size_t kArgumentRegisters = 6;
 /// The low twelve bits, as an immediate would sign-extend them.
 int64_t lowPart(int64_t value) { return static_cast<int64_t>(static_cast<uint64_t>(value) << 52) >> 52; }
 
+double bytesMovedIn(const Routine& routine, const MachineInstruction& instruction) {
+  const OpcodeFacts& facts = factsOf(instruction.opcode);
+  if (!facts.loads() && !facts.stores()) return 0;
+  if (!facts.isVector()) return bytesMovedBy(instruction.opcode);
+  const VectorType& type = routine.typeOf(facts.loads() ? instruction.result : instruction.sources[1]);
+  return static_cast<double>(type.lanes.count * type.elementBytes);
+}
+
 }  // namespace
 
 Condition Condition::operator!() const {
@@ -35,15 +43,22 @@ std::vector<Reg> MachineBuilder::parameters(size_t count) {
   for (size_t index = 0; index < std::min(count, kArgumentRegisters); ++index) {
     registers.push_back(copy(Reg::argument(Bank::Integer, static_cast<int>(index))));
   }
-  if (count <= kArgumentRegisters) return registers;
-  Address rest{registers.back()};
-  for (registers.pop_back(); registers.size() < count; rest.offset += isa_.wordBytes()) {
-    registers.push_back(load(loadOpcode(Bank::Integer, isa_.wordBytes()), rest));
+  if (count > kArgumentRegisters) {
+    Address rest{registers.back()};
+    for (registers.pop_back(); registers.size() < count; rest.offset += isa_.wordBytes())
+      registers.push_back(load(loadOpcode(Bank::Integer, isa_.wordBytes()), rest));
   }
+  for (size_t position = 0; position < count; ++position) meter_.pointInto(registers[position], position);
   return registers;
 }
 
+Routine MachineBuilder::finish() && {
+  routine_.usage = std::move(meter_).finish();
+  return std::move(routine_);
+}
+
 Reg MachineBuilder::call(const Callee& callee, std::span<const Reg> arguments) {
+  meter_.countCall(callee.symbol, *callee.usage, arguments, runs_);
   std::vector<Reg> inRegisters(arguments.begin(), arguments.end());
   if (arguments.size() > kArgumentRegisters) {
     Address rest{kStackPointer};
@@ -55,11 +70,17 @@ Reg MachineBuilder::call(const Callee& callee, std::span<const Reg> arguments) {
     inRegisters.resize(kArgumentRegisters);
     inRegisters.back() = kStackPointer;
   }
-  return callWithBanks(callee, inRegisters, std::array{Bank::Integer})[0];
+  return emitCall(callee, inRegisters, std::array{Bank::Integer})[0];
 }
 
 std::vector<Reg> MachineBuilder::callWithBanks(const Callee& callee, std::span<const Reg> arguments,
                                                std::span<const Bank> results) {
+  meter_.countCall(callee.symbol, *callee.usage, {}, runs_);
+  return emitCall(callee, arguments, results);
+}
+
+std::vector<Reg> MachineBuilder::emitCall(const Callee& callee, std::span<const Reg> arguments,
+                                          std::span<const Bank> results) {
   MachineInstruction instruction{.opcode = Call, .symbol = callee.symbol, .clobbers = callee.clobbers};
   std::array<int, 2> used{};
   const auto next = [&](Bank bank) { return Reg::argument(bank, used[static_cast<size_t>(bank)]++); };
@@ -85,6 +106,7 @@ void MachineBuilder::leave(Reg result) {
     instruction.reads.set(Reg::argument(result.bank, 0).id);
   }
   emit(std::move(instruction));
+  runs_ = 0;
   bind(newLabel());
 }
 
@@ -167,6 +189,7 @@ Reg MachineBuilder::constant(int64_t value) {
 Reg MachineBuilder::addressOf(const std::string& symbol) {
   const Reg result = variable();
   emit({.opcode = LoadAddress, .result = result, .symbol = symbol});
+  meter_.pointInto(result, symbol);
   return result;
 }
 
@@ -201,7 +224,8 @@ void MachineBuilder::raiseTo(Reg value, Reg least) {
 
 void MachineBuilder::lowerTo(Reg value, Reg most) {
   if (isa_.has("zbb") || value.isVector()) return assign(value, Min, value, most);
-  when({Blt, most, value}, [&] { move(value, most); });
+  when(
+      {Blt, most, value}, [&] { move(value, most); }, 0);
 }
 
 Address MachineBuilder::near(const Address& address) {
@@ -240,22 +264,22 @@ void MachineBuilder::atFrequency(double factor, const Body& body) {
   frequency_ = outer;
 }
 
-void MachineBuilder::when(const Condition& condition, const Body& body) {
+void MachineBuilder::when(const Condition& condition, const Body& body, double chance) {
   const Label after = newLabel();
   std::unordered_map<int, Address> before = farBases_;
   const size_t firstBlock = routine_.blocks.size();
   atFrequency(0.5, [&] {
-    branch(!condition, after);
+    branch(!condition, after, 1 - chance);
     body();
   });
   rejoin(after, std::move(before), firstBlock);
 }
 
-void MachineBuilder::choose(const Condition& condition, const Body& then, const Body& otherwise) {
+void MachineBuilder::choose(const Condition& condition, const Body& then, const Body& otherwise, double chance) {
   const Label second = newLabel();
   const Label after = newLabel();
   atFrequency(0.5, [&] {
-    branch(!condition, second);
+    branch(!condition, second, 1 - chance);
     then();
     jump(after);
     bind(second);
@@ -270,7 +294,8 @@ void MachineBuilder::rarely(const Condition& condition, const Body& body) {
   const Label after = newLabel();
   std::unordered_map<int, Address> before = farBases_;
   const size_t firstBlock = routine_.blocks.size();
-  branch(condition, aside);
+  branch(condition, aside, 0);
+  const double passing = std::exchange(runs_, 0);
   cold_ = true;
   atFrequency(0.01, [&] {
     bind(aside);
@@ -278,6 +303,7 @@ void MachineBuilder::rarely(const Condition& condition, const Body& body) {
     jump(after);
   });
   cold_ = false;
+  runs_ = passing;
   rejoin(after, std::move(before), firstBlock);
 }
 
@@ -289,30 +315,35 @@ void MachineBuilder::rejoin(Label after, std::unordered_map<int, Address> farBas
   farBases_ = std::move(farBases);
 }
 
-void MachineBuilder::loop(int64_t tripCount, const std::function<Condition()>& body) {
+void MachineBuilder::loop(double tripCount, const std::function<Condition()>& body) {
   const Label top = newLabel();
-  atFrequency(static_cast<double>(std::max<int64_t>(tripCount, 2)), [&] {
+  const double trips = std::max(tripCount, 1.0);
+  runs_ *= trips;
+  atFrequency(std::max(tripCount, 2.0), [&] {
     bind(top);
     const Condition again = body();
     emit({again.branch, {}, {again.left, again.right}, top});
   });
+  routine_.blocks.back().taken = runs_ - runs_ / trips;
+  runs_ /= trips;
   bind(newLabel());
 }
 
 void MachineBuilder::whileHolds(const Condition& condition, int64_t tripCount, const Body& body) {
-  when(condition, [&] {
-    loop(std::max<int64_t>(tripCount, 1), [&] {
+  const auto emitLoop = [&] {
+    loop(static_cast<double>(tripCount), [&] {
       body();
       return condition;
     });
-  });
+  };
+  when(condition, emitLoop, tripCount > 0 ? 1 : 0);
 }
 
 void MachineBuilder::repeat(int64_t tripCount, const Body& body) {
   if (tripCount == 1) body();
   if (tripCount <= 1) return;
   const Reg remaining = constant(tripCount);
-  loop(tripCount, [&] {
+  loop(static_cast<double>(tripCount), [&] {
     body();
     advance(remaining, -1);
     return Condition{Bne, remaining};
@@ -326,30 +357,39 @@ void MachineBuilder::sweep(Reg pointer, int64_t step, int64_t tripCount, const B
   };
   if (tripCount <= 1 || step == 0) return repeat(tripCount, iteration);
   const Reg end = plus(pointer, step * tripCount);
-  loop(tripCount, [&] {
+  loop(static_cast<double>(tripCount), [&] {
     iteration();
     return Condition{Bne, pointer, end};
   });
 }
 
 void MachineBuilder::bind(Label label) {
-  routine_.blocks.push_back({label, frequency_, cold_});
+  if (const auto arrival = arrivals_.extract(label)) runs_ += arrival.mapped();
+  routine_.blocks.push_back({label, frequency_, cold_, {}, runs_});
   farBases_.clear();
+}
+
+void MachineBuilder::divert(Label target, double chance) {
+  routine_.blocks.back().taken = runs_ * chance;
+  arrivals_[target] += runs_ * chance;
+  runs_ *= 1 - chance;
+  bind(newLabel());
 }
 
 void MachineBuilder::jump(Label target) {
   emit({.opcode = Jump, .immediate = target});
-  bind(newLabel());
+  divert(target, 1);
 }
 
-void MachineBuilder::branch(const Condition& condition, Label target) {
+void MachineBuilder::branch(const Condition& condition, Label target, double chance) {
   emit({condition.branch, {}, {condition.left, condition.right}, target});
-  bind(newLabel());
+  divert(target, chance);
 }
 
 void MachineBuilder::emit(MachineInstruction instruction) {
   ensure(instruction.result != kZero, "a constant is assigned to");
   if (instruction.result) farBases_.erase(instruction.result.id);
+  meter_.count(instruction, runs_, bytesMovedIn(routine_, instruction));
   instruction.comment = std::exchange(comment_, {});
   routine_.blocks.back().instructions.push_back(std::move(instruction));
 }

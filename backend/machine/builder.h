@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <unordered_map>
@@ -46,11 +47,13 @@ struct Callee {
   int64_t stackBytes = 0;
   /// Whether it returns an ir::Status.
   bool reportsStatus = false;
+  std::shared_ptr<const Usage> usage = std::make_shared<Usage>();
 };
 
 class MachineBuilder {
  public:
   using Body = std::function<void()>;
+  static constexpr double kEvenChance = 0.5;
 
   explicit MachineBuilder(const Isa& isa);
   const Isa& isa() const { return isa_; }
@@ -68,7 +71,9 @@ class MachineBuilder {
   void passOn(Reg status);
   /// Returns no register if nothing has been reported.
   Reg status() const { return status_; }
-  Routine finish() && { return std::move(routine_); }
+  /// Says in what order the routine goes through the argument or the constant that `pointer` points into.
+  void describeTraffic(Reg pointer, const Traffic& pattern) { meter_.describe(pointer, pattern); }
+  Routine finish() &&;
 
   Reg variable(Bank bank = Bank::Integer) { return routine_.newRegister(bank); }
   /// A new register of the same bank, and of the same type if it is a vector.
@@ -114,12 +119,13 @@ class MachineBuilder {
   /// `offsets` are unsigned 32-bit numbers of bytes.
   Reg gather(int bytes, Reg base, Reg offsets);
 
-  void when(const Condition& condition, const Body& body);
-  void choose(const Condition& condition, const Body& then, const Body& otherwise);
+  /// A `chance` is the share of the times that the condition is expected to hold. Only estimates depend on it.
+  void when(const Condition& condition, const Body& body, double chance = kEvenChance);
+  void choose(const Condition& condition, const Body& then, const Body& otherwise, double chance = kEvenChance);
   /// This works as `when` does, but puts the body out of the way of the common path.
   void rarely(const Condition& condition, const Body& body);
-  /// Runs `body` at least once, and again while the condition that it returns holds. `tripCount` is an estimate.
-  void loop(int64_t tripCount, const std::function<Condition()>& body);
+  /// Runs `body` at least once, and again while the condition that it returns holds. `tripCount` is the expected mean.
+  void loop(double tripCount, const std::function<Condition()>& body);
   /// Tests first.
   void whileHolds(const Condition& condition, int64_t tripCount, const Body& body);
   void repeat(int64_t tripCount, const Body& body);
@@ -129,7 +135,7 @@ class MachineBuilder {
   Label newLabel() { return nextLabel_++; }
   void bind(Label label);
   void jump(Label target);
-  void branch(const Condition& condition, Label target);
+  void branch(const Condition& condition, Label target, double chance = kEvenChance);
 
   /// Goes above the next instruction.
   void comment(std::string text) { comment_ = std::move(text); }
@@ -137,6 +143,9 @@ class MachineBuilder {
  private:
   void emit(MachineInstruction instruction);
   void startStatus();
+  std::vector<Reg> emitCall(const Callee& callee, std::span<const Reg> arguments, std::span<const Bank> results);
+  /// Notes that this share of the block's runs goes to `target`, and starts a block for the rest.
+  void divert(Label target, double chance);
   /// Returns the same address, with an offset that an instruction can hold.
   Address near(const Address& address);
   /// Ends a detour that began at `firstBlock`, keeping the far addresses from before it that are still right.
@@ -155,6 +164,10 @@ class MachineBuilder {
   Routine routine_;
   Label nextLabel_ = 0;
   double frequency_ = 1;
+  /// These are the expected runs that fall through to the next block, and those that go to each label.
+  double runs_ = 1;
+  std::unordered_map<Label, double> arrivals_;
+  UsageMeter meter_;
   bool cold_ = false;
   Reg status_;
   std::string comment_;

@@ -22,6 +22,16 @@ int64_t stackBoundOf(Library library, const std::string& symbol) {
   return trigonometric ? 1536 : 640;
 }
 
+/// These are rough means. Without an FPU, libm does each of its steps through libgcc.
+Usage typicalUsageOf(Library library, const Isa& isa) {
+  constexpr double kBytesInCycle = 2;
+  const double ofLibm = isa.floatBytes() > 0 ? 120 : 3000;
+  const double cycles = library == Library::Libgcc ? 100 : ofLibm;
+  return {.cycles = cycles,
+          .codeBytes = library == Library::Libgcc ? 400.0 : 1500.0,
+          .codeBytesRun = kBytesInCycle * cycles};
+}
+
 Callee fitting(const std::optional<Callee>& callee) {
   ensure(callee.has_value(), "a routine needs more vector registers than there are");
   return *callee;
@@ -94,7 +104,8 @@ Callee Module::addLeaf(const std::string& name, const std::string& note, std::ve
 
 Callee Module::external(Library library, const std::string& symbol) {
   if (library == Library::Libm) libmSymbols_.insert(symbol);
-  return {symbol, overwrittenByForeignCalls(isa()), stackBoundOf(library, symbol)};
+  return {symbol, overwrittenByForeignCalls(isa()), stackBoundOf(library, symbol), false,
+          std::make_shared<Usage>(typicalUsageOf(library, isa()))};
 }
 
 Routine Module::routineOf(MachineBuilder builder) const {
@@ -107,6 +118,7 @@ std::optional<Callee> Module::add(Routine routine, const std::string& name, cons
   const std::optional<RegisterSet> clobbers = finish(routine, target_);
   if (!clobbers) return std::nullopt;
   Callee callee{fmt::format("{}_{}", prefix_, name), *clobbers, routine.frameBytes + routine.calleeStackBytes};
+  callee.usage = std::make_shared<Usage>(usageOf(routine, target_));
   routines_.push_back({callee, routine.exported ? Linkage::Global : Linkage::Local, {note}, listingOf(routine)});
   return callee;
 }

@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "backend/machine/usage.h"
 #include "backend/machine/vector_type.h"
 
 namespace onnx2rv::backend {
@@ -47,11 +48,14 @@ MachineInstruction moveInstruction(const Isa& isa, Reg to, Reg from);
 /// Only the last instruction may branch, jump or return.
 struct MachineBlock {
   Label label;
-  /// About how often it runs in one call.
+  /// This says how much the block matters to the scheduler and the allocator, which is more inside a loop.
   double frequency;
   /// A cold block is printed after all the others, so control falls through only to a block of the same kind.
   bool cold;
   std::vector<MachineInstruction> instructions{};
+  /// In one call it is expected to run this often, and to leave by its branch or its jump this often.
+  double runs = 0;
+  double taken = 0;
 
   /// The comment of an instruction that goes passes to the next one.
   void eraseIf(const std::function<bool(const MachineInstruction&)>& unwanted);
@@ -69,6 +73,8 @@ struct Routine {
 
   /// The type of each virtual vector register, by its number.
   std::unordered_map<int, VectorType> vectorTypes{};
+  /// This lacks the routine's own instructions, which `usageOf` adds.
+  Usage usage{};
 
   const VectorType& typeOf(Reg vector) const { return vectorTypes.at(vector.id); }
   Reg newRegister(Bank bank) { return {nextRegister++, bank}; }

@@ -1,14 +1,15 @@
 // What the host and the reports are told of the arena.
 #include <algorithm>
+#include <numeric>
 
 #include "backend/schedule/schedule.h"
 
 namespace onnx2rv::backend {
 namespace {
 
-/// Returns the buffers that are in use during any of `layers`.
-std::vector<ArenaBuffer> buffersDuring(const std::vector<LayerFacts>& layers, const ir::Function& function,
-                                       const ir::MemoryPlan& plan) {
+/// Returns the buffers that are in use during any of the program's layers.
+std::vector<ArenaBuffer> buffersOf(const Program& program, const ir::Function& function, const ir::MemoryPlan& plan) {
+  const std::vector<LayerFacts>& layers = program.layers;
   std::vector<std::string> portNames;
   std::unordered_multimap<ir::Value, size_t> portsOfValue;
   const auto addPorts = [&](const std::vector<ir::Port>& ports, const std::vector<ir::Value>& values) {
@@ -24,7 +25,7 @@ std::vector<ArenaBuffer> buffersDuring(const std::vector<LayerFacts>& layers, co
     const size_t first = std::ranges::lower_bound(layers, placed.firstStep, {}, &LayerFacts::step) - layers.begin();
     const size_t end = std::ranges::upper_bound(layers, placed.lastStep, {}, &LayerFacts::step) - layers.begin();
     if (first == end || placed.bytes == 0) continue;
-    buffers.push_back({placed.offset, placed.bytes, first, end - 1, placed.values.empty()});
+    buffers.push_back({program.offsetOf(placed.offset), placed.bytes, first, end - 1, placed.values.empty()});
     std::vector<size_t> held;
     for (const ir::Value& value : placed.values) {
       for (auto [port, last] = portsOfValue.equal_range(value); port != last; ++port) held.push_back(port->second);
@@ -37,16 +38,26 @@ std::vector<ArenaBuffer> buffersDuring(const std::vector<LayerFacts>& layers, co
 
 }  // namespace
 
+int64_t Program::offsetOf(int64_t place) const {
+  const size_t region = ir::regionAt(place);
+  if (region == 0) return place;
+  return std::accumulate(regionBytes.begin(), regionBytes.begin() + static_cast<int64_t>(region - 1), arenaBytes) +
+         ir::offsetInRegion(place);
+}
+
 void describeArena(Program& program, const ir::Function& function, const ir::MemoryPlan& plan,
                    const Schedule& schedule) {
   program.progressOffset = schedule.progressOffset;
-  program.arenaBytes = schedule.barrierOffset(schedule.harts > 1 ? schedule.harts : 0);
+  program.arenaBytes = schedule.arenaBytes();
+  program.regionBytes = schedule.regionBytes;
+  program.residentBytes = program.arenaBytes - schedule.residentsOffset();
   require(program.module.isa().xlen() == 64 || program.arenaBytes <= INT32_MAX,
           "the model needs {} bytes of RAM, which is more than RV32 can address; use an RV64 --march",
           program.arenaBytes);
 
   const auto slotOf = [&](const ir::Port& port, const ir::Value& value) {
-    return Slot{port, plan.offsets.at(value), value.bytes()};
+    const int64_t place = plan.offsets.at(value);
+    return Slot{.port = port, .offset = program.offsetOf(place), .bytes = value.bytes(), .place = place};
   };
   const std::vector<ir::Value>& returned = function.returned();
   for (size_t index = 0; index < function.inputs.size(); ++index)
@@ -62,7 +73,11 @@ void describeArena(Program& program, const ir::Function& function, const ir::Mem
   for (const Stage& stage : schedule.stages) {
     for (const Step& step : stage.steps) program.layers.push_back(step.facts);
   }
-  program.buffers = buffersDuring(program.layers, function, plan);
+  program.buffers = buffersOf(program, function, plan);
+
+  const ScheduleEstimate estimate = estimateTime(schedule, program.module);
+  program.estimate = estimate.total;
+  for (size_t index = 0; index < program.layers.size(); ++index) program.layers[index].estimate = estimate.steps[index];
 }
 
 }  // namespace onnx2rv::backend

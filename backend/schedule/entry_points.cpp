@@ -17,6 +17,19 @@ using enum Opcode;
 /// What `step` returns while layers remain.
 constexpr int kMoreLayers = 2;
 
+Reg addressOfConstant(MachineBuilder& code, const Schedule& schedule, const std::string& symbol) {
+  const Reg near = code.addressOf(symbol);
+  return schedule.farConstants ? code.op(Add, near, code.load(Ld, {near})) : near;
+}
+
+Reg addressOfPlace(MachineBuilder& code, const Schedule& schedule, Reg arena, int64_t place) {
+  const size_t region = ir::regionAt(place);
+  if (region == 0) return code.plus(arena, place);
+  const Reg start =
+      code.load(loadOpcode(Bank::Integer, code.isa().wordBytes()), {arena, schedule.regionPointerOffset(region)});
+  return code.plus(start, ir::offsetInRegion(place));
+}
+
 /// The one routine behind `run` and `step`. When stepping, it leaves before each layer, and comes back there next time.
 class LayersWriter {
  public:
@@ -114,13 +127,46 @@ MachineBuilder writeEntry(const Isa& isa, const Callee& layers, bool stepping) {
   return code;
 }
 
-MachineBuilder writeReset(const Isa& isa, const Schedule& schedule, const std::vector<DimSlot>& dims) {
+void emitResidents(MachineBuilder& code, Module& module, const Schedule& schedule, Reg arena) {
+  if (schedule.residents.empty()) return;
+  const Callee copy = module.helper("copy_words", "Copies from a1 to a0, up to a2.", [](MachineBuilder& own) {
+    const std::vector<Reg> parameters = own.parameters(3);
+    own.loop(1, [&] {
+      own.store(Sw, own.load(Lw, {parameters[1]}), {parameters[0]});
+      own.advance(parameters[0], 4);
+      own.advance(parameters[1], 4);
+      return Condition{Bltu, parameters[0], parameters[2]};
+    });
+    own.leave();
+  });
+  code.comment("copy the resident constants");
+  for (const auto& [symbol, offset, bytes] : schedule.residents)
+    code.call(copy, std::array{code.plus(arena, offset), addressOfConstant(code, schedule, symbol),
+                               code.plus(arena, offset + bytes)});
+}
+
+MachineBuilder writeSetRegion(const Isa& isa, const Schedule& schedule) {
   MachineBuilder code(isa);
+  const std::vector<Reg> parameters = code.parameters(3);
+  for (size_t region = 1; region <= schedule.regionBytes.size(); ++region) {
+    code.when({Beq, parameters[1], code.constant(static_cast<int64_t>(region))}, [&] {
+      code.store(storeOpcode(Bank::Integer, isa.wordBytes()), parameters[2],
+                 {parameters[0], schedule.regionPointerOffset(region)});
+      code.leave(kZero);
+    });
+  }
+  code.leave(code.constant(static_cast<int>(ir::Status::IndexOutOfRange)));
+  return code;
+}
+
+MachineBuilder writeReset(Module& module, const Schedule& schedule, const std::vector<DimSlot>& dims) {
+  MachineBuilder code(module.isa());
   const Reg arena = code.parameters(1)[0];
   code.store(Sw, kZero, {arena, schedule.progressOffset});
   for (int hart = 0; schedule.harts > 1 && hart < schedule.harts; ++hart)
     code.store(Sw, kZero, {arena, schedule.barrierOffset(hart)});
   for (const auto& [dim, offset] : dims) code.store(Sw, code.constant(dim.initial()), {arena, offset});
+  emitResidents(code, module, schedule, arena);
   if (!schedule.reset.empty()) emitVlenCheck(code);
   for (const Step& step : schedule.reset) emitStep(code, schedule, step, arena, {});
   code.leave();
@@ -137,9 +183,9 @@ MachineBuilder writeSetDim(const Isa& isa, const DimSlot& slot) {
   return code;
 }
 
-MachineBuilder writePointer(const Isa& isa, const Slot& slot) {
+MachineBuilder writePointer(const Isa& isa, const Schedule& schedule, const Slot& slot) {
   MachineBuilder code(isa);
-  code.leave(code.plus(code.parameters(1)[0], slot.offset));
+  code.leave(addressOfPlace(code, schedule, code.parameters(1)[0], slot.place));
   return code;
 }
 
@@ -154,11 +200,6 @@ MachineBuilder writeExtent(const Isa& isa, const Slot& slot) {
   }
   code.leave(kZero);
   return code;
-}
-
-Reg addressOfConstant(MachineBuilder& code, const Schedule& schedule, const std::string& symbol) {
-  const Reg near = code.addressOf(symbol);
-  return schedule.farConstants ? code.op(Add, near, code.load(Ld, {near})) : near;
 }
 
 }  // namespace
@@ -187,9 +228,9 @@ void emitStep(MachineBuilder& code, const Schedule& schedule, const Step& step, 
     // Last first, so that each is made in the register that passes it, and a0 holds the base until then.
     std::vector<Reg> arguments(call.arguments.size());
     for (size_t index = arguments.size(); index-- > 0;) {
-      const auto& [offset, symbol] = call.arguments[index];
+      const auto& [offset, symbol, bytes] = call.arguments[index];
       if (symbol.empty()) {
-        arguments[index] = code.plus(base, offset);
+        arguments[index] = addressOfPlace(code, schedule, base, offset);
       } else {
         arguments[index] = addressOfConstant(code, schedule, symbol);
         code.advance(arguments[index], offset);
@@ -213,7 +254,9 @@ void addEntryPoints(Program& program, const Schedule& schedule) {
   add(writeEntry(isa, layers, true), "step", "The next layer of an inference.");
   if (schedule.harts > 1)
     add(writeRunHart(program.module, schedule), "run_hart", "What the hart in a1 does of one inference.");
-  add(writeReset(isa, schedule, program.dims), "reset", "Clears the streaming state.");
+  add(writeReset(program.module, schedule, program.dims), "reset", "Clears the streaming state.");
+  if (!schedule.regionBytes.empty())
+    add(writeSetRegion(isa, schedule), "set_region", "Notes that the region in a1 lies at a2.");
   std::map<std::string, std::string> dimsBySymbol;
   for (const DimSlot& slot : program.dims) {
     const auto [other, isNew] = dimsBySymbol.emplace(slot.symbol(), slot.dim.name);
@@ -223,12 +266,12 @@ void addEntryPoints(Program& program, const Schedule& schedule) {
   }
   for (size_t index = 0; index < program.inputs.size(); ++index) {
     const Slot& slot = program.inputs[index];
-    add(writePointer(isa, slot), fmt::format("input_{}", index),
+    add(writePointer(isa, schedule, slot), fmt::format("input_{}", index),
         fmt::format("Input \"{}\".", printable(slot.port.name)));
   }
   for (size_t index = 0; index < program.outputs.size(); ++index) {
     const Slot& slot = program.outputs[index];
-    add(writePointer(isa, slot), fmt::format("output_{}", index),
+    add(writePointer(isa, schedule, slot), fmt::format("output_{}", index),
         fmt::format("Output \"{}\".", printable(slot.port.name)));
     add(writeExtent(isa, slot), fmt::format("output_{}_dim", index), "Its extent along the axis in a1.");
   }

@@ -6,12 +6,22 @@
 
 #include "backend/machine/module.h"
 #include "ir/function.h"
+#include "ir/memory/regions.h"
 #include "target/goal.h"
 
 namespace onnx2rv::backend {
 
 /// The entry points return this, beside the values of ir::Status, on a core whose VLEN is less than the code needs.
 constexpr int kNarrowCoreStatus = -3;
+
+/// How long something takes, in cycles, by the model that docs/guides/speed.md states.
+struct Estimate {
+  /// These are the core's own, and those that it waits for memory.
+  double busy = 0;
+  double stalls = 0;
+
+  double cycles() const { return busy + stalls; }
+};
 
 /// The place where the arena holds an input or an output.
 struct Slot {
@@ -20,6 +30,8 @@ struct Slot {
   int64_t bytes;
   /// For each axis whose length is known only at run time, this is the offset of the int32 that holds it.
   std::vector<std::optional<int64_t>> lengthOffsets{};
+  /// This is the same spot as the memory plan names it.
+  int64_t place = 0;
 };
 
 /// The place where the arena holds the int32 of a dim.
@@ -51,6 +63,8 @@ struct LayerFacts {
   std::vector<Length> lengths{};
   /// This is empty for a copy that a jump or a reset makes.
   std::string_view arithmetic{};
+  /// This is for one iteration too.
+  Estimate estimate{};
 };
 
 /// A part of the arena, and the layers during which it is in use.
@@ -65,6 +79,7 @@ struct ArenaBuffer {
   std::vector<std::string> ports{};
 };
 
+/// The offsets in a program count through the arena, and then on through each further region.
 struct Program {
   Module module;
   std::vector<Slot> inputs{};
@@ -77,6 +92,14 @@ struct Program {
   int64_t arenaBytes = 0;
   int64_t stackBytes = 0;
   int64_t multiplyAccumulates = 0;
+  /// These are the sizes of the regions from 1 on.
+  std::vector<int64_t> regionBytes{};
+  /// This much of the arena holds copies of constants.
+  int64_t residentBytes = 0;
+  Estimate estimate{};
+
+  int64_t offsetOf(int64_t place) const;
+  int64_t memoryBytes() const { return offsetOf(ir::startOfRegion(regionBytes.size() + 1)); }
 };
 
 }  // namespace onnx2rv::backend

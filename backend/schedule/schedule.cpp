@@ -19,7 +19,9 @@ class ScheduleBuilder {
                       .reset = {},
                       .progressOffset = roundUp(plan_.bytes, kArenaAlignment),
                       .harts = generator_.harts().count};
-    for (BlockId id = 0; id < function_.blocks.size(); ++id) schedule.stages.push_back(stageOf(id));
+    const std::vector<double> runs = runsOfBlocks(function_);
+    for (BlockId id = 0; id < function_.blocks.size(); ++id) schedule.stages.emplace_back(stageOf(id)).runs = runs[id];
+    schedule.regionBytes = plan_.regionBytes;
     for (const StateLink& state : function_.states) {
       const Value& input = function_.blocks[0].parameters[state.input];
       const Value zeros(generateTensor(input.type(), input.bounds(), [](int64_t) { return Number{}; }));
@@ -57,8 +59,12 @@ class ScheduleBuilder {
   void addCalls(Step& step, const Job& job, const Value& result) const {
     const auto scratch = plan_.scratchOffsets.find(result);
     const auto locate = Overloaded{
-        [&](const Value& value) { return Location{plan_.offsets.at(value)}; },
-        [&](Scratch) { return Location{scratch == plan_.scratchOffsets.end() ? 0 : scratch->second}; },
+        [&](const Value& value) {
+          return Location{plan_.offsets.at(value), {}, value.bytes()};
+        },
+        [&](Scratch) {
+          return Location{scratch == plan_.scratchOffsets.end() ? 0 : scratch->second, {}, job.demand.scratchBytes};
+        },
         [](const std::string& symbol) {
           return Location{0, symbol};
         },

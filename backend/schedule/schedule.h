@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,13 +12,16 @@
 
 #include "backend/jobs/jobs.h"
 #include "backend/schedule/program.h"
+#include "support/rounding.h"
 
 namespace onnx2rv::backend {
 
-/// An offset into the constant with this symbol, or without a symbol into the arena.
+/// An offset into the constant with this symbol, or without a symbol a place as ir/memory/regions.h defines it.
 struct Location {
   int64_t offset = 0;
   std::string symbol{};
+  /// This is the size of what lies in RAM there.
+  int64_t bytes = 0;
 };
 
 struct ScheduledCall {
@@ -75,11 +79,23 @@ struct Stage {
   std::vector<Region> liveOut{};
   /// The next block's parameters, whose places those arguments have taken by then.
   std::vector<Region> passed{};
+  /// The loops around it run it this often at most.
+  double runs = 1;
+};
+
+/// A constant that `reset` copies into the arena, where the kernels then read it.
+struct Resident {
+  std::string symbol;
+  int64_t offset;
+  int64_t bytes;
+
+  int64_t end() const { return roundUp(offset + bytes, kConstantAlignment); }
 };
 
 constexpr int64_t kProgressBytes = 8;
 /// What each of several harts has in the arena as its slot of the barrier.
 constexpr int64_t kBarrierBytes = 16;
+constexpr int64_t kRegionPointerBytes = 8;
 
 struct Schedule {
   std::vector<Stage> stages;
@@ -92,13 +108,35 @@ struct Schedule {
   bool farConstants = false;
   /// What the arena holds as a run begins: the inputs, the state and the sizes.
   std::vector<Region> liveIn{};
+  /// These are the sizes of the regions from 1 on.
+  std::vector<int64_t> regionBytes{};
+  std::vector<Resident> residents{};
 
+  /// After the progress come the barrier, the addresses of the further regions, and the residents.
   int64_t barrierOffset(int hart) const { return progressOffset + kProgressBytes + hart * kBarrierBytes; }
+  int64_t regionPointerOffset(size_t region) const {
+    return barrierOffset(harts > 1 ? harts : 0) + static_cast<int64_t>(region - 1) * kRegionPointerBytes;
+  }
+  int64_t residentsOffset() const { return regionPointerOffset(regionBytes.size() + 1); }
+  int64_t arenaBytes() const { return residents.empty() ? residentsOffset() : residents.back().end(); }
 };
 
 /// Gives each job's calls their addresses, and adds the copies that the plan leaves to be made.
 Schedule buildSchedule(const ir::Function& function, const LayerNotes& notes, const Jobs& jobs,
                        const ir::MemoryPlan& plan, JobGenerator& generator);
+
+struct ScheduleEstimate {
+  Estimate total;
+  /// These are for one run of each step.
+  std::vector<Estimate> steps;
+  /// These are the stalls that each constant causes as an argument of the kernels, by its symbol.
+  std::map<std::string, double> stallsOfConstants;
+};
+/// Estimates one inference that starts with empty caches.
+ScheduleEstimate estimateTime(const Schedule& schedule, const Module& module);
+
+/// Makes the constants that stall the most for their size resident, as long as the arena stays within `mostArenaBytes`.
+void chooseResidents(Schedule& schedule, const Module& module, int64_t mostArenaBytes);
 
 /// Notes in the program where its tensors lie and what its layers are.
 void describeArena(Program& program, const ir::Function& function, const ir::MemoryPlan& plan,

@@ -103,7 +103,9 @@ class ScheduleVerifier {
   }
 
   void write(Contents& contents, const Region& region) {
-    ensure(region.offset >= 0 && region.offset + region.bytes <= schedule_.progressOffset,
+    const size_t memory = ir::regionAt(std::max<int64_t>(region.offset, 0));
+    const int64_t size = memory == 0 ? schedule_.progressOffset : schedule_.regionBytes.at(memory - 1);
+    ensure(region.offset >= 0 && ir::offsetInRegion(region.offset) + region.bytes <= size,
            "the memory plan is unsound: a buffer lies outside the arena");
     const auto place = clobber(contents, region);
     if (region.value && region.bytes > 0) contents.insert(place, holdingOf(region));

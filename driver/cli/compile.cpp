@@ -2,6 +2,7 @@
 
 #include "driver/cli/commands.h"
 #include "driver/commands/compile.h"
+#include "driver/commands/run_summary.h"
 #include "support/rounding.h"
 #include "support/text.h"
 
@@ -13,23 +14,28 @@ void printSummary(const Emitted& emitted, const Board& board, const std::filesys
   fmt::print("{}: {} on {} for {}, {} multiply-accumulates\n", output.string(), manifest.precision, manifest.march,
              manifest.board, withCommas(manifest.macs));
   const backend::Footprint ofModel = backend::footprintOf(manifest);
-  const auto line = [&](std::string_view what, int64_t backend::Footprint::*bytes, Memory Chip::*memory,
-                        std::string parts) {
-    const int64_t used = emitted.footprint.*bytes;
-    std::string share;
-    if (board.chip) {
-      const int64_t available = (*board.chip.*memory).bytes;
-      share = fmt::format(" of {:>9} ({:>3}%)", withCommas(available), ceilDivide(100 * used, available));
-    }
-    if (used > ofModel.*bytes) parts += fmt::format(", firmware {}", withCommas(used - ofModel.*bytes));
+  const auto line = [&](std::string_view what, int64_t used, const Memory* memory, const std::string& parts) {
+    const std::string share = memory == nullptr ? ""
+                                                : fmt::format(" of {:>9} ({:>3}%)", withCommas(memory->bytes),
+                                                              ceilDivide(100 * used, memory->bytes));
     fmt::print("  {:<5} {:>11} bytes{}  {}\n", what, withCommas(used), share, parts);
   };
+  const auto ofFirmware = [](int64_t bytes) { return bytes > 0 ? ", firmware " + withCommas(bytes) : ""; };
   const std::string code = manifest.codeBytes ? withCommas(*manifest.codeBytes) : "not assembled";
-  line("flash", &backend::Footprint::flashBytes, &Chip::flash,
-       fmt::format("code {}, weights {}", code, withCommas(manifest.weightBytes)));
-  line("RAM", &backend::Footprint::ramBytes, &Chip::ram,
-       fmt::format("arena {}, stack {}", withCommas(manifest.arenaBytes), withCommas(manifest.stackBytes)));
+  line("flash", footprint.flashBytes, board.chip ? &board.chip->flash : nullptr,
+       fmt::format("code {}, weights {}{}", code, withCommas(manifest.weightBytes),
+                   ofFirmware(footprint.flashBytes - ofModel.flashBytes)));
+  const std::string resident =
+      manifest.residentBytes > 0 ? fmt::format(" (with {} of weights)", withCommas(manifest.residentBytes)) : "";
+  line("RAM", footprint.ramBytes, board.chip ? &board.chip->ram : nullptr,
+       fmt::format("arena {}{}, stack {}{}", withCommas(manifest.arenaBytes), resident, withCommas(manifest.stackBytes),
+                   ofFirmware(footprint.ramBytes - ofModel.ramBytes)));
+  for (size_t index = 0; index < manifest.regions.size(); ++index) {
+    const auto& [name, bytes] = manifest.regions[index];
+    line(printable(name), bytes, &board.chip->moreRam[index], fmt::format("region {}", index + 1));
+  }
   if (!board.chip) fmt::print("  {} sets no limit on either.\n", manifest.board);
+  fmt::print("  time  {}\n", estimateText(*manifest.estimate));
 }
 
 void printQuantization(const backend::Manifest& manifest) {

@@ -5,6 +5,7 @@
 
 #include "driver/cli/commands.h"
 #include "driver/commands/inspect.h"
+#include "driver/commands/run_summary.h"
 #include "driver/graph/text.h"
 #include "support/algorithms.h"
 #include "support/os/terminal.h"
@@ -167,6 +168,26 @@ void printInspection(const Inspection& inspection) {
   printBlockers(inspection);
 }
 
+void printBoardTimes(const BoardFits& table) {
+  std::vector<std::string> headings{"Board", "MHz"};
+  for (const BoardFit& fit : table.rows.at(0).fits) headings.push_back(fit.precision.name());
+  Table text("<" + std::string(headings.size() - 1, '>'), headings);
+  const auto fitsBoard = [](const BoardFit& fit) { return fit.verdict == BoardFit::Verdict::Fits; };
+  bool isEmpty = true;
+  for (const auto& [board, fits] : table.rows) {
+    if (!board.chip || std::ranges::none_of(fits, fitsBoard)) continue;
+    std::vector<std::string> cells{printable(board.name),
+                                   fmt::format("{:g}", static_cast<double>(board.chip->clockHertz) / 1e6)};
+    for (const BoardFit& fit : fits)
+      cells.push_back(fitsBoard(fit) ? millisecondsText(*fit.estimate->milliseconds()) : "");
+    text.add(std::move(cells));
+    isEmpty = false;
+  }
+  if (isEmpty) return;
+  printHeading("Milliseconds for one inference, modelled");
+  text.print("  ");
+}
+
 void printBoardFits(const BoardFits& table) {
   printHeading("Boards: flash / RAM in KiB, with ! after what is too much");
   std::vector<std::string> headings{"Board", "Has"};
@@ -198,6 +219,7 @@ void printBoardFits(const BoardFits& table) {
     fmt::print("  The RISC-V tools are not installed, so the sizes leave out {}the firmware.\n",
                table.tools.standalone ? "" : "the code and ");
   }
+  printBoardTimes(table);
 }
 
 }  // namespace

@@ -76,9 +76,13 @@ Json figuresOf(const ProfileRow& row, const Profile& profile) {
   const auto figure = [&](double Cost::*member) {
     return profile.total.cost.*member > 0 ? Json(std::llround(row.cost.*member)) : Json();
   };
+  const bool isTraced = profile.whole.isTraced();
+  const std::optional<double> milliseconds = profile.whole.estimate.millisecondsOf(row.cost.estimatedCycles);
   const bool hasRatio = row.multiplyAccumulates > 0 && row.cost.instructions > 0;
   return {{"instructions", figure(&Cost::instructions)},
           {"estimated_cycles", figure(&Cost::estimatedCycles)},
+          {"estimated_stall_cycles", isTraced ? Json(std::llround(row.cost.stalls)) : Json()},
+          {"estimated_milliseconds", isTraced && milliseconds ? Json(*milliseconds) : Json()},
           {"cycles", figure(&Cost::cycles)},
           {"milliseconds", profile.whole.timing ? Json(profile.millisecondsOf(row.cost)) : Json()},
           {"share", profile.isMeasured() ? Json(row.share) : Json()},

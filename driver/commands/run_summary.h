@@ -14,6 +14,10 @@ std::string costText(const RunResult& result);
 std::string placeText(const RunResult& result);
 /// Both, as fields. What was not measured is null.
 Json costJson(const RunResult& result);
+/// Returns an estimate to three figures, or to the millisecond, since more would claim too much.
+std::string millisecondsText(double milliseconds);
+/// Returns a text such as "7,900,000 estimated cycles, 4% of them stalls (52.7 ms at 150 MHz, modelled)".
+std::string estimateText(const backend::TimeEstimate& estimate);
 /// Those, with the status and a summary of each output.
 Json runJson(const backend::Manifest& manifest, const RunResult& result);
 

@@ -95,7 +95,7 @@ Json boardsJson(const BoardFits& table) {
   constexpr std::array kVerdicts{"fits", "too_large", "ruled_out", "refused"};
   Json list = Json::array();
   for (const auto& [board, fits] : table.rows) {
-    for (const auto& [precision, verdict, footprint, remark] : fits) {
+    for (const auto& [precision, verdict, footprint, remark, estimate] : fits) {
       Json json{{"board", board.name},
                 {"precision", precision.name()},
                 {"fits", verdict == BoardFit::Verdict::Fits},
@@ -104,6 +104,8 @@ Json boardsJson(const BoardFits& table) {
         json.update({{"flash_bytes", footprint.flashBytes}, {"ram_bytes", footprint.ramBytes}});
       if (board.chip)
         json.update({{"board_flash_bytes", board.chip->flash.bytes}, {"board_ram_bytes", board.chip->ram.bytes}});
+      const bool isTimed = verdict == BoardFit::Verdict::Fits && estimate->clockHertz;
+      json["estimated_milliseconds"] = isTimed ? Json(*estimate->milliseconds()) : Json();
       if (precision.integers) json["made_up_calibration"] = table.madeUpCalibration;
       if (!remark.empty()) json["remark"] = remark;
       list.push_back(std::move(json));

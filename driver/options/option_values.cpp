@@ -7,6 +7,7 @@
 
 #include "driver/commands/arguments.h"
 #include "support/text.h"
+#include "target/json_fields.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -88,6 +89,14 @@ std::vector<double> parseChannelsOption(std::string_view option, const std::stri
     values.push_back(value);
   }
   return values;
+}
+
+int64_t parseMaxRamOption(const std::string& text) {
+  const std::optional<int64_t> bytes = parseSize(text);
+  if (bytes.value_or(0) == 0)
+    throw UsageError(
+        fmt::format("--max-ram {}: write a whole number of bytes, such as 20000, 96K or 2M", printable(text)));
+  return *bytes;
 }
 
 double parseMaxErrorOption(const std::string& text) {

@@ -19,5 +19,7 @@ std::vector<double> parseChannelsOption(std::string_view option, const std::stri
 /// A C identifier.
 std::string parseNameOption(const std::string& text);
 double parseMaxErrorOption(const std::string& text);
+/// A number of bytes, as a board file writes it.
+int64_t parseMaxRamOption(const std::string& text);
 
 }  // namespace onnx2rv::driver

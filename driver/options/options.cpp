@@ -69,6 +69,8 @@ void addModelOptions(CLI::App& command, ModelArguments& model, const std::string
   add("--optimize", "", "What to favour; default speed", [&](const auto& text) {
     options.goal = {.ram = text == "ram", .size = text == "size"};
   })->check(CLI::IsMember({"speed", "ram", "size"}));
+  add("--max-ram", "SIZE", "The most RAM for the model, such as 96K; what it does not need buys speed",
+      [&](const auto& text) { options.maxRam = parseMaxRamOption(text); });
   add("--harts", "N", "Share each inference among N cores; default 1", [&](const auto& text) {
     options.harts = std::stoi(text, nullptr, 0);
   })->check(CLI::Range(1, kMostHarts).description(""));
@@ -160,8 +162,8 @@ void addCompileOptions(CLI::App& command, ModelArguments& model, CompileArgument
 void addOptOptions(CLI::App& command, ModelArguments& model, OptArguments& arguments) {
   addModelOptions(command, model, "The IR, as `compile --emit ir` writes it");
   // These belong to the import, to calibration and to linking, none of which happens here.
-  for (const char* name : {"--weights", "--calibrate", "--max-error", "--keep", "--shape", "--dim", "--const",
-                           "--outputs", "--state", "--toolchain", "--standalone", "--mean", "--std"})
+  for (const char* name : {"--max-ram", "--weights", "--calibrate", "--max-error", "--keep", "--shape", "--dim",
+                           "--const", "--outputs", "--state", "--toolchain", "--standalone", "--mean", "--std"})
     command.remove_option(command.get_option(name));
   command.add_option("-o,--output", arguments.output, "The file to write")->required()->type_name("OUT");
   command.add_option("--emit", arguments.emit, "What to write; by default OUT's extension decides")

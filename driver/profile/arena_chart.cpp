@@ -35,14 +35,14 @@ class ArenaChart {
     return kPlotLeft + kPlotWidth * static_cast<double>(layer) / static_cast<double>(program_.layers.size());
   }
   double yOf(int64_t offset) const {
-    return kPlotTop + kPlotHeight * (1 - static_cast<double>(offset) / static_cast<double>(program_.arenaBytes));
+    return kPlotTop + kPlotHeight * (1 - static_cast<double>(offset) / static_cast<double>(program_.memoryBytes()));
   }
 
   std::string offsetAxis() const {
     constexpr int64_t kKibibyte = 1024;
-    const auto spacing = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(program_.arenaBytes) / 6));
+    const auto spacing = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(program_.memoryBytes()) / 6));
     std::string text;
-    for (int64_t offset = 0; offset <= program_.arenaBytes; offset += spacing) {
+    for (int64_t offset = 0; offset <= program_.memoryBytes(); offset += spacing) {
       text +=
           fmt::format(R"(<path d="M{0} {1:.1f}h{2}"/><text x="{3}" y="{1:.1f}" dy="4" text-anchor="end">{4}</text>)",
                       kPlotLeft, yOf(offset), kPlotWidth, kPlotLeft - 6,

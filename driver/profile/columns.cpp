@@ -25,6 +25,12 @@ std::vector<ProfileColumn> profileColumns(const Profile& profile) {
   };
   addCost("instructions", &Cost::instructions);
   addCost("est. cycles", &Cost::estimatedCycles);
+  addCost("stalls", &Cost::stalls);
+  if (total.cost.estimatedCycles > 0 && profile.whole.estimate.clockHertz) {
+    columns.push_back({"est. ms", [&profile](const ProfileRow& row) {
+                         return fmt::format("{:.3f}", *profile.whole.estimate.millisecondsOf(row.cost.estimatedCycles));
+                       }});
+  }
   addCost("cycles", &Cost::cycles);
   if (total.cost.cycles > 0) {
     columns.push_back(

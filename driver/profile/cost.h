@@ -9,14 +9,19 @@ struct Cost {
   double estimatedCycles = 0;
   /// The cycles by a board's own counter.
   double cycles = 0;
+  /// These are among the estimated cycles.
+  double stalls = 0;
 
   Cost& operator+=(const Cost& other) {
     instructions += other.instructions;
     estimatedCycles += other.estimatedCycles;
     cycles += other.cycles;
+    stalls += other.stalls;
     return *this;
   }
-  Cost operator*(double factor) const { return {instructions * factor, estimatedCycles * factor, cycles * factor}; }
+  Cost operator*(double factor) const {
+    return {instructions * factor, estimatedCycles * factor, cycles * factor, stalls * factor};
+  }
 
   /// The best figure that there is for how long it takes.
   double time() const { return cycles > 0 ? cycles : estimatedCycles > 0 ? estimatedCycles : instructions; }

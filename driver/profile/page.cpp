@@ -110,7 +110,9 @@ class PageWriter {
       if (value != "0") text += fmt::format("<div><dt>{}</dt><dd>{}</dd></div>", label, value);
     };
     addTile("Instructions", withCommas(static_cast<int64_t>(whole.instructions)));
-    addTile("Estimated cycles", withCommas(static_cast<int64_t>(whole.estimatedCycles)));
+    if (whole.isTraced()) addTile("Estimated cycles", withCommas(whole.estimate.cycles));
+    if (const std::optional<double> milliseconds = whole.estimate.milliseconds())
+      addTile("Milliseconds, modelled", fmt::format("{:.3f}", *milliseconds));
     if (whole.timing) {
       addTile("Cycles", withCommas(static_cast<int64_t>(whole.timing->cycles)));
       addTile("Milliseconds", fmt::format("{:.3f}", whole.timing->milliseconds()));

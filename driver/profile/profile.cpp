@@ -53,6 +53,21 @@ void addRows(Profile& profile, const std::vector<backend::LayerFacts>& layers, c
   if (readings.rest.time() > 0) profile.rows.push_back({.nodes = {}, .cost = readings.rest * perInference, .runs = 1});
 }
 
+/// Shares the stalls of the whole run among the layers that ran, as the compiler's estimate of each says.
+void addStalls(Readings& readings, const std::vector<backend::LayerFacts>& layers, const RunResult& whole) {
+  const auto stallsOf = [&](size_t index) {
+    return layers[index].estimate.stalls * static_cast<double>(readings.layers[index].runs);
+  };
+  double total = 0;
+  for (size_t index = 0; index < layers.size(); ++index) total += stallsOf(index);
+  if (!whole.isTraced() || total == 0) return;
+  for (size_t index = 0; index < layers.size(); ++index) {
+    Cost& cost = readings.layers[index].cost;
+    cost.stalls = stallsOf(index) / total * static_cast<double>(whole.estimate.stallCycles * readings.inferences);
+    cost.estimatedCycles += cost.stalls;
+  }
+}
+
 void addUp(Profile& profile) {
   ProfileRow& total = profile.total;
   for (const ProfileRow& row : profile.rows) {
@@ -95,6 +110,7 @@ Profile measureProfile(const Compilation& compilation, const std::vector<data::F
     readings.rest.cycles = 0;
     for (Readings::Layer& layer : readings.layers) layer.cost.cycles = 0;
   }
+  addStalls(readings, compilation.program.layers, profile.whole);
   addRows(profile, compilation.program.layers, readings);
   addUp(profile);
   return profile;

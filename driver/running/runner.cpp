@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include "backend/schedule/program.h"
 #include "data/tensor_file.h"
 #include "driver/running/tolerance.h"
@@ -36,7 +37,7 @@ std::vector<std::string> warningsOnFaintInputs(const std::vector<std::optional<T
 }
 
 void addCost(RunResult& total, const sim::RunReport& report, const Target& target) {
-  total.estimatedCycles += sim::estimateCycles(report, target);
+  total.busyCycles += sim::estimateCycles(report, target);
   total.instructions += report.instructions;
   total.hartInstructions.resize(std::max(total.hartInstructions.size(), report.harts.size()));
   for (size_t hart = 0; hart < report.harts.size(); ++hart)
@@ -49,6 +50,18 @@ void addCost(RunResult& total, const sim::RunReport& report, const Target& targe
                             "a run took longer than the board's cycle counter takes to go round, so the cycles and the "
                             "milliseconds may be too low; time it by the clock");
   }
+}
+
+/// A run may have had smaller sizes or fewer iterations than the compiler counted, and its stalls shrink with its work.
+backend::TimeEstimate estimateOfRun(const backend::Manifest& manifest, int64_t busyCycles) {
+  backend::TimeEstimate estimate = manifest.estimate.value_or(backend::TimeEstimate{});
+  if (busyCycles == 0) return estimate;
+  if (manifest.serial) estimate.clockHertz = manifest.serial->clockHertz;
+  const double share = static_cast<double>(busyCycles) /
+                       static_cast<double>(std::max<int64_t>(estimate.cycles - estimate.stallCycles, 1));
+  estimate.stallCycles = std::llround(std::min(share * static_cast<double>(estimate.stallCycles), 0x1p53));
+  estimate.cycles = busyCycles + estimate.stallCycles;
+  return estimate;
 }
 
 std::string warningOnCalibration(const backend::TensorDescription& input) {
@@ -194,7 +207,8 @@ RunResult Runner::run(const data::Samples& samples, int64_t mostSamples) {
   }
   const auto meanOf = [&](uint64_t total) { return (total + result.samples / 2) / result.samples; };
   result.instructions = meanOf(result.instructions);
-  result.estimatedCycles = meanOf(result.estimatedCycles);
+  result.busyCycles = meanOf(result.busyCycles);
+  result.estimate = estimateOfRun(manifest_, static_cast<int64_t>(result.busyCycles));
   for (uint64_t& count : result.hartInstructions) count = meanOf(count);
   if (result.timing) result.timing->cycles = meanOf(result.timing->cycles);
   for (size_t index = 0; index < outputs.size(); ++index)

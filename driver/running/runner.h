@@ -25,13 +25,17 @@ struct RunResult {
   /// Each hart's share of the instructions, where QEMU's plugin saw the run.
   std::vector<uint64_t> hartInstructions{};
   /// The model of a pipeline gives this for the slowest hart. It is 0 unless QEMU's plugin saw the run.
-  uint64_t estimatedCycles = 0;
+  uint64_t busyCycles = 0;
+  /// This adds the stalls to those cycles. Without them it is the compiler's own estimate.
+  backend::TimeEstimate estimate{};
   /// The mean, too, where a board's own image ran.
   std::optional<sim::Timing> timing{};
   uint64_t stackBytes = 0;
   /// 1 if a value left the range that the model was built for, an input included. A run that fails throws instead.
   int status = 0;
   std::vector<std::string> warnings{};
+
+  bool isTraced() const { return busyCycles > 0; }
 };
 
 /// `net_run` returned an error.

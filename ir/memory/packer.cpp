@@ -60,9 +60,9 @@ class Packer {
 
   size_t workPerOrder() const { return buffers_.size() + pairs_ + 1; }
 
-  Packing place(const Order& order) const {
+  Placement place(const Order& order) const {
     constexpr int64_t kUnplaced = -1;
-    Packing packing{std::vector(buffers_.size(), kUnplaced)};
+    Placement packing{std::vector(buffers_.size(), kUnplaced)};
     std::vector<std::pair<int64_t, int64_t>> forbidden;  // open intervals
     for (const size_t index : order) {
       forbidden.clear();
@@ -132,13 +132,13 @@ class Heap {
   int64_t top_ = 0;
 };
 
-Packing sweep(const std::vector<Buffer>& buffers) {
+Placement sweep(const std::vector<Buffer>& buffers) {
   const int64_t alignment = std::ranges::max(buffers, {}, &Buffer::alignment).alignment;
   const auto roomFor = [&](size_t index) { return roundUp(std::max<int64_t>(buffers[index].bytes, 1), alignment); };
   const Order byEnd = sortedBy(buffers, [](const Buffer& buffer) { return -buffer.last; });
   auto ending = byEnd.begin();
   Heap heap;
-  Packing packing{std::vector<int64_t>(buffers.size())};
+  Placement packing{std::vector<int64_t>(buffers.size())};
   for (const size_t index : sortedBy(buffers, [](const Buffer& own) { return std::pair(-own.first, own.last); })) {
     for (; buffers[*ending].last < buffers[index].first; ++ending)
       heap.giveBack(packing.offsets[*ending], roomFor(*ending));
@@ -148,10 +148,10 @@ Packing sweep(const std::vector<Buffer>& buffers) {
   return packing;
 }
 
-Packing sweepEitherWay(std::vector<Buffer> buffers) {
-  const Packing forwards = sweep(buffers);
+Placement sweepEitherWay(std::vector<Buffer> buffers) {
+  const Placement forwards = sweep(buffers);
   for (Buffer& buffer : buffers) buffer = {buffer.bytes, buffer.alignment, -buffer.last, -buffer.first};
-  return std::ranges::min(forwards, sweep(buffers), {}, &Packing::bytes);
+  return std::ranges::min(forwards, sweep(buffers), {}, &Placement::bytes);
 }
 
 bool isCrowded(const std::vector<Buffer>& buffers) {
@@ -168,14 +168,14 @@ bool isCrowded(const std::vector<Buffer>& buffers) {
 
 }  // namespace
 
-Packing pack(const std::vector<Buffer>& buffers, const std::vector<OverlapPermit>& permits) {
+Placement pack(const std::vector<Buffer>& buffers, const std::vector<OverlapPermit>& permits) {
   if (buffers.empty()) return {};
   if (isCrowded(buffers)) return sweepEitherWay(buffers);
   const Packer packer(buffers, permits);
   Order bestOrder;
-  Packing best{{}, INT64_MAX};
+  Placement best{{}, INT64_MAX};
   const auto consider = [&](Order order) {
-    Packing packing = packer.place(order);
+    Placement packing = packer.place(order);
     if (packing.bytes > best.bytes) return;
     best = std::move(packing);
     bestOrder = std::move(order);

@@ -13,6 +13,8 @@ struct Buffer {
   /// The steps at which it is in use, both included.
   int64_t first;
   int64_t last;
+  /// The loads and stores that it takes in one run.
+  double accesses = 0;
 };
 
 /// Lets two buffers that are in use together share memory, if `result` starts at least `lead` bytes before `operand`.
@@ -22,11 +24,11 @@ struct OverlapPermit {
   int64_t lead;
 };
 
-struct Packing {
+struct Placement {
   std::vector<int64_t> offsets;
   int64_t bytes = 0;
 };
 
-Packing pack(const std::vector<Buffer>& buffers, const std::vector<OverlapPermit>& permits);
+Placement pack(const std::vector<Buffer>& buffers, const std::vector<OverlapPermit>& permits);
 
 }  // namespace onnx2rv::ir

@@ -6,6 +6,7 @@
 #include "ir/memory/liveness.h"
 #include "ir/memory/packer.h"
 #include "support/algorithms.h"
+#include "support/rounding.h"
 
 namespace onnx2rv::ir {
 namespace {
@@ -109,7 +110,8 @@ std::unordered_map<Value, int64_t> bytesInUse(const Function& function, const Li
 
 }  // namespace
 
-MemoryPlan planMemory(const Function& function, const std::unordered_map<Value, MemoryDemand>& demands) {
+MemoryPlan planMemory(const Function& function, const std::unordered_map<Value, MemoryDemand>& demands,
+                      std::span<const int64_t> capacities) {
   Liveness liveness(function, [&](const Value& result) { return demands.at(result).besidePrevious; });
   keepOperandsThroughWriting(function, demands, liveness);
   Tenancies tenancies = shareBuffers(function, liveness, demands);
@@ -128,6 +130,7 @@ MemoryPlan planMemory(const Function& function, const std::unordered_map<Value, 
     buffer.alignment = std::max(buffer.alignment, value.elementBytes());
   }
 
+  const std::vector<double> runs = runsOfBlocks(function);
   std::vector<OverlapPermit> permits;
   std::vector<std::pair<Value, size_t>> scratches;
   for (BlockId id = 0; id < function.blocks.size(); ++id) {
@@ -140,25 +143,28 @@ MemoryPlan planMemory(const Function& function, const std::unordered_map<Value, 
             !operand.isConstant() && buffers[bufferOf(operand)].last == step && buffers[bufferOf(result)].first == step;
         if (handsOver) permits.push_back({bufferOf(result), bufferOf(operand), lead});
       }
+      for (const auto& [value, count] : demand.accesses) buffers[bufferOf(value)].accesses += runs[id] * count;
       if (demand.scratchBytes == 0) continue;
       scratches.emplace_back(result, buffers.size());
-      buffers.push_back({demand.scratchBytes, kArenaAlignment, step, step});
+      buffers.push_back({demand.scratchBytes, kArenaAlignment, step, step, runs[id] * demand.scratchAccesses});
     }
   }
 
-  const Packing packing = pack(buffers, permits);
+  const RegionPlacement packing = packRegions(buffers, permits, capacities);
   MemoryPlan plan{.offsets = {},
                   .scratchOffsets = {},
                   .bytesInUse = bytesInUse(function, liveness, buffers),
-                  .bytes = packing.bytes};
+                  .bytes = packing.bytes[0]};
+  for (const int64_t bytes : std::span(packing.bytes).subspan(1))
+    plan.regionBytes.push_back(roundUp(bytes, kArenaAlignment));
   plan.steps = liveness.steps;
   for (const Buffer& buffer : buffers)
-    plan.buffers.push_back({packing.offsets[plan.buffers.size()], buffer.bytes, buffer.first, buffer.last});
+    plan.buffers.push_back({packing.places[plan.buffers.size()], buffer.bytes, buffer.first, buffer.last});
   for (const Value& value : liveness.values) {
-    plan.offsets[value] = packing.offsets[bufferOf(value)];
+    plan.offsets[value] = packing.places[bufferOf(value)];
     plan.buffers[bufferOf(value)].values.push_back(value);
   }
-  for (const auto& [result, buffer] : scratches) plan.scratchOffsets[result] = packing.offsets[buffer];
+  for (const auto& [result, buffer] : scratches) plan.scratchOffsets[result] = packing.places[buffer];
   return plan;
 }
 

@@ -1,4 +1,5 @@
-// The memory plan: a place in one arena for every value that is not a constant, and for each kernel's scratch.
+// The memory plan: a place in the arena, or in a slower RAM, for every value that is not a constant, and for each
+// kernel's scratch.
 #pragma once
 
 #include <functional>
@@ -6,6 +7,7 @@
 #include <vector>
 
 #include "ir/function.h"
+#include "ir/memory/regions.h"
 
 namespace onnx2rv::ir {
 
@@ -27,6 +29,9 @@ struct MemoryDemand {
   /// Whether it runs at the same time as the instruction before it. Such instructions overlap no operand, and
   /// take the place of none that another of them reads.
   bool besidePrevious = false;
+  /// These are its loads and stores in each value, and in its scratch.
+  std::vector<std::pair<Value, double>> accesses{};
+  double scratchAccesses = 0;
 };
 
 /// A part of the arena, for as long as it is in use.
@@ -40,6 +45,7 @@ struct PlacedBuffer {
   std::vector<Value> values{};
 };
 
+/// Its offsets are places, as ir/memory/regions.h defines them.
 struct MemoryPlan {
   std::unordered_map<Value, int64_t> offsets;
   /// The scratch is keyed by the instruction's result.
@@ -50,9 +56,13 @@ struct MemoryPlan {
   std::vector<PlacedBuffer> buffers{};
   /// Each block has the steps of its instructions and of its terminator here.
   std::vector<std::vector<int64_t>> steps{};
+  /// `bytes` is what the arena needs, and these are the needs of the regions from 1 on.
+  std::vector<int64_t> regionBytes{};
 };
 
 /// `demands` is by the instruction's result. Whatever a terminator moves shares its target's place if it can.
-MemoryPlan planMemory(const Function& function, const std::unordered_map<Value, MemoryDemand>& demands);
+/// Each of `capacities` limits one region, from the arena on, and sends what is left to the next.
+MemoryPlan planMemory(const Function& function, const std::unordered_map<Value, MemoryDemand>& demands,
+                      std::span<const int64_t> capacities = {});
 
 }  // namespace onnx2rv::ir

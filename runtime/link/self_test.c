@@ -2,6 +2,7 @@
 #include <stddef.h>
 
 #include "link/harts.h"
+#include "link/regions.h"
 #include "link/uart_board.h"
 #include "link/vlen.h"
 #include "model.h" /* generated: gives the model's library the names below, whatever its --name */
@@ -152,7 +153,7 @@ static int check(const struct output* output) {
   uint64_t largest = 0;
   for (const struct span* row = output->values; row->bytes != NULL; ++row) {
     for (uint32_t at = 0; at < row->size; at += output->element_size) {
-      const uint64_t error = error_of(output, arena + row->offset + at, row->bytes + at);
+      const uint64_t error = error_of(output, model_bytes(arena, row->offset + at, 1), row->bytes + at);
       if (error > largest) largest = error;
     }
   }
@@ -168,9 +169,9 @@ static int check(const struct output* output) {
 __attribute__((noinline)) static int infer(uint64_t* cycles) {
   /* Junk, so that the last round's outputs cannot pass for this one's. */
   for (size_t index = 0; index < sizeof arena; ++index) arena[index] = 0x7b;
-  model_reset(arena);
+  model_start(arena);
   for (const struct span* input = inputs; input->bytes != NULL; ++input) {
-    for (uint32_t at = 0; at < input->size; ++at) arena[input->offset + at] = input->bytes[at];
+    for (uint32_t at = 0; at < input->size; ++at) *model_bytes(arena, input->offset + at, 1) = input->bytes[at];
   }
   *cycles = board_cycles();
   const int status = harts_run(arena);

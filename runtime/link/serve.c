@@ -2,6 +2,7 @@
 #include "link/board.h"
 #include "link/harts.h"
 #include "link/protocol.h"
+#include "link/regions.h"
 #include "model.h" /* generated: gives the model's library the names below, whatever its --name */
 
 #define GUARD_WORDS (LINK_GUARD_BYTES / 4)
@@ -72,7 +73,7 @@ void link_serve(void* room) {
     uint8_t* const bytes = (uint8_t*)memory->arena + (inside ? request.offset : 0);
     reply = (struct link_reply){LINK_DONE, 0, {0, 0}};
     switch (inside ? request.command : 0) {
-      case LINK_RESET: model_reset(memory->arena); break;
+      case LINK_RESET: model_start(memory->arena); break;
       case LINK_WRITE: board_receive(bytes, request.size); break;
       case LINK_RUN: reply = run(harts_run); break;
       case LINK_STEP: reply = run(model_step); break;

@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #include "link/harts.h"
+#include "link/regions.h"
 #include "link/uart_board.h"
 #include "link/uart_protocol.h"
 #include "model.h" /* generated: gives the model's library the names below, whatever its --name */
@@ -153,7 +154,7 @@ static void carry_out(uint8_t kind, uint32_t sequence) {
   last.size = 0;
   switch (kind) {
     case UART_HELLO: greet(); break;
-    case UART_RESET: model_reset(memory.arena); break;
+    case UART_RESET: model_start(memory.arena); break;
     case UART_RUN: run(harts_run); break;
     case UART_STEP: run(model_step); break;
     case UART_WRITE:
@@ -163,8 +164,8 @@ static void carry_out(uint8_t kind, uint32_t sequence) {
 }
 
 static void answer(const struct uart_header* request) {
-  const int inside = request->offset <= MODEL_ARENA_SIZE && request->size <= MODEL_ARENA_SIZE - request->offset;
-  uint8_t* const bytes = inside ? (uint8_t*)memory.arena + request->offset : NULL;
+  uint8_t* const bytes = model_bytes(memory.arena, request->offset, request->size);
+  const int inside = bytes != NULL;
   const int is_new = request->kind == UART_HELLO || (last.greeted && request->sequence == last.sequence + 1);
   const int is_repeat = last.greeted && request->sequence == last.sequence;
   /* The header has passed its own check, so damaged data can spoil only the range that the host will send again.

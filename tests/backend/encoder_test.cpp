@@ -91,7 +91,7 @@ TEST(Encoder, GivesTheAssemblersBytesForEveryRow) {
       }
     }
     for (const std::string_view compressed : {"", "c"})
-      EXPECT_TRUE(encodesAsGnuDoes(listings, fmt::format("rv{}g{}v_zba_zbb", xlen, compressed), false));
+      EXPECT_TRUE(encodesAsGnuDoes(listings, fmt::format("rv{}g{}v_zfhmin_zba_zbb", xlen, compressed), false));
   }
 }
 

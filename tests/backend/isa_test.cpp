@@ -31,9 +31,9 @@ TEST(Isa, GivesTheToolsTheirNames) {
            {"rvi20u32", "rv32i_zicsr", "ilp32"},
            {"rvi20u64_m_zca", "rv64imc_zicsr", "lp64"},
            {"rva20u64", "rv64imafdc_zicsr", "lp64d"},
-           {"RVA22U64", "rv64imafdc_zicsr_zba_zbb", "lp64d"},
-           {"rva22u64_v", "rv64imafdc_zicsr_zba_zbb_zve64d", "lp64d"},
-           {"rva23u64", "rv64imafdc_zicsr_zba_zbb_zve64d", "lp64d"},
+           {"RVA22U64", "rv64imafdc_zicsr_zfhmin_zba_zbb", "lp64d"},
+           {"rva22u64_v", "rv64imafdc_zicsr_zfhmin_zba_zbb_zve64d", "lp64d"},
+           {"rva23u64", "rv64imafdc_zicsr_zfhmin_zba_zbb_zve64d", "lp64d"},
            {"rvb23u64", "rv64imafdc_zicsr_zba_zbb", "lp64d"},
            {"rv32ima_zicsr_zifencei_zba_zbb_zbs_zbkb_zca_zcb_zcmp", "rv32imac_zicsr_zba_zbb", "ilp32"},
            {"rv32imafc_zicsr_zifencei_zaamo_zalrsc_xesploop_xespv2p1", "rv32imafc_zicsr", "ilp32f"},
@@ -45,8 +45,8 @@ TEST(Isa, GivesTheToolsTheirNames) {
            {"rv64imafdcsuh", "rv64imafdc_zicsr", "lp64d"},
            {"rv64gcsvpbmt_supm_sv39_ss1p12", "rv64imafdc_zicsr", "lp64d"},
            {"rv32imc_zdinx", "rv32imc_zicsr", "ilp32"},
-           {"rv32imc_zfh", "rv32imfc_zicsr", "ilp32f"},
-           {"rv32imc_zvfh", "rv32imfc_zicsr_zve32f", "ilp32f"},
+           {"rv32imc_zfh", "rv32imfc_zicsr_zfhmin", "ilp32f"},
+           {"rv32imc_zvfh", "rv32imfc_zicsr_zfhmin_zve32f", "ilp32f"},
            {"rv32imc_zvbb", "rv32imc_zicsr_zve32x", "ilp32"},
            {"rv32imc_zvl128b_zvkt", "rv32imc_zicsr", "ilp32"}}) {
     const Isa isa = Isa::parse(text);
@@ -89,7 +89,8 @@ TEST(Isa, TakesNoDraftOfVectorsForTheRatifiedExtension) {
         "rv64gc_xtheadvector", "rv64gcv_xtheadvector", "rv64gc_zfh_zvfh_xtheadvector1p0", "rv64imafdcvxtheadc",
         "rv64gcv_zvamo_zvlsseg", "rv64gc_zve64d0p10"}) {
     const Isa isa = Isa::parse(text);
-    EXPECT_EQ(isa.toolName(), "rv64imafdc_zicsr") << text;
+    const bool hasHalves = text.find("_zfh") != std::string::npos;
+    EXPECT_EQ(isa.toolName(), hasHalves ? "rv64imafdc_zicsr_zfhmin" : "rv64imafdc_zicsr") << text;
     EXPECT_EQ(isa.vectorBytes(), 0) << text;
     ASSERT_EQ(isa.notes().size(), 1U) << text;
     EXPECT_NE(isa.notes()[0].find("the code is scalar"), std::string::npos) << text;

@@ -21,7 +21,7 @@ TEST(Decoder, ReadsBackEveryRow) {
   std::erase_if(instructions, std::mem_fn(&BareInstruction::takesSymbol));
   std::vector<Listing> listings;
   std::ranges::transform(instructions, std::back_inserter(listings), alone);
-  const auto decoded = decode(assembled(assemblyOf(listings), "rv64gv_zba_zbb"), Isa::parse("rv64gv"));
+  const auto decoded = decode(assembled(assemblyOf(listings), "rv64gv_zfhmin_zba_zbb"), Isa::parse("rv64gv"));
   ASSERT_EQ(decoded.size(), instructions.size());
   for (size_t index = 0; index < decoded.size(); ++index) {
     const BareInstruction& written = instructions[index];

@@ -176,7 +176,7 @@ TEST(Packer, ReusesMemoryThatIsNoLongerInUse) {
 }
 
 TEST(Packer, OverlapsAResultFromBelow) {
-  const Packing packing = pack({{100, 4, 0, 1}, {100, 4, 1, 2}}, {{.result = 1, .operand = 0, .lead = 10}});
+  const Placement packing = pack({{100, 4, 0, 1}, {100, 4, 1, 2}}, {{.result = 1, .operand = 0, .lead = 10}});
   EXPECT_EQ(packing.offsets, (std::vector<int64_t>{12, 0}));
   EXPECT_EQ(packing.bytes, 112);
 }

@@ -1,0 +1,52 @@
+#include "target/memory.h"
+
+#include <algorithm>
+
+namespace onnx2rv {
+namespace {
+
+/// Returns the share of the lines of a loop over `bytes` that the cache has lost when the loop comes round again.
+/// Whatever else is in use takes a way of every set that it touches, and past the cache's size each set in turn loses
+/// all its lines, because the oldest is always the next to be needed.
+double missShareOf(double bytes, double besideBytes, const Waits& level) {
+  const auto cache = static_cast<double>(level.cacheBytes);
+  const auto ways = static_cast<double>(level.cacheWays);
+  const double way = cache / ways;
+  const double excess = bytes + std::max(besideBytes, std::min(way, cache / 2)) - cache;
+  return std::clamp(excess / (way + way / ways), 0.0, 1.0);
+}
+
+double uncachedStallsOf(const Traffic& traffic, const Waits& level) {
+  const double lines = std::max(traffic.accesses, traffic.bytes / static_cast<double>(level.lineBytes));
+  // The scheduler reorders a kernel's loads, so only a plain copy keeps to the order of the addresses.
+  const double commands = traffic.cyclesPerByte == Traffic::kBurst ? traffic.rounds : traffic.accesses;
+  return lines * static_cast<double>(level.nextLineCycles) +
+         std::min(commands, lines) * static_cast<double>(level.lineCycles - level.nextLineCycles);
+}
+
+double cachedStallsOf(const Traffic& traffic, double size, double sinceBytes, const Waits& level) {
+  const auto missed = [&](double bytes) { return missShareOf(bytes, traffic.besideBytes, level); };
+  const double distinct = std::min(size, traffic.bytes);
+  const double inRounds = std::min(size * traffic.rounds, traffic.bytes);
+  const double fetched = distinct * missed(sinceBytes + size) + (inRounds - distinct) * missed(size);
+  const double fetchedAgain = (traffic.bytes - inRounds) * missed(traffic.heldBytes.value_or(size));
+
+  const auto line = static_cast<double>(level.lineBytes);
+  const bool inSequence = traffic.cyclesPerByte * line <= static_cast<double>(level.burstCycles);
+  const auto price = static_cast<double>(inSequence ? level.nextLineCycles : level.lineCycles);
+  // What a burst has fetched and the cache has lost, the kernel fetches again at its own pace.
+  const double priceAgain = traffic.cyclesPerByte == Traffic::kBurst ? static_cast<double>(level.lineCycles) : price;
+  return (fetched * price + fetchedAgain * priceAgain) / line;
+}
+
+}  // namespace
+
+double stallsOf(const Traffic& traffic, double size, std::span<const Waits> levels, double sinceBytes) {
+  double stalls = 0;
+  for (const Waits& level : levels)
+    stalls +=
+        level.cacheBytes > 0 ? cachedStallsOf(traffic, size, sinceBytes, level) : uncachedStallsOf(traffic, level);
+  return stalls;
+}
+
+}  // namespace onnx2rv
