@@ -58,16 +58,13 @@ struct uart_trap {
   uint64_t value;
 };
 
-/* Adds a byte to a CRC-32, the one of zlib and Ethernet, which starts at 0. Going by nibbles keeps the table small,
- * and is still quick enough between two bytes on the wire. */
+/* Adds a byte to a CRC-32, the one of zlib and Ethernet, which starts at 0. It goes bit by bit, because a table would
+ * lie in flash, which some chips read without a cache and too slowly for the wire. */
 static inline uint32_t uart_crc(uint32_t crc, uint8_t byte) {
-  /* NOLINTNEXTLINE(modernize-avoid-c-arrays): this is C, too */
-  static const uint32_t table[16] = {0x00000000, 0x1db71064, 0x3b6e20c8, 0x26d930ac, 0x76dc4190, 0x6b6b51f4,
-                                     0x4db26158, 0x5005713c, 0xedb88320, 0xf00f9344, 0xd6d6a3e8, 0xcb61b38c,
-                                     0x9b64c2b0, 0x86d3d2d4, 0xa00ae278, 0xbdbdf21c};
+  const uint32_t polynomial = 0xedb88320;
   crc = ~crc ^ byte;
-  crc = (crc >> 4) ^ table[crc & 15];
-  return ~((crc >> 4) ^ table[crc & 15]);
+  for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ (polynomial & -(crc & 1));
+  return ~crc;
 }
 
 #endif
