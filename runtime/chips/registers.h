@@ -7,6 +7,10 @@
 #define REGISTER(address) (*(volatile uint32_t*)(uintptr_t)(address))
 #define BIT(position) (1u << (position))
 
+/* Marks a function that runs from RAM, because it changes how the flash is read. What it calls is compiled into it. It
+ * must not use tables, strings or libgcc, which stay in flash. */
+#define RUNS_FROM_RAM __attribute__((section(".ram_code"), noipa, flatten))
+
 /* `csr` is a name or a number. */
 #define WRITE_CSR(csr, value) __asm__ volatile("csrw " #csr ", %0" : : "r"((uintptr_t)(value)))
 #define READ_CSR(csr)                                  \

@@ -2,6 +2,8 @@
     .file "start.S"
     .section .text.start, "ax", @progbits
     .globl _start
+    .weak debugger_entry        /* the ELF's entry, which a board may define for itself */
+debugger_entry:
 _start:
     /* Some chips start in an alias of the flash, where addresses relative to pc would be wrong. */
 #if __riscv_xlen == 32
@@ -26,15 +28,8 @@ linked:
     csrs    mstatus, t0
 #endif
 
-    la      a0, __data_start
-    la      a1, __data_image
     la      a2, __data_end
-    j       2f
-1:  lw      t0, 0(a1)
-    sw      t0, 0(a0)
-    addi    a0, a0, 4
-    addi    a1, a1, 4
-2:  bltu    a0, a2, 1b
+    jal     copy_to_ram
 
     la      a2, __bss_end
     j       2f
@@ -44,6 +39,29 @@ linked:
 
     call    board_init
     tail    firmware_main
+
+/* Copies the RAM's code and then its data from flash, up to the address in a2. It leaves in a0 where it stopped. */
+    .globl copy_to_ram
+copy_to_ram:
+    la      a0, __data_start
+    la      a1, __data_image
+    j       2f
+1:  lw      t0, 0(a1)
+    sw      t0, 0(a0)
+    addi    a0, a0, 4
+    addi    a1, a1, 4
+2:  bltu    a0, a2, 1b
+
+    /* The smallest cores trap on fence.i, so only a firmware with code in RAM runs it. */
+    .weak __ram_code_size       /* a board's own linker script need not define it */
+    lui     a1, %hi(__ram_code_size)
+    addi    a1, a1, %lo(__ram_code_size)
+    beqz    a1, 1f
+    .option push
+    .option arch, +zifencei
+    fence.i
+    .option pop
+1:  ret
 
     .section .trap, "ax", @progbits
 trap:
