@@ -14,6 +14,16 @@
 #define USART_DIVISOR 0x40013808
 #define USART_CONTROL 0x4001380c
 
+/* A boot loader or a debugger may leave the PLL running, and its settings cannot be changed until it has stopped. */
+static inline void return_to_internal_oscillator(void) {
+  REGISTER(CLOCK_CONTROL) |= BIT(0);
+  await_bits(CLOCK_CONTROL, BIT(1));
+  set_field(CLOCK_CONFIGURATION, 0x3, 0);
+  await_field(CLOCK_CONFIGURATION, 0xc, 0);
+  REGISTER(CLOCK_CONTROL) &= ~(BIT(16) | BIT(19) | BIT(24)); /* the crystal, its monitor, the PLL */
+  await_field(CLOCK_CONTROL, BIT(25), 0);
+}
+
 static inline void switch_to_pll(void) {
   REGISTER(CLOCK_CONTROL) |= BIT(24);
   await_bits(CLOCK_CONTROL, BIT(25));

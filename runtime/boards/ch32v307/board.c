@@ -10,6 +10,7 @@
 #define SYSTICK_COUNT 0xe000f008
 
 void board_init(void) {
+  return_to_internal_oscillator();
   WRITE_CSR(0xbc0, 0x1f);                /* the pipeline and branch prediction */
   REGISTER(EXTENDED_CONTROL) |= BIT(4);  /* the PLL takes the internal 8 MHz undivided, */
   REGISTER(CLOCK_CONFIGURATION) = 0x400; /* times 18; the slow bus at half of that */

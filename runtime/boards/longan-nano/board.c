@@ -6,7 +6,8 @@
 #endif
 
 void board_init(void) {
-  REGISTER(CLOCK_CONFIGURATION) |= 0x20280400; /* half of the internal 8 MHz, times 27; the slow bus at half of that */
+  return_to_internal_oscillator();
+  REGISTER(CLOCK_CONFIGURATION) = 0x20280400; /* half of the internal 8 MHz, times 27; the slow bus at half of that */
   switch_to_pll();
   start_usart(0x4005, 0x40010804, 4);
   WRITE_CSR(0x320, 0); /* mcountinhibit */
