@@ -12,6 +12,7 @@
 #define REFERENCE_CLOCK 0x40010030
 #define SYSTEM_CLOCK 0x4001003c
 #define PERIPHERAL_CLOCK 0x40010048
+#define CLOCK_RESCUE 0x40010084
 #define POWER_OFF 0x40018004
 #define RESETS 0x40020000
 #define RESETS_DONE 0x40020008
@@ -44,16 +45,20 @@ static void restart(uint32_t blocks) {
   await_bits(RESETS_DONE, blocks);
 }
 
+/* The clocks may be as the ROM or any earlier firmware left them, since a debugger's start does not reset them. */
 static void start_clocks(void) {
+  REGISTER(CLOCK_RESCUE) = 0;
+  REGISTER(PERIPHERAL_CLOCK) &= ~BIT(11); /* it must have stopped before its source changes */
   REGISTER(CRYSTAL_DELAY) = 282;
   REGISTER(CRYSTAL_CONTROL) = 0x00fabaa0; /* on, for 1 to 15 MHz */
   await_bits(CRYSTAL_STATUS, BIT(31));
 
-  REGISTER(DIVIDER_OF(REFERENCE_CLOCK)) = 0x10000;
-  REGISTER(REFERENCE_CLOCK) = 2;
-  await_bits(SELECTED_OF(REFERENCE_CLOCK), BIT(2));
+  /* The source changes before the divider, which may be holding back a source that is too fast without it. */
   REGISTER(SYSTEM_CLOCK) &= ~BIT(0);
   await_bits(SELECTED_OF(SYSTEM_CLOCK), BIT(0));
+  set_field(REFERENCE_CLOCK, 0x3, 2);
+  await_bits(SELECTED_OF(REFERENCE_CLOCK), BIT(2));
+  REGISTER(DIVIDER_OF(REFERENCE_CLOCK)) = 0x10000;
 
   /* 12 MHz * 125 / 5 / 2 */
   restart(BIT(14));

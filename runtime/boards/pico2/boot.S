@@ -10,8 +10,16 @@
     .word   0                   /* the distance to the next block: this is the only one */
     .word   0xab123579          /* the block ends */
 
-/* The ROM sends core 1 here, on a stack that holds the function to call. */
+/* A debugger that has written the flash leaves it in single-bit reads. Like the Pico SDK, we then start the ROM again,
+ * which finds the fastest reads that work and enters the image as after a reset. */
     .text
+    .globl debugger_entry
+debugger_entry:
+    csrci   mstatus, 8
+    li      t0, 0x7dfc
+    jr      t0
+
+/* The ROM sends core 1 here, on a stack that holds the function to call. */
     .globl second_core_start
 second_core_start:
     lw      t0, 0(sp)
