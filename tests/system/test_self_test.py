@@ -49,7 +49,7 @@ def test_passes_with_the_error_and_the_time_of_verify_and_repeats(tmp_path, prec
     assert len(verdicts) >= 2 and "FAIL" not in text and "interpreter" not in notes
     verified = product.report("verify", tmp_path, *BOARD, "--precision", precision)["data_sets"][0]
     assert abs(int(verdicts[0][0]) - verified["instructions"]) < 40
-    assert float(verdicts[0][1]) == pytest.approx(int(verdicts[0][0]) / 16e3, abs=1e-3)
+    assert float(verdicts[0][1]) == pytest.approx(int(verdicts[0][0]) / 320e3, abs=1e-3)
     error, allowed = map(float, re.search(r"largest error (\S+) \(allowed (\S+)\)", text).groups())
     assert error > 0 and error == pytest.approx(verified["outputs"][0]["max_error"], abs=2**-16)
     assert allowed == pytest.approx(verified["outputs"][0]["atol"], abs=2**-15)

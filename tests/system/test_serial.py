@@ -71,9 +71,9 @@ def test_runs_and_verifies_at_a_port(two_layer):
     assert report["ran_on"] == "port"
     assert report["instructions"] == product.run(TWO_LAYER, feeds).report["instructions"]
     assert 0 <= report["cycles"] - report["instructions"] < 40  # QEMU's cycles, with those of reading the counter
-    assert report["milliseconds"] == pytest.approx(report["cycles"] / 16e3)
+    assert report["milliseconds"] == pytest.approx(report["cycles"] / 320e3)
     assert 0 < report["stack_bytes_used"] <= two_layer[1]["stack_bytes"]
-    assert " ms at 16 MHz" in summary and f"at {port}" in summary and "QEMU" not in summary
+    assert " ms at 320 MHz" in summary and f"at {port}" in summary and "QEMU" not in summary
     assert verdict["passed"] and verdict["data_sets"][0]["cycles"] > 0
 
 
