@@ -1,15 +1,18 @@
 """Each chip's own image, its memory limits, and board files."""
 
 import json
+import os
 import re
+import select
 import shutil
 import subprocess
 
 import numpy as np
 import product
 import pytest
-from chip_emulator import CHIPS, Ch32V003
+from chip_emulator import CHIPS, Ch32V003, HiFive1
 from helpers import FASHION, assert_refused, floats, model_of, saved
+from serial_rig import HELLO, PATIENCE, WRITE, frame, unescaped
 
 BOARDS = {board["name"]: board for board in product.report("boards")}
 OWN_BOARD = product.ROOT / "examples/own_board"
@@ -46,6 +49,103 @@ def test_the_image_answers_from_its_reset_address(tmp_path, board, precision):
     np.testing.assert_array_equal(result.outputs[0], product.run(model, X, *options).outputs[0])
 
 
+def after_a_run(folder, chip, board=None, warm=False, from_debugger=False):
+    """The emulator of `chip`, once the firmware for `board` has given the right answer in it."""
+    model, elf, image = saved(small_cnn(), folder), folder / "image.elf", folder / "image.bin"
+    product.report("compile", model, "--board", board or chip, "-o", elf)
+    subprocess.run(["riscv64-unknown-elf-objcopy", "-O", "binary", elf, image], check=True)
+    entry = int.from_bytes(elf.read_bytes()[24:28], "little") if from_debugger else None
+    with CHIPS[chip](image.read_bytes(), warm, entry) as emulator:
+        result = product.run(elf, X, "--port", emulator.port)
+    np.testing.assert_allclose(result.outputs[0], product.reference(model, X)[0], atol=1e-4)
+    return emulator
+
+
+@pytest.mark.parametrize(
+    ("chip", "hertz", "size", "cycles"),
+    [
+        ("esp32c3", 160_000_000, 32, 304),
+        ("esp32c3", 40_000_000, 32, 152),
+        ("hifive1-revb", 320_000_000, 1, 224),
+        ("hifive1-revb", 184_000_000, 1, 112),
+        ("hifive1-revb", 48_000_000, 1, 56),
+        ("hifive1-revb", 16_000_000, 1, 56),
+    ],
+)
+def test_the_flash_is_fast_at_each_clock_that_a_board_file_may_choose(tmp_path, chip, hertz, size, cycles):
+    emulator = after_a_run(tmp_path, chip, derived_board(tmp_path, base=chip, clock_hz=hertz))
+    assert (emulator.clock(), emulator.flash_cycles(size)) == (hertz, cycles)
+
+
+@pytest.mark.parametrize(
+    ("fields", "advice"),
+    [
+        ({"clock_hz": 328_000_000}, "from 48 to 320"),
+        ({"clock_hz": 50_000_000}, "of 8 MHz"),
+        ({"baud": 4800}, "clock_hz"),
+    ],
+)
+def test_what_the_hifive1_cannot_make_of_its_crystal_is_refused(tmp_path, fields, advice):
+    board = derived_board(tmp_path, base="hifive1-revb", **fields)
+    result = product.call("compile", saved(small_cnn(), tmp_path), "--board", board, "-o", tmp_path / "m.elf")
+    assert result.returncode == 1 and advice in result.stderr
+
+
+@pytest.mark.parametrize("chip", [chip for chip in CHIPS if chip != "ch32v003"])
+def test_the_clocks_need_not_be_as_after_a_reset(tmp_path, chip):
+    assert after_a_run(tmp_path, chip, warm=True).clock() == BOARDS[chip]["clock_hz"]
+
+
+@pytest.mark.parametrize(("chip", "size", "cycles"), [("pico2", 8, 108), ("esp32c3", 32, 304)])
+def test_the_flash_is_fast_when_a_debugger_starts_the_image(tmp_path, chip, size, cycles):
+    assert after_a_run(tmp_path, chip, warm=True, from_debugger=True).flash_cycles(size) == cycles
+
+
+def test_the_esp32c3s_rom_is_done_with_before_its_ram_is_taken(tmp_path):
+    board = derived_board(tmp_path, base="esp32c3", ram={"size": "384K"})
+    assert after_a_run(tmp_path, "esp32c3", board).flash_cycles(32) == 304
+
+
+def test_a_linker_script_need_not_know_of_code_in_ram(tmp_path):
+    shutil.copy(product.ROOT / "runtime/boards/longan-nano/board.c", tmp_path)
+    (tmp_path / "mine.ld").write_text("""ENTRY(_start) SECTIONS {
+      .text __flash_origin : { *(.text.start) . = ALIGN(64); *(.trap .text* .*rodata*) . = ALIGN(4); __data_image = .; }
+      .data __ram_origin : AT(__data_image) { __data_start = .; *(.data* .sdata*) . = ALIGN(4); __data_end = .; }
+      .bss : { *(.bss* .sbss*) . = ALIGN(4); __bss_end = .; }
+      __stack_top = __ram_origin + __ram_size;
+      /DISCARD/ : { *(.eh_frame) } }""")
+    board = derived_board(tmp_path, base="longan-nano", sources=["board.c", "mine.ld"])
+    assert after_a_run(tmp_path, "longan-nano", board).clock() == 108e6
+
+
+def test_bytes_on_the_wire_cost_no_loads_from_the_hifive1s_uncached_flash(tmp_path):
+    def loads_after(request, reply_bytes):
+        os.write(chip.terminal, request)
+        reply = b""
+        while len(unescaped(reply)) < reply_bytes:
+            assert select.select([chip.terminal], [], [], PATIENCE)[0]
+            reply += os.read(chip.terminal, 4096)
+        return chip.flash_loads
+
+    product.report("compile", saved(small_cnn(), tmp_path), "--board", "hifive1-revb", "-o", tmp_path / "image.bin")
+    with HiFive1((tmp_path / "image.bin").read_bytes()) as chip:
+        before = loads_after(frame(HELLO, 0), 37)
+        assert loads_after(frame(WRITE, 1, data=bytes(range(100))), 21) - before < 5
+
+
+@pytest.mark.parametrize(
+    ("code", "problem"),
+    [
+        ("b7420110 23a20206", "code in flash changes"),
+        ("b7020080 13037006 23a06200 67800200", "before a fence.i"),
+    ],
+)
+def test_the_emulator_notices_where_code_runs(code, problem):
+    """A store to the flash's format, and a jump to an instruction that has just been stored."""
+    with pytest.raises(AssertionError, match=problem), HiFive1(bytes.fromhex(code)) as chip:
+        chip.thread.join()
+
+
 @pytest.mark.parametrize(
     ("code", "problem"),
     [("b7020020 03a32200", "misaligned"), ("b7120020 03a30280", "past the end"), ("7310007e", "exception 2")],
@@ -56,7 +156,7 @@ def test_the_emulator_notices(code, problem):
         chip.thread.join()
 
 
-@pytest.mark.parametrize("board", ["hifive1-revb", *CHIPS])
+@pytest.mark.parametrize("board", CHIPS)
 def test_every_instruction_is_one_that_the_chip_has(tmp_path, board):
     """By reassembling the disassembly, libgcc's part too, for nothing but the chip's ISA."""
     march = {"esp32c3": "rv32imc", "pico2": "rv32imac_zba_zbb", "ch32v307": "rv32imafc", "ch32v003": "rv32ec"}
@@ -68,7 +168,12 @@ def test_every_instruction_is_one_that_the_chip_has(tmp_path, board):
     assert not [line for line in code if line.startswith((".", "unimp"))]
     assert board not in ("esp32c3", "ch32v307", "ch32v003") or not re.search("mcycle|minstret|mhartid", text)
     source = "\n".join(re.sub(r"[0-9a-f]+ <.*>", ".", line) for line in code)
-    assemble = ["riscv64-unknown-elf-as", f"-march={march.get(board, 'rv32imac')}_zicsr", "-o", tmp_path / "again.o"]
+    assemble = [
+        "riscv64-unknown-elf-as",
+        f"-march={march.get(board, 'rv32imac')}_zicsr_zifencei",
+        "-o",
+        tmp_path / "again.o",
+    ]
     subprocess.run(
         [*assemble, "-mabi=ilp32e" if board == "ch32v003" else "-mabi=ilp32"],
         input=source + "\n",
