@@ -43,6 +43,7 @@ backend::Manifest describeProgram(const backend::Program& program, const fronten
                              .vlen = 8 * isa.vectorBytes(),
                              .core = options.target.core,
                              .residentBytes = program.residentBytes,
+                             .residentCode = options.ram.holdsCode,
                              .estimate = timeOf(program.estimate, board)};
   for (const int64_t bytes : program.regionBytes)
     manifest.regions.push_back({options.target.moreRam.at(manifest.regions.size()).name, bytes});

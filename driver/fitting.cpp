@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "driver/description.h"
 
 namespace onnx2rv::driver {
@@ -48,6 +49,7 @@ class Fitter {
     Fitting fitting{.compilation = {std::move(generated.function), std::move(generated.program), std::move(manifest),
                                     std::move(notes), board_, options_.tools},
                     .maxRam = options_.maxRam};
+    if (code.ram.holdsCode) fitting.compilation.manifest = linkerFor(fitting.compilation).manifest();
     if (board_.chip) fitting.footprint = measure(fitting.compilation, options_.wholeFirmware);
     return fitting;
   }
@@ -76,7 +78,8 @@ class Fitter {
                     .plainWeights = code_.goal.plainWeights};
     // Other kernels take another stack, so an arena that seemed enough may not be. The last try holds nothing back.
     const bool heldBack = enoughArena_ > 0 && excess > 0;
-    if (next == code_.goal && !heldBack) return false;
+    // What seemed idle may not have been, because the memory plan cannot use every gap.
+    if (next == code_.goal && !heldBack) return excess > 0 && std::exchange(code_.ram.mostGrowth, -1) == 0;
     if (excess > 0) enoughArena_ = code_.goal.ram ? 0 : fittingArena;
     code_.goal = next;
     return true;
@@ -94,18 +97,27 @@ class Fitter {
     } else if (code_.ram.mostGrowth > 0) {
       return {};
     }
-    std::vector budgets{budget, budget, budget};
-    budgets[0].holdsAllConstants = true;
+    std::vector<backend::RamBudget> budgets;
+    if (budget.residentUpTo > 0 && manifest.weightBytes <= spare) {
+      backend::RamBudget ideal = budget;
+      ideal.holdsAllConstants = true;
+      ideal.holdsCode = options_.wholeFirmware && board_.chip->ramRunsCode && options_.tools.hasGnuTools();
+      if (ideal.holdsCode && lean.footprint.flashBytes <= spare) budgets.push_back(ideal);
+      ideal.holdsCode = false;
+      budgets.push_back(ideal);
+    }
+    budgets.push_back(budget);
     // The memory plan may need more than the kernels' own scratch to make room for it.
-    budgets[2].mostGrowth /= 2;
-    if (budget.residentUpTo == 0 || manifest.weightBytes > spare) budgets.erase(budgets.begin());
+    budget.mostGrowth /= 2;
+    budgets.push_back(budget);
     return budgets;
   }
 
   Fitting withSpareRamSpent(Fitting lean) const {
-    backend::CodeOptions code = code_;
     for (const backend::RamBudget& budget : budgetsBeyond(lean)) {
+      backend::CodeOptions code = code_;
       code.ram = budget;
+      if (budget.holdsCode) code.target.flash.codeWaits.clear();
       GeneratedCode generated = generateProgram(lean.compilation.function, code);
       const backend::Program& program = generated.program;
       const int64_t needed = program.arenaBytes - program.residentBytes + program.module.constantBytes();

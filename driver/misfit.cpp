@@ -84,16 +84,6 @@ std::vector<std::string> remediesFor(const frontend::ImportedModel& model, const
       remedies.push_back(*remedy);
   }
 
-  if (options.maxRam) {
-    CompileOptions unlimited = options;
-    unlimited.maxRam.reset();
-    unlimited.goal.ram = true;
-    if (const BoardFit fit = SizeTrial(model, unlimited).tryOn(board); fit.verdict == BoardFit::Verdict::Fits) {
-      remedies.push_back(fmt::format("--max-ram {}K: {}", ceilDivide(fit.footprint.ramBytes, 1024), figuresOf(fit)));
-      return remedies;
-    }
-  }
-
   // Another chip has an ISA of its own.
   CompileOptions elsewhere = options;
   elsewhere.march.clear();
@@ -123,7 +113,12 @@ std::string describeMisfit(const Fitting& misfit, const frontend::ImportedModel&
 
   CompileOptions quiet = options;
   quiet.printAfter.clear();
-  const std::vector<std::string> remedies = remediesFor(unquantized, quiet, board);
+  std::vector<std::string> remedies = remediesFor(unquantized, quiet, board);
+  Fitting unlimited = misfit;
+  unlimited.maxRam.reset();
+  if (unlimited.fits())
+    remedies.push_back(
+        fmt::format("--max-ram {}K", ceilDivide(footprintOf(misfit.compilation.manifest).ramBytes, 1024)));
   if (remedies.empty())
     return text +
            "No precision makes it fit, and no other built-in chip holds it. It needs to be smaller, or --board linux.";

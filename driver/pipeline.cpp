@@ -10,6 +10,7 @@
 #include "ir/passes/passes.h"
 #include "ir/split/bands.h"
 #include "ir/verifier.h"
+#include "target/work.h"
 
 namespace onnx2rv::driver {
 
@@ -109,6 +110,17 @@ GeneratedCode generateProgram(const ir::Function& encoded, const backend::CodeOp
 
 namespace {
 
+/// Each band reads its layers' weights anew, which a slow flash may make dearer than the RAM is worth. A model that
+/// would not fit otherwise has no such choice.
+bool isWorthItsStalls(const backend::Program& banded, const backend::Program& whole,
+                      const backend::CodeOptions& options) {
+  const auto priceOfMemory = [&](const backend::Program& program) {
+    const Work work{.stalls = program.estimate.stalls, .addedPeakBytes = static_cast<double>(program.arenaBytes)};
+    return priceOf(work, options.target, options.goal);
+  };
+  return options.ram.mostGrowth <= 0 || priceOfMemory(banded) <= priceOfMemory(whole);
+}
+
 /// Streams one chain of layers after another in bands, for as long as that lowers the arena and it is above `enough`.
 GeneratedCode withLowerPeak(GeneratedCode best, const ir::Function& function, const backend::CodeOptions& options,
                             const IrTrace& trace, int64_t enough) {
@@ -122,7 +134,9 @@ GeneratedCode withLowerPeak(GeneratedCode best, const ir::Function& function, co
     trace("stream-bands", *streamed);
     GeneratedCode candidate = generateProgram(*streamed, options, trace);
     const int64_t clearlySmaller = best.program.arenaBytes - best.program.arenaBytes / 16 - 1;
-    if (candidate.program.arenaBytes <= std::max(enough, clearlySmaller)) best = std::move(candidate);
+    if (candidate.program.arenaBytes <= std::max(enough, clearlySmaller) &&
+        isWorthItsStalls(candidate.program, best.program, options))
+      best = std::move(candidate);
   }
   return best;
 }

@@ -65,7 +65,10 @@ Chip chipOf(JsonFields& fields, const Isa& isa) {
     chip.constantsOrigin = flash.number("constants_origin", 0, chip.flash.origin);
     chip.programAddress = flash.number("program_address", 0, chip.flash.origin);
   });
-  fields.object("ram", [&](JsonFields& ram) { chip.ram = memoryOf(ram); });
+  fields.object("ram", [&](JsonFields& ram) {
+    chip.ram = memoryOf(ram);
+    chip.ramRunsCode = ram.flag("runs_code");
+  });
   fields.objects("more_ram",
                  [&](JsonFields& ram) { chip.moreRam.emplace_back(memoryOf(ram)).name = ram.text("name"); });
   requireAddressable(chip, isa);
@@ -92,6 +95,8 @@ Chip chipOf(JsonFields& fields, const Isa& isa) {
 nlohmann::json onTopOf(const std::string& base, const nlohmann::json& own) {
   nlohmann::json merged = parseJson(runtimeFiles().at(fmt::format("boards/{}/board.json", base)));
   for (const char* key : {"format_version", "name", "sources"}) merged.erase(key);
+  // The base's start-up code knows how to run code from RAM, and another's may not.
+  if (own.contains("sources")) merged["ram"].erase("runs_code");
   merged.merge_patch(own);
   return merged;
 }

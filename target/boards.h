@@ -57,6 +57,8 @@ struct Chip {
   int harts = 1;
   /// These are slower than `ram`, and the board's start-up code makes them ready.
   std::vector<Memory> moreRam{};
+  /// Whether a firmware may run the model's code from `ram`.
+  bool ramRunsCode = false;
 };
 
 struct Board {

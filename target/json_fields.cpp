@@ -82,6 +82,13 @@ std::vector<std::string> JsonFields::texts(const std::string& key) {
   return list;
 }
 
+bool JsonFields::flag(const std::string& key) {
+  if (!has(key)) return false;
+  const nlohmann::json value = take(key);
+  require(value.is_boolean(), "{} must be true or false", pathOf(key));
+  return value;
+}
+
 int64_t JsonFields::number(const std::string& key, int64_t least, std::optional<int64_t> fallback) {
   if (fallback && !has(key)) return *fallback;
   const nlohmann::json value = take(key);

@@ -27,6 +27,8 @@ class JsonFields {
   bool has(const std::string& key);
   nlohmann::json take(const std::string& key);
   std::string text(const std::string& key, const std::optional<std::string>& fallback = {});
+  /// An absent flag is false.
+  bool flag(const std::string& key);
   std::vector<std::string> texts(const std::string& key);
   /// A number may also be text, such as "0x20000000", "32K" or "4 MiB", which JSON's numbers cannot say.
   int64_t number(const std::string& key, int64_t least, std::optional<int64_t> fallback = {});

@@ -1,6 +1,7 @@
 #include "target/memory.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace onnx2rv {
 namespace {
@@ -13,7 +14,9 @@ double missShareOf(double bytes, double besideBytes, const Waits& level) {
   const auto ways = static_cast<double>(level.cacheWays);
   const double way = cache / ways;
   const double excess = bytes + std::max(besideBytes, std::min(way, cache / 2)) - cache;
-  return std::clamp(excess / (way + way / ways), 0.0, 1.0);
+  // With few ways, things that would fit together still meet in some sets by chance.
+  const double collisions = std::pow(std::min(bytes / cache, 1.0) * std::min(besideBytes / cache, 1.0), ways / 2) / 4;
+  return std::min(std::max(excess / (way + way / ways), 0.0) + collisions, 1.0);
 }
 
 double uncachedStallsOf(const Traffic& traffic, const Waits& level) {
@@ -29,10 +32,13 @@ double cachedStallsOf(const Traffic& traffic, double size, double sinceBytes, co
   const double distinct = std::min(size, traffic.bytes);
   const double inRounds = std::min(size * traffic.rounds, traffic.bytes);
   const double fetched = distinct * missed(sinceBytes + size) + (inRounds - distinct) * missed(size);
-  const double fetchedAgain = (traffic.bytes - inRounds) * missed(traffic.heldBytes.value_or(size));
+  const double fetchedAgain =
+      (traffic.bytes - (traffic.isPrefetched ? 0 : inRounds)) * missed(traffic.heldBytes.value_or(size));
 
   const auto line = static_cast<double>(level.lineBytes);
-  const bool inSequence = traffic.cyclesPerByte * line <= static_cast<double>(level.burstCycles);
+  // An unrolled loop loads in bunches, so its longest pause is several times its mean one.
+  constexpr double kBunching = 3;
+  const bool inSequence = kBunching * traffic.cyclesPerByte * line <= static_cast<double>(level.burstCycles);
   const auto price = static_cast<double>(inSequence ? level.nextLineCycles : level.lineCycles);
   // What a burst has fetched and the cache has lost, the kernel fetches again at its own pace.
   const double priceAgain = traffic.cyclesPerByte == Traffic::kBurst ? static_cast<double>(level.lineCycles) : price;

@@ -49,6 +49,8 @@ struct Traffic {
   /// Code and other data take this much of the same cache meanwhile.
   double besideBytes = 0;
   double cyclesPerByte = kScattered;
+  /// Whether a burst has gone ahead, so that even the first of these reads is a second one.
+  bool isPrefetched = false;
 };
 
 /// Returns the cycles that the core waits during the traffic of something of `size` bytes, which was last used

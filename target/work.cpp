@@ -15,7 +15,7 @@ struct ExchangeRates {
 
 /// Even for speed, code and RAM are not free: a layer that runs briefly stays small.
 ExchangeRates ratesFor(Goal goal) {
-  ExchangeRates rates{12, 2, 16};
+  ExchangeRates rates{12, 2, 24};
   if (goal.ram) rates = {40, 100, 100};
   if (goal.size) rates.instruction = 1500;
   return rates;

@@ -11,7 +11,8 @@ void writeMultiplyHigh(MachineBuilder& code) {
   const Reg a = parameters[0];
   const Reg b = parameters[1];
   // After a Relu half of the inputs are zero.
-  code.when({Beq, a}, [&] { code.leave(kZero); });
+  code.when(
+      {Beq, a}, [&] { code.leave(kZero); }, 0);
   const Reg high = code.copy(kZero);
   const Reg sign = code.op(Srai, b, 31);
   code.repeat(31, [&] {

@@ -8,12 +8,14 @@ namespace onnx2rv::backend {
 
 /// What the model may do with RAM, beyond the least that it needs.
 struct RamBudget {
-  /// Kernels that copy their weights to scratch may raise the peak by this much.
+  /// See Room::mostGrowth.
   int64_t mostGrowth = INT64_MAX;
   /// Constants become resident until the arena has this size.
   int64_t residentUpTo = 0;
   /// Whether the kernels may count on that for all their constants.
   bool holdsAllConstants = false;
+  /// Whether the firmware copies the code to RAM as well.
+  bool holdsCode = false;
   /// If this is set, the tensors take no more of the arena, and the rest go to the target's further RAM.
   std::optional<int64_t> fastBytes{};
 };

@@ -77,15 +77,19 @@ Work workOfHolding(const Layer& layer, const Plan& plan, const Holding& holding)
 }
 
 /// A later block reads the whole input again, so the result cannot take the input's place.
-double addedPeakOf(const Layer& layer, const Work& work, const Holding& holding) {
+double addedPeakOf(const Layer& layer, const Work& work, const Holding& holding, double usualScratch) {
   const auto [idle, overlap] = layer.room.idle;
   double needed = work.scratchBytes + (holding.channels > 0 ? real(overlap) : 0);
   if (holding.place == Holding::Place::Copied) needed += work.weightBytes * shareOfBlock(layer, holding);
   if (copiesParameters(layer, holding)) needed += parameterBytesOf(layer);
-  return std::max(needed - std::max(real(idle + overlap), work.scratchBytes), 0.0);
+  return std::max(needed - std::max(real(idle + overlap), usualScratch), 0.0);
 }
 
 LayerTraffic trafficOf(const Layer& layer, const Work& work, const Holding& holding) {
+  // Where RAM is behind the same cache, the panel is there too, and so are the inputs that it was gathered from.
+  constexpr double kPanelsInCache = 2;
+  // Between two readings of an input lie the end of one block and the start of the next.
+  constexpr double kBlocksInCache = 2;
   const double share = shareOfBlock(layer, holding);
   const double passes = work.weightBytesRead / std::max(work.weightBytes, 1.0);
   const double parameterBytes = parameterBytesOf(layer);
@@ -96,8 +100,8 @@ LayerTraffic trafficOf(const Layer& layer, const Work& work, const Holding& hold
       .weights = {.accesses = work.weightBytesRead / layer.weightBytes,
                   .bytes = work.weightBytesRead,
                   .heldBytes = share * work.weightBytes,
-                  .besideBytes =
-                      codeBytes + share * parameterBytes + (layer.target.ram.waits.empty() ? 0 : work.scratchBytes),
+                  .besideBytes = codeBytes + share * parameterBytes +
+                                 (layer.target.ram.waits.empty() ? 0 : kPanelsInCache * work.scratchBytes),
                   .cyclesPerByte = cyclesOf(work, layer.target) / std::max(work.weightBytesRead, 1.0)},
       .parameters = {.accesses = passes * parameterBytes / kWordBytes,
                      .bytes = passes * parameterBytes,
@@ -108,12 +112,27 @@ LayerTraffic trafficOf(const Layer& layer, const Work& work, const Holding& hold
                  .bytes = inputBytes,
                  .rounds = blocks,
                  .heldBytes = 0,
-                 .besideBytes = share * (work.weightBytes + real(layer.result.bytes()))}};
-  if (holding.place == Holding::Place::Prefetched) traffic.weights.cyclesPerByte = Traffic::kBurst;
+                 .besideBytes = share * (kBlocksInCache * work.weightBytes + real(layer.result.bytes()))}};
+  const auto prefetch = [](Traffic& each) {
+    each.cyclesPerByte = Traffic::kBurst;
+    each.isPrefetched = true;
+  };
+  if (holding.place == Holding::Place::Prefetched) prefetch(traffic.weights);
   if (holding.place == Holding::Place::Copied) traffic.weights = burstOf(work.weightBytes);
-  if (prefetchesParameters(layer, holding)) traffic.parameters.cyclesPerByte = Traffic::kBurst;
+  if (prefetchesParameters(layer, holding)) prefetch(traffic.parameters);
   if (copiesParameters(layer, holding)) traffic.parameters = burstOf(parameterBytes);
   return traffic;
+}
+
+/// Each tile of channels reads the inputs of the same few pixels again, which a first level of cache may not hold.
+double stallsOfTileInputs(const Layer& layer, const Plan& plan) {
+  if (!plan.gathering || plan.work.weightBytes == 0) return 0;
+  const double channelBytes = plan.work.weightBytes / real(layer.sets * layer.outputs);
+  const double passes = plan.work.weightBytesRead / plan.work.weightBytes;
+  const double rows = real(layer.pixelsPerSet()) / passes / (plan.weightOrder->isWinograd ? 4 : 1);
+  const double columns = real(plan.weightOrder->channels);
+  const Traffic traffic{.bytes = plan.work.weightBytesRead * rows / columns, .besideBytes = columns * channelBytes};
+  return stallsOf(traffic, rows * channelBytes, layer.target.ram.waits, 0);
 }
 
 Work workWith(const Layer& layer, const Plan& plan, const Holding& holding) {
@@ -122,11 +141,10 @@ Work workWith(const Layer& layer, const Plan& plan, const Holding& holding) {
   const ir::Value& input = layer.operation.input;
   work.stalls = stallsOf(weights, work.weightBytes, waitsOfWeights(layer)) +
                 stallsOf(parameters, parameterBytesOf(layer), waitsOfConstants(layer)) +
-                stallsOf(inputs, real(input.bytes()), waitsOfTensor(layer, input), 0);
+                stallsOf(inputs, real(input.bytes()), waitsOfTensor(layer, input), 0) + stallsOfTileInputs(layer, plan);
   // Code comes from the same flash, and unrolling it costs each line's fetch.
   const double codeBytes = kWordBytes * work.code;
   work.stalls += stallsOf(burstOf(codeBytes), codeBytes, layer.target.flash.codeWaits);
-  work.addedPeakBytes = addedPeakOf(layer, plan.work, holding);
   return work;
 }
 
@@ -149,6 +167,36 @@ std::vector<Holding::Place> placesFor(const Layer& layer) {
   return places;
 }
 
+/// Returns nothing if the plan takes too much RAM however it holds its weights.
+std::optional<Holding> bestHoldingOf(const Plan& plan, const Layer& layer, double usualScratch) {
+  const bool waits = !waitsOfWeights(layer).empty() && plan.work.weightBytes > 0;
+  const std::vector<Holding::Place> places = waits ? placesFor(layer) : std::vector{Holding::Place::Cached};
+  std::optional<Holding> best;
+  double lowest = 0;
+  for (const int64_t channels : waits ? blockWidthsFor(layer, plan) : std::vector<int64_t>{0}) {
+    for (const Holding::Place place : places) {
+      const Holding holding{place, channels};
+      const double addedPeak = addedPeakOf(layer, plan.work, holding, usualScratch);
+      if (addedPeak > real(layer.room.mostGrowth)) continue;
+      Work work = workWith(layer, plan, holding);
+      work.addedPeakBytes = addedPeak;
+      const double price = priceOf(work, layer.target, layer.goal);
+      if (best && price >= lowest) continue;
+      best = holding;
+      lowest = price;
+    }
+  }
+  return best;
+}
+
+Plan withHolding(Plan plan, const Layer& layer, const Holding& holding, double addedPeak) {
+  plan.holding = holding;
+  plan.traffic = trafficOf(layer, plan.work, holding);
+  plan.work = workWith(layer, plan, holding);
+  plan.work.addedPeakBytes = addedPeak;
+  return plan;
+}
+
 }  // namespace
 
 bool copiesParameters(const Layer& layer, const Holding& holding) {
@@ -161,24 +209,19 @@ bool prefetchesParameters(const Layer& layer, const Holding& holding) {
 
 int64_t fetchesInTrip(const Layer& layer) { return layer.goal.size ? 2 : 4; }
 
-Plan withBestHolding(Plan plan, const Layer& layer) {
-  if (layer.target.flash.waits.empty() && layer.target.moreRam.empty()) return plan;
-  Work best = workWith(layer, plan, {});
-  if (!waitsOfWeights(layer).empty() && plan.work.weightBytes > 0) {
-    const std::vector<Holding::Place> places = placesFor(layer);
-    for (const int64_t channels : blockWidthsFor(layer, plan)) {
-      for (const Holding::Place place : places) {
-        const Work work = workWith(layer, plan, {place, channels});
-        if (work.addedPeakBytes > real(layer.room.mostGrowth)) continue;
-        if (priceOf(work, layer.target, layer.goal) >= priceOf(best, layer.target, layer.goal)) continue;
-        best = work;
-        plan.holding = {place, channels};
-      }
-    }
+Plans withHoldings(Plans plans, const Layer& layer) {
+  if (layer.target.flash.waits.empty() && layer.target.moreRam.empty()) return plans;
+  // Without stalls the layer would take this plan, so its scratch is not held against any other.
+  Plan usual = cheapest(plans, layer);
+  if (layer.room.mostGrowth < 0) return {withHolding(std::move(usual), layer, {}, 0)};
+  Plans held;
+  for (Plan& plan : plans) {
+    const std::optional<Holding> best = bestHoldingOf(plan, layer, usual.work.scratchBytes);
+    if (!best) continue;
+    const double addedPeak = addedPeakOf(layer, plan.work, *best, usual.work.scratchBytes);
+    held.push_back(withHolding(std::move(plan), layer, *best, addedPeak));
   }
-  plan.traffic = trafficOf(layer, plan.work, plan.holding);
-  plan.work = best;
-  return plan;
+  return held;
 }
 
 }  // namespace onnx2rv::backend

@@ -6,8 +6,9 @@
 
 namespace onnx2rv::backend {
 
-/// Returns the plan with the holding that serves the goal best, and with the stalls that remain.
-Plan withBestHolding(Plan plan, const Layer& layer);
+/// Gives each plan the holding that serves the goal best, and the stalls that remain. It drops those that would raise
+/// the peak of RAM by more than the layer's room allows, but never all.
+Plans withHoldings(Plans plans, const Layer& layer);
 
 /// Without a cache, the parameters are copied to scratch with the weights. With one they are prefetched, if that pays.
 bool copiesParameters(const Layer& layer, const Holding& holding);

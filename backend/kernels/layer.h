@@ -30,7 +30,7 @@ struct WeightOrder {
 /// What is known of the RAM around a layer, for a kernel that would spend some on speed.
 struct Room {
   ir::IdleRam idle{};
-  /// A kernel may raise the model's peak by this much to hold its weights.
+  /// A kernel may raise the model's peak by this much to save stalls. Below 0, it may not even use what seems idle.
   int64_t mostGrowth = INT64_MAX;
   /// A larger tensor lies in a slower RAM.
   int64_t fastBytes = INT64_MAX;
@@ -40,7 +40,10 @@ struct Room {
   /// Harts each have scratch of their own, and their result overlaps no input.
   Room sharedAmong(int64_t harts) const {
     if (harts == 1) return *this;
-    return {{std::max<int64_t>(idle.bytes, 0) / harts, 0}, mostGrowth / harts, fastBytes, constantsAreResident};
+    return {{std::max<int64_t>(idle.bytes, 0) / harts, 0},
+            std::min(mostGrowth, mostGrowth / harts),
+            fastBytes,
+            constantsAreResident};
   }
 };
 

@@ -422,7 +422,7 @@ class NestEmitter {
       if (fixed) {
         run();
       } else {
-        code_.when(more, run);
+        code_.when(more, run, 1);
       }
       if (const auto rest = static_cast<int>(variable.tripCount() % lanes); fixed && rest > 0) emitRound(counter, rest);
     });

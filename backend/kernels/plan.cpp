@@ -32,10 +32,10 @@ Plans plansFor(Layer layer) {
   for (const auto offer : kGenerators) {
     for (Plan& plan : offer(layer)) {
       if (!layer.weightOrder || !plan.weightOrder || plan.weightOrder == layer.weightOrder)
-        plans.push_back(withBestHolding(std::move(plan), layer));
+        plans.push_back(std::move(plan));
     }
   }
-  if (!plans.empty()) return plans;
+  if (!plans.empty()) return withHoldings(std::move(plans), layer);
   ensure(layer.weightOrder.has_value(), "no generator takes the layer");
   layer.weightOrder.reset();
   return plansFor(layer);

@@ -137,9 +137,12 @@ fs::path linkFirmware(const FirmwareParts& parts, const Toolchain& toolchain) {
     write(script, farLinkerScriptOf(parts.manifest.name));
   }
   if (!script.empty()) link.push_back("-T" + script);
+  // The chips' linker script puts the code of an object with such a name in RAM.
+  const fs::path object = parts.board.chip && parts.manifest.residentCode ? folder / "model.ram.o" : parts.object;
+  if (object != parts.object) fs::copy_file(parts.object, object);
   link.insert(link.end(),
-              {"-I.", "-nostdlib", "-static", "-Wl,--no-check-sections",
-               parts.object.lexically_relative(folder).string(), toolchain.libgcc().string(), "-o", "firmware.elf"});
+              {"-I.", "-nostdlib", "-static", "-Wl,--no-check-sections", object.lexically_relative(folder).string(),
+               toolchain.libgcc().string(), "-o", "firmware.elf"});
   toolchain.runForTarget("gcc", link);
   return folder / "firmware.elf";
 }

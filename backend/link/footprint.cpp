@@ -7,7 +7,9 @@
 namespace onnx2rv::backend {
 
 Footprint footprintOf(const Manifest& manifest) {
-  return {manifest.codeBytes.value_or(0) + manifest.weightBytes, manifest.arenaBytes + manifest.stackBytes};
+  const int64_t codeBytes = manifest.codeBytes.value_or(0);
+  return {codeBytes + manifest.weightBytes,
+          manifest.arenaBytes + manifest.stackBytes + (manifest.residentCode ? codeBytes : 0)};
 }
 
 Footprint footprintOf(const std::filesystem::path& elf) {

@@ -194,6 +194,7 @@ std::string toJson(const Manifest& manifest) {
   }
   for (const auto& [name, bytes] : manifest.regions) json["regions"].push_back({{"name", name}, {"bytes", bytes}});
   if (manifest.residentBytes > 0) json["resident_bytes"] = manifest.residentBytes;
+  if (manifest.residentCode) json["resident_code"] = true;
   if (const std::optional<TimeEstimate>& estimate = manifest.estimate) {
     json.update({{"estimated_cycles", estimate->cycles},
                  {"estimated_stall_cycles", estimate->stallCycles},
@@ -233,6 +234,7 @@ Manifest parseManifest(const std::string& text) {
     for (const Json& region : json.value("regions", Json::array()))
       manifest.regions.push_back({region.at("name"), region.at("bytes")});
     manifest.residentBytes = json.value("resident_bytes", int64_t{0});
+    manifest.residentCode = json.value("resident_code", false);
     if (json.contains("estimated_cycles")) {
       manifest.estimate = {json.at("estimated_cycles"), json.at("estimated_stall_cycles")};
       if (!json.at("clock_hz").is_null()) manifest.estimate->clockHertz = json.at("clock_hz").get<int64_t>();

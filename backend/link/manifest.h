@@ -151,6 +151,8 @@ struct Manifest {
   std::vector<RegionDescription> regions{};
   /// This much of the arena holds copies of weights.
   int64_t residentBytes = 0;
+  /// Whether a chip's firmware runs the model's code from RAM.
+  bool residentCode = false;
   /// Early manifests lack it.
   std::optional<TimeEstimate> estimate{};
 

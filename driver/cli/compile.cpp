@@ -28,7 +28,8 @@ void printSummary(const Emitted& emitted, const Board& board, const std::filesys
   const std::string resident =
       manifest.residentBytes > 0 ? fmt::format(" (with {} of weights)", withCommas(manifest.residentBytes)) : "";
   line("RAM", footprint.ramBytes, board.chip ? &board.chip->ram : nullptr,
-       fmt::format("arena {}{}, stack {}{}", withCommas(manifest.arenaBytes), resident, withCommas(manifest.stackBytes),
+       fmt::format("arena {}{}, stack {}{}{}", withCommas(manifest.arenaBytes), resident,
+                   withCommas(manifest.stackBytes), manifest.residentCode ? ", code " + code : "",
                    ofFirmware(footprint.ramBytes - ofModel.ramBytes)));
   for (size_t index = 0; index < manifest.regions.size(); ++index) {
     const auto& [name, bytes] = manifest.regions[index];

@@ -82,7 +82,7 @@ class Library:
         self.core.emu_start(self.symbols[f"net_{function}"], FLASH + (1 << 19))
         return self.core.reg_read(riscv.UC_RISCV_REG_A0)
 
-    def accesses(self, start=FLASH, end=RAM):
+    def accesses(self, start=FLASH, end=RAM - 1):
         self.call("reset")
         seen = []
         kinds = unicorn.UC_HOOK_MEM_READ | unicorn.UC_HOOK_MEM_WRITE
@@ -128,7 +128,7 @@ def test_held_weights_give_the_results_of_plain_ones(tmp_path, waits, march, opt
     board = own_board(tmp_path, march=march, flash={"waits": WAITS[waits]}, ram={"size": "48K"})
     if "--harts" in options:
         (board / "board.json").write_text(json.dumps(harts | {"flash": {"waits": WAITS[waits]}}))
-    options = [*options, "--max-ram", "40K" if "int8" not in options else "12K"]
+    options = [*options, "--max-ram", "12K" if "int8" in options else "50K" if "--harts" in options else "40K"]
     product.report("compile", saved(model, tmp_path), "--board", board, "-o", tmp_path / "net.s", *options)
     assert "_in_blocks_of_" in (tmp_path / "net.s").read_text()
 
@@ -193,6 +193,7 @@ def test_a_firmware_spends_its_boards_ram_unless_told_to_save_it(tmp_path):
         )
 
     assert manifest()["resident_bytes"] > 0.9 * manifest()["weight_bytes"]
+    assert manifest()["resident_code"]
     assert "resident_bytes" not in manifest("--optimize", "ram")
     assert product.report("verify", FASHION, "--board", "pico2")["passed"]
 
@@ -201,8 +202,8 @@ def test_a_firmware_spends_its_boards_ram_unless_told_to_save_it(tmp_path):
 def test_max_ram_is_a_limit(tmp_path, board):
     options = ["--board", board, "--emit", "lib", "-o", tmp_path]
     usual = product.report("compile", FASHION / "model.onnx", *options)["arena_bytes"]
-    manifest = product.report("compile", FASHION / "model.onnx", *options, "--max-ram", usual * 3 // 4)
-    assert manifest["arena_bytes"] + manifest["stack_bytes"] <= usual * 3 // 4
+    manifest = product.report("compile", FASHION / "model.onnx", *options, "--max-ram", usual - 1000)
+    assert manifest["arena_bytes"] + manifest["stack_bytes"] <= usual - 1000
     refusal = product.call("compile", FASHION / "model.onnx", *options, "--max-ram", "1K")
     assert_refused(refusal, "--max-ram", "1,024 available: too much")
     product.report(

@@ -52,7 +52,7 @@ def test_the_choice_of_a_plan_follows_the_core_and_the_flash(tmp_path):
 
 @pytest.mark.parametrize("board", ["qemu-virt", "esp32c3", "hifive1-revb"])
 def test_every_command_gives_the_same_time(tmp_path, board):
-    model, options = saved(small_cnn(), tmp_path), ["--board", board]
+    model, options = saved(small_cnn(), tmp_path), ["--board", board, "--optimize", "ram"]
     np.save(tmp_path / "x.npy", floats(1, 3, 12, 12))
     compiled = product.report("compile", model, *options, "-o", tmp_path / "net.elf")
     ran = product.report("run", tmp_path / "net.elf", "--input", tmp_path / "x.npy")
