@@ -1,4 +1,4 @@
-"""Compares the model of a pipeline with llvm-mca's, on the hottest loop of some builds.
+"""Compares the model of a pipeline with llvm-mca's, on the hottest loop of some vector builds.
 
 Exits with 1 if the two differ by more than a factor of two, which the cores' differences would not explain.
 """
@@ -15,19 +15,9 @@ import manual
 import product
 from product import CORPUS, ROOT
 
-# In-order cores that LLVM describes.
-SCALAR, VECTOR = "rocket", "sifive-x280"
-BUILDS = [
-    (model, precision, march, core)
-    for precision, suffix, march, core in (
-        ("q16", "f32", "rv32imac", SCALAR),
-        ("f32", "f32", "rv32imafc", SCALAR),
-        ("int8", "int8", "rv32imc", SCALAR),
-        ("f32", "f32", "rv64gcv", VECTOR),
-        ("int8", "int8", "rv64gcv", VECTOR),
-    )
-    for model in (f"kws_{suffix}", f"ic_{suffix}", f"ad_{suffix}")
-]
+# An in-order core with vectors that LLVM describes. real_cores.py checks scalar code.
+CORE, MARCH = "sifive-x280", "rv64gcv"
+BUILDS = [(f"{task}_{precision}", precision) for precision in ("f32", "int8") for task in ("kws", "ic", "ad")]
 FEATURES = "--mattr=+m,+a,+f,+d,+c"
 TURNS = 100
 TAKEN_BRANCH_CYCLES = 2
@@ -73,26 +63,25 @@ def loop_text(elf: Path, addresses: range) -> tuple[list[str], str]:
     return lines, note
 
 
-def mca_cycles(text: str, march: str, core: str) -> float:
-    cpu = f"{core}-{march[:4]}" if core == "rocket" else core
-    options = [f"--mtriple=riscv{march[2:4]}", f"--mcpu={cpu}", FEATURES, f"--iterations={TURNS}"]
+def mca_cycles(text: str) -> float:
+    options = ["--mtriple=riscv64", f"--mcpu={CORE}", FEATURES, f"--iterations={TURNS}"]
     return int(re.findall(r"Total Cycles: +(\d+)", output_of("llvm-mca-19", *options, given=text))[0]) / TURNS
 
 
 def comparison() -> manual.Table:
-    yield ["Model", "Format", "ISA", "Share", "Instructions", "Our cycles", "llvm-mca's", "Core", "Ratio"], True
-    for model, precision, march, core in BUILDS:
+    yield ["Model", "Format", "Share", "Instructions", "Our cycles", "llvm-mca's", "Ratio"], True
+    for model, precision in BUILDS:
         with tempfile.TemporaryDirectory() as folder:
             elf = Path(folder) / "model.elf"
             product.report(
-                "compile", CORPUS / model / "model.onnx", "--precision", precision, "--march", march, "-o", elf
+                "compile", CORPUS / model / "model.onnx", "--precision", precision, "--march", MARCH, "-o", elf
             )
             addresses, cycles, share = hottest_loop(elf)
             lines, note = loop_text(elf, addresses)
         ours = cycles - TAKEN_BRANCH_CYCLES  # which llvm-mca knows nothing of
-        theirs = mca_cycles(note + "loop:\n" + "\n".join(lines) + "\n", march, core)
-        figures = [f"{share:.0%}", str(len(lines)), str(ours), f"{theirs:.0f}", core, f"{theirs / ours:.2f}"]
-        yield [model, precision, march, *figures], 0.5 <= theirs / ours <= 2
+        theirs = mca_cycles(note + "loop:\n" + "\n".join(lines) + "\n")
+        figures = [f"{share:.0%}", str(len(lines)), str(ours), f"{theirs:.0f}", f"{theirs / ours:.2f}"]
+        yield [model, precision, *figures], 0.5 <= theirs / ours <= 2
 
 
 def main() -> int:
