@@ -123,7 +123,9 @@ class Fitter {
       const int64_t needed = program.arenaBytes - program.residentBytes + program.module.constantBytes();
       if (budget.holdsAllConstants && needed > budget.residentUpTo) continue;
       if (program.estimate.cycles() >= lean.compilation.program.estimate.cycles()) break;
-      if (Fitting faster = measured(std::move(generated), code); faster.fits()) return faster;
+      Fitting faster = measured(std::move(generated), code);
+      faster.spentRamBytes = std::max<int64_t>(faster.footprint.ramBytes - lean.footprint.ramBytes, 0);
+      if (faster.fits()) return faster;
     }
     return lean;
   }

@@ -19,6 +19,8 @@ struct Fitting {
   std::optional<int64_t> maxRam{};
   /// This says in words what was given up to fit, and is empty if nothing was.
   std::string concession{};
+  /// This much of the footprint's RAM was spare, and only buys speed.
+  int64_t spentRamBytes = 0;
 
   /// Returns an entry for each limit that the board and `maxRam` set.
   std::vector<MemoryUse> uses() const;

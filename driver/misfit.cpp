@@ -49,7 +49,7 @@ std::vector<Alternative> alternativesTo(const CompileOptions& options, const ir:
 }
 
 std::string figuresOf(const BoardFit& fit) {
-  return fmt::format("flash {}, RAM {}", withCommas(fit.footprint.flashBytes), withCommas(fit.footprint.ramBytes));
+  return fmt::format("flash {}, RAM {}", withCommas(fit.footprint.flashBytes), withCommas(fit.neededRamBytes()));
 }
 
 /// Returns the words for the alternative if it fits, as it is or with nothing widened.

@@ -67,8 +67,12 @@ BoardFit SizeTrial::tryOn(const Board& board) {
   try {
     const Fitting fitting = generateToFit(model_, board, codeOptionsFor(board, options_), options_);
     const backend::Footprint footprint = board.chip ? fitting.footprint : measure(fitting.compilation, false);
-    return {precision, fitting.fits() ? Verdict::Fits : Verdict::TooLarge, footprint, fitting.concession,
-            fitting.compilation.manifest.estimate};
+    return {precision,
+            fitting.fits() ? Verdict::Fits : Verdict::TooLarge,
+            footprint,
+            fitting.concession,
+            fitting.compilation.manifest.estimate,
+            fitting.spentRamBytes};
   } catch (const UserError& error) {
     return {precision, Verdict::Refused, {}, error.what()};
   }

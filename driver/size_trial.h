@@ -22,6 +22,10 @@ struct BoardFit {
   /// What was given up to fit, or why the model was refused.
   std::string remark{};
   std::optional<backend::TimeEstimate> estimate{};
+  /// This much of the footprint's RAM only buys speed.
+  int64_t spentRamBytes = 0;
+
+  int64_t neededRamBytes() const { return footprint.ramBytes - spentRamBytes; }
 };
 
 class SizeTrial {

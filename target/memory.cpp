@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace onnx2rv {
 namespace {
@@ -27,6 +28,11 @@ double uncachedStallsOf(const Traffic& traffic, const Waits& level) {
          std::min(commands, lines) * static_cast<double>(level.lineCycles - level.nextLineCycles);
 }
 
+/// Where the cache cannot hold a column, each step fetches a line, and the next column finds none of them.
+double linesLostIn(const Traffic::Walk& walk, const Waits& level) {
+  return holdsColumn(level, walk.stride, walk.length) ? 0 : walk.steps;
+}
+
 double cachedStallsOf(const Traffic& traffic, double size, double sinceBytes, const Waits& level) {
   const auto missed = [&](double bytes) { return missShareOf(bytes, traffic.besideBytes, level); };
   const double distinct = std::min(size, traffic.bytes);
@@ -42,10 +48,16 @@ double cachedStallsOf(const Traffic& traffic, double size, double sinceBytes, co
   const auto price = static_cast<double>(inSequence ? level.nextLineCycles : level.lineCycles);
   // What a burst has fetched and the cache has lost, the kernel fetches again at its own pace.
   const double priceAgain = traffic.cyclesPerByte == Traffic::kBurst ? static_cast<double>(level.lineCycles) : price;
-  return (fetched * price + fetchedAgain * priceAgain) / line;
+  const double ofWalk = traffic.walk ? linesLostIn(*traffic.walk, level) * static_cast<double>(level.lineCycles) : 0;
+  return std::max((fetched * price + fetchedAgain * priceAgain) / line, ofWalk);
 }
 
 }  // namespace
+
+bool holdsColumn(const Waits& cache, int64_t stride, int64_t length) {
+  const int64_t spacing = std::max(std::gcd(stride, cache.cacheBytes / cache.cacheWays), cache.lineBytes);
+  return stride < cache.lineBytes || length <= cache.cacheBytes / spacing;
+}
 
 double stallsOf(const Traffic& traffic, double size, std::span<const Waits> levels, double sinceBytes) {
   double stalls = 0;

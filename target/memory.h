@@ -51,7 +51,19 @@ struct Traffic {
   double cyclesPerByte = kScattered;
   /// Whether a burst has gone ahead, so that even the first of these reads is a second one.
   bool isPrefetched = false;
+
+  /// A loop that goes down a column takes `length` steps of `stride` bytes each time, and `steps` in all.
+  struct Walk {
+    int64_t stride;
+    int64_t length;
+    double steps;
+  };
+  std::optional<Walk> walk{};
 };
+
+/// Whether the cache can hold `length` elements that lie `stride` bytes apart. A stride that shares a factor with the
+/// size of a way keeps to a few of the sets.
+bool holdsColumn(const Waits& cache, int64_t stride, int64_t length);
 
 /// Returns the cycles that the core waits during the traffic of something of `size` bytes, which was last used
 /// `sinceBytes` of other traffic ago.

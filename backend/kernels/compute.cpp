@@ -1,5 +1,6 @@
 // The kernel of a Compute: one routine for each nest, and what its reads allow the memory plan to overlap.
 #include "backend/kernels/kernel.h"
+#include "backend/kernels/loop_order.h"
 #include "backend/kernels/names.h"
 #include "backend/kernels/nest_emitter.h"
 #include "backend/scalar/legalize.h"
@@ -112,7 +113,11 @@ MemoryDemand demandOf(const Compute& compute, const Value& result) {
 
 Kernel generateKernel(const KernelContext& context, const Compute& compute, const Value& result) {
   Kernel kernel{{}, demandOf(compute, result)};
-  for (const Nest& nest : compute.nests) kernel.calls.push_back(generateNest(context, nest, result, kernel.demand));
+  for (const Nest& nest : compute.nests) {
+    const std::optional<Nest> reordered = reorderedForCache(nest, result, context.module.target());
+    if (reordered) kernel.demand.overlaps.clear();
+    kernel.calls.push_back(generateNest(context, reordered.value_or(nest), result, kernel.demand));
+  }
   return kernel;
 }
 

@@ -108,11 +108,12 @@ LayerTraffic trafficOf(const Layer& layer, const Work& work, const Holding& hold
                      .heldBytes =
                          share * (parameterBytes + (holding.place == Holding::Place::Copied ? 0 : work.weightBytes)),
                      .besideBytes = codeBytes},
-      .inputs = {.accesses = inputBytes / layer.traits.inputBytes,
-                 .bytes = inputBytes,
-                 .rounds = blocks,
-                 .heldBytes = 0,
-                 .besideBytes = share * (kBlocksInCache * work.weightBytes + real(layer.result.bytes()))}};
+      .inputs = {
+          .accesses = inputBytes / layer.traits.inputBytes,
+          .bytes = inputBytes,
+          .rounds = blocks,
+          .heldBytes = 0,
+          .besideBytes = work.scratchBytes + share * (kBlocksInCache * work.weightBytes + real(layer.result.bytes()))}};
   const auto prefetch = [](Traffic& each) {
     each.cyclesPerByte = Traffic::kBurst;
     each.isPrefetched = true;

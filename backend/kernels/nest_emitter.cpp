@@ -424,6 +424,7 @@ class NestEmitter {
       } else {
         code_.when(more, run, 1);
       }
+      for (const auto& [pointer, stride] : moving) code_.describeWalk(pointer, std::abs(stride), rounds * lanes);
       if (const auto rest = static_cast<int>(variable.tripCount() % lanes); fixed && rest > 0) emitRound(counter, rest);
     });
   }

@@ -73,6 +73,10 @@ class MachineBuilder {
   Reg status() const { return status_; }
   /// Says in what order the routine goes through the argument or the constant that `pointer` points into.
   void describeTraffic(Reg pointer, const Traffic& pattern) { meter_.describe(pointer, pattern); }
+  /// Says that the loop which has just ended moved `pointer` by `stride` bytes, `length` times.
+  void describeWalk(Reg pointer, int64_t stride, int64_t length) {
+    meter_.describe(pointer, Traffic::Walk{stride, length, runs_ * static_cast<double>(length)});
+  }
   Routine finish() &&;
 
   Reg variable(Bank bank = Bank::Integer) { return routine_.newRegister(bank); }

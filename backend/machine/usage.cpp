@@ -73,6 +73,14 @@ void UsageMeter::describe(Reg pointer, const Traffic& pattern) {
   traffic.bytes = counted.bytes;
 }
 
+void UsageMeter::describe(Reg pointer, const Traffic::Walk& walk) {
+  // A shorter stride stays in one line for several steps.
+  constexpr int64_t kLeastStride = 32;
+  if (numberOf(pointer) == kNone || walk.stride < kLeastStride) return;
+  Traffic& traffic = usage_.traffic[pointees_[numberOf(pointer)]];
+  if (!traffic.walk) traffic.walk = walk;
+}
+
 Usage UsageMeter::finish() && { return std::move(usage_); }
 
 Usage usageOf(const Routine& routine, const Target& target) {

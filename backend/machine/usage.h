@@ -39,6 +39,8 @@ class UsageMeter {
   void countCall(const std::string& symbol, const Usage& callee, std::span<const Reg> arguments, double runs);
   /// Takes over all but the amounts from `pattern`, for the traffic through this pointer.
   void describe(Reg pointer, const Traffic& pattern);
+  /// Keeps the first walk that it is told of, which is the innermost.
+  void describe(Reg pointer, const Traffic::Walk& walk);
 
   /// Returns the usage without the routine's own instructions, which are not final yet.
   Usage finish() &&;

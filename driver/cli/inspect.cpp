@@ -150,7 +150,8 @@ std::string kibibytes(int64_t bytes) {
 }
 
 std::string cellFor(const BoardFit& fit, const Board& board) {
-  const auto [flash, ram] = fit.footprint;
+  const int64_t flash = fit.footprint.flashBytes;
+  const int64_t ram = fit.neededRamBytes();
   const std::string sizes = kibibytes(flash) + " / " + kibibytes(ram);
   if (fit.verdict == BoardFit::Verdict::Refused) return "refused";
   if (fit.verdict == BoardFit::Verdict::Fits) return "yes  " + sizes;
@@ -184,7 +185,7 @@ void printBoardTimes(const BoardFits& table) {
     isEmpty = false;
   }
   if (isEmpty) return;
-  printHeading("Milliseconds for one inference, modelled");
+  printHeading("Milliseconds for one inference, modelled, with spare RAM spent on speed");
   text.print("  ");
 }
 

@@ -95,13 +95,15 @@ Json boardsJson(const BoardFits& table) {
   constexpr std::array kVerdicts{"fits", "too_large", "ruled_out", "refused"};
   Json list = Json::array();
   for (const auto& [board, fits] : table.rows) {
-    for (const auto& [precision, verdict, footprint, remark, estimate] : fits) {
+    for (const auto& [precision, verdict, footprint, remark, estimate, spentRamBytes] : fits) {
       Json json{{"board", board.name},
                 {"precision", precision.name()},
                 {"fits", verdict == BoardFit::Verdict::Fits},
                 {"verdict", kVerdicts.at(static_cast<size_t>(verdict))}};
       if (verdict != BoardFit::Verdict::Refused)
-        json.update({{"flash_bytes", footprint.flashBytes}, {"ram_bytes", footprint.ramBytes}});
+        json.update({{"flash_bytes", footprint.flashBytes},
+                     {"ram_bytes", footprint.ramBytes},
+                     {"needed_ram_bytes", footprint.ramBytes - spentRamBytes}});
       if (board.chip)
         json.update({{"board_flash_bytes", board.chip->flash.bytes}, {"board_ram_bytes", board.chip->ram.bytes}});
       const bool isTimed = verdict == BoardFit::Verdict::Fits && estimate->clockHertz;

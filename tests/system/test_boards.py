@@ -190,8 +190,8 @@ def test_a_model_that_does_not_fit_is_refused_with_the_figures(tmp_path):
         "16,384 available",
         "2,048 available",
         'peak in MaxPool "/body_pool',
-        "int8",
-        "pico2",
+        "It would fit with",
+        "--board pico2",
     )
     assert not (tmp_path / "out.bin").exists()
 

@@ -199,4 +199,6 @@ def test_a_loops_products_count_for_every_turn_that_is_known(tmp_path, outer, tu
                 on = Identity(d) f = MatMul(e, w) }}> }}> }}"""
     counts = {"three": np.int64(3), "five": np.int64(5), "endless": np.int64(2**63 - 1)}
     model = saved(model_of(graph, w=floats(4, 4), **counts), tmp_path)
-    assert product.compile_report(model)["macs"] == product.report("inspect", model)["macs"] == turns * 2 * 4 * 4
+    assert product.compile_report(model)["macs"] == turns * 2 * 4 * 4
+    # Its table of boards calibrates on made-up data, which an endless loop must not hold up.
+    assert product.report("inspect", model, "--board", "ch32v307", "--precision", "int8")["macs"] == turns * 2 * 4 * 4

@@ -155,10 +155,13 @@ def test_the_table_of_boards_is_what_compile_finds(tmp_path):
     path = saved(model_of(graph, u=floats(12, 1, 3, 3), v=floats(12 * 18 * 18, 2)), tmp_path)
     table = {(cell["board"], cell["precision"]): cell for cell in product.report("inspect", path)["boards"]}
     chips = [board["name"] for board in product.report("boards") if "ram_bytes" in board]
-    assert set(table) == set(itertools.product(chips, ("f32", "fixed", "q16", "int8")))
+    assert set(table) == set(itertools.product(chips, ("f32", "fixed", "q16", "int16", "int8")))
     assert table["ch32v003", "q16"]["verdict"] == "ruled_out"
     assert table["ch32v003", "int8"]["verdict"] == "too_large"
     assert table["pico2", "int8"]["fits"]
+    assert table["pico2", "q16"]["needed_ram_bytes"] < table["pico2", "q16"]["ram_bytes"]
+    assert table["pico2", "int8"]["estimated_milliseconds"] < table["pico2", "f32"]["estimated_milliseconds"]
+    assert table["ch32v003", "int8"]["estimated_milliseconds"] is None
     assert table["pico2", "int8"]["made_up_calibration"]
     for board, precision in [("pico2", "q16"), ("hifive1-revb", "fixed"), ("ch32v307", "f32"), ("ch32v003", "q16")]:
         cell = table[board, precision]

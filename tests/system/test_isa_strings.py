@@ -33,7 +33,7 @@ def assert_runs(model, *options):
 @pytest.mark.parametrize("march", ["rv64imafdcv0p7_zfh_xtheadc", "rv64imafdcvsu", "rv64gc_xtheadvector"])
 def test_a_draft_of_vectors_gets_scalar_code_and_a_note(tmp_path, march):
     text, notes = assembly(tmp_path, march)
-    assert (text, "") == assembly(tmp_path, "rv64gc")
+    assert (text, "") == assembly(tmp_path, "rv64gc_zfh" if "zfh" in march else "rv64gc")
     assert notes.count("note:") == 1 and "draft" in notes and "scalar" in notes
     assert "draft" in product.call("inspect", DENSE, "--march", march, "--no-boards").stderr
     assert_runs(DENSE, "--march", march, "--board", "linux")
@@ -42,8 +42,8 @@ def test_a_draft_of_vectors_gets_scalar_code_and_a_note(tmp_path, march):
 @pytest.mark.parametrize(
     ("march", "same"),
     [
-        ("rva22u64", "rv64gc_zba_zbb"),
-        ("rva23u64_zvl256b", "rv64gcv_zba_zbb_zvl256b"),
+        ("rva22u64", "rv64gc_zfhmin_zba_zbb"),
+        ("rva23u64_zvl256b", "rv64gcv_zfhmin_zba_zbb_zvl256b"),
         ("rv32ima_zicsr_zifencei_zba_zbb_zbs_zbkb_zca_zcb_zcmp", "rv32imac_zba_zbb"),
     ],
 )

@@ -172,6 +172,15 @@ def test_a_linux_core_gets_blocks_where_the_weights_outgrow_its_cache(tmp_path):
         assert product.error_over_peak(actual, product.reference(model, feeds)[0]) < 1e-5
 
 
+def test_a_transpose_that_would_thrash_a_linux_cache_takes_another_order():
+    model = model_of("(float[32,32,256] x) => (y) { y = Transpose<perm=[2,0,1]>(x) }")
+    x = floats(32, 32, 256)
+    result = product.run(model, {"x": x}, "--board", "linux")
+    np.testing.assert_array_equal(result.outputs[0], x.transpose(2, 0, 1))
+    # In the plain order, every element would wait 120 cycles for a line of its own.
+    assert product.compile_report(model, "--board", "linux")["estimated_stall_cycles"] < 40 * x.size
+
+
 def test_a_library_keeps_weights_in_ram_only_within_max_ram(tmp_path):
     model, feeds = wide_cnn()
     options = ["--board", "esp32c3", "--precision", "int8", *calibration(tmp_path, feeds)]
