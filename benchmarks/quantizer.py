@@ -46,7 +46,7 @@ def top_1(scores: Array, labels: Array) -> float:
 
 def classifiers() -> Table:
     yield ["Model", "Options", "Top-1", "In float", "Error", "Widened", "Weights", "Instructions", "Seconds"], True
-    int8_bytes = {}
+    int8_bytes: dict[str, int] = {}
     for words, losses in MOST_LOSS.items():
         for name, most_loss in losses.items():
             model, data = CORPUS / f"{name}_f32/model.onnx", CORPUS / "data" / name

@@ -7,6 +7,14 @@
 namespace onnx2rv::backend {
 namespace {
 
+/// In any other nest, the order of the loops decides what can be hoisted out of them.
+bool onlyMoves(const ir::Nest& nest) {
+  const std::vector<ir::Expr> nodes = nodesOf(nest.value);
+  const auto reduces = [](const ir::Expr& node) { return isReduction(node.op()); };
+  return !nest.ordered && nest.isFixed() && std::ranges::none_of(nodes, reduces) &&
+         std::ranges::count(nodes, ir::Op::Load, &ir::Expr::op) == 1;
+}
+
 bool thrashes(const ir::Nest& original, const ir::Value& result, const Waits& cache) {
   const ir::Nest nest = coalesced(original);
   if (nest.axes.size() < 2) return false;
@@ -23,10 +31,7 @@ bool thrashes(const ir::Nest& original, const ir::Value& result, const Waits& ca
 }  // namespace
 
 std::optional<ir::Nest> reorderedForCache(const ir::Nest& nest, const ir::Value& result, const Target& target) {
-  const auto reduces = [](const ir::Expr& node) { return isReduction(node.op()); };
-  if (target.ram.waits.empty() || target.ram.waits.back().cacheBytes == 0 || nest.ordered || !nest.isFixed() ||
-      std::ranges::any_of(nodesOf(nest.value), reduces))
-    return std::nullopt;
+  if (target.ram.waits.empty() || target.ram.waits.back().cacheBytes == 0 || !onlyMoves(nest)) return std::nullopt;
   const Waits& cache = target.ram.waits.back();
   if (!thrashes(nest, result, cache)) return std::nullopt;
   // Swapping two neighbours either shortens the column or walks another, and the inner ones disturb the least.

@@ -1,4 +1,6 @@
 // The time of one inference, from what each kernel's code says of its cycles and its traffic.
+#include <set>
+
 #include "backend/schedule/schedule.h"
 
 namespace onnx2rv::backend {
@@ -49,11 +51,15 @@ class TimeEstimator {
     for (const ScheduledCall& call : step.calls) {
       const Usage& usage = *call.callee.usage;
       stalls += stallsOfCode(call.callee);
-      for (const auto& [pointee, traffic] : usage.traffic) {
+      std::set<int64_t> walked;
+      for (auto [pointee, traffic] : usage.traffic) {
         if (const auto* symbol = std::get_if<std::string>(&pointee)) {
           stalls += stallsInFlash(*symbol, sizes_[*symbol], traffic, target_.flash.waits);
         } else if (std::get<size_t>(pointee) < call.arguments.size()) {
-          stalls += stallsOfArgument(call.arguments[std::get<size_t>(pointee)], traffic, weight);
+          const Location& location = call.arguments[std::get<size_t>(pointee)];
+          // A result that takes its operand's place is stored to the line that has just been loaded.
+          if (traffic.walk && location.symbol.empty() && !walked.insert(location.offset).second) traffic.walk.reset();
+          stalls += stallsOfArgument(location, traffic, weight);
         }
       }
     }

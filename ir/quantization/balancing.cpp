@@ -48,7 +48,7 @@ struct ChannelBalance {
 template <class Visit>
 void forEachWeight(const Contraction& layer, Visit visit) {
   const Tensor weights = layer.weights.constant();
-  const Dims dims = weights.dims();
+  const Dims& dims = weights.dims();
   const int64_t groupChannels = layer.input.dim(3) / layer.groups;
   const int64_t groupOutputs = layer.outputs() / layer.groups;
   for (int64_t row = 0; row < dims[0] * dims[1]; ++row) {

@@ -5,7 +5,6 @@
 #include "frontend/onnx/foreign_formats.h"
 #include "frontend/onnx/model_file.h"
 #include "ir/passes/passes.h"
-#include "ir/quantization/calibration.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/model_mutator.h"
 

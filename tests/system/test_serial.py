@@ -69,7 +69,7 @@ def test_runs_and_verifies_at_a_port(two_layer):
     assert product.error_over_peak(result.outputs[0], product.reference(TWO_LAYER, feeds)[0]) <= 1e-3
     report = result.report
     assert report["ran_on"] == "port"
-    assert report["instructions"] == product.run(TWO_LAYER, feeds).report["instructions"]
+    assert report["instructions"] == product.run(TWO_LAYER, feeds, *BOARD).report["instructions"]
     assert 0 <= report["cycles"] - report["instructions"] < 40  # QEMU's cycles, with those of reading the counter
     assert report["milliseconds"] == pytest.approx(report["cycles"] / 320e3)
     assert 0 < report["stack_bytes_used"] <= two_layer[1]["stack_bytes"]
@@ -205,8 +205,9 @@ def test_reports_a_trap_and_stays_ready(tmp_path):
             assert_refused(product.call("run", elf, *DATA, "--port", port), "trapped", "illegal instruction", address)
 
 
-def test_damage_never_reaches_beyond_the_range_that_is_sent_again(two_layer):
-    elf, manifest = two_layer
+def test_damage_never_reaches_beyond_the_range_that_is_sent_again(tmp_path):
+    # Without resident weights the whole arena is one short reply. QEMU's UART drops bytes of a long one.
+    elf, manifest = compiled(TWO_LAYER, tmp_path, "--optimize", "ram")
     size = manifest["arena_bytes"]
     with Machine(elf) as machine:
         assert machine.ask(frame(READ, 1, 0, 4))[0] == STRANGER

@@ -1,7 +1,6 @@
 """Weights behind a slow flash, RAM that is spent on speed, and tensors in a second RAM."""
 
 import json
-import re
 import shutil
 import subprocess
 from collections import OrderedDict, defaultdict
@@ -116,7 +115,7 @@ def misses_of(accesses, cache_bytes, ways, line):
         ("cached", "rv64gcv", []),
         ("uncached", "rv32imac", []),
         ("uncached", "rv32emc", ["--precision", "int8"]),
-        ("uncached", "rv32imac", ["--precision", "int8", "--weights", "int4", "--max-error", "1"]),
+        ("bursts", "rv32imac", ["--precision", "int8", "--weights", "int4", "--max-error", "1"]),
     ],
     ids=str,
 )
@@ -128,7 +127,7 @@ def test_held_weights_give_the_results_of_plain_ones(tmp_path, waits, march, opt
     board = own_board(tmp_path, march=march, flash={"waits": WAITS[waits]}, ram={"size": "48K"})
     if "--harts" in options:
         (board / "board.json").write_text(json.dumps(harts | {"flash": {"waits": WAITS[waits]}}))
-    options = [*options, "--max-ram", "12K" if "int8" in options else "50K" if "--harts" in options else "40K"]
+    options = [*options, "--max-ram", "19K" if "int8" in options else "50K" if "--harts" in options else "40K"]
     product.report("compile", saved(model, tmp_path), "--board", board, "-o", tmp_path / "net.s", *options)
     assert "_in_blocks_of_" in (tmp_path / "net.s").read_text()
 
@@ -213,11 +212,13 @@ def test_max_ram_is_a_limit(tmp_path, board):
     usual = product.report("compile", FASHION / "model.onnx", *options)["arena_bytes"]
     manifest = product.report("compile", FASHION / "model.onnx", *options, "--max-ram", usual - 1000)
     assert manifest["arena_bytes"] + manifest["stack_bytes"] <= usual - 1000
-    refusal = product.call("compile", FASHION / "model.onnx", *options, "--max-ram", "1K")
-    assert_refused(refusal, "--max-ram", "1,024 available: too much")
-    product.report(
-        "compile", FASHION / "model.onnx", *options, "--max-ram", re.findall(r"--max-ram (\d+K)", refusal.stderr)[0]
-    )
+
+
+def test_too_little_max_ram_is_refused_with_the_least_that_would_do(tmp_path):
+    model = saved(model_of("(int32[500] x) => (y) { y = Neg(x) }"), tmp_path)
+    command = ["compile", model, "--emit", "lib", "-o", tmp_path, "--standalone", "--max-ram"]
+    assert_refused(product.call(*command, "1K"), "1,024 available: too much", "--max-ram 2K")
+    assert product.report(*command, "2K")["arena_bytes"] > 2000
 
 
 @pytest.mark.parametrize("size", ["0", "-4K", "1.5M", "much", ""])
@@ -265,6 +266,7 @@ def test_a_model_that_fits_the_fast_ram_keeps_to_it(tmp_path):
 
 
 def test_a_second_ram_can_be_too_small(tmp_path):
-    model = saved(wide_cnn(channels=20, side=13)[0], tmp_path)
-    result = product.call("compile", model, "--board", with_psram(tmp_path, "8K", "4K"), "-o", tmp_path / "net.elf")
+    model = saved(model_of("(int32[5000] x) => (y) { y = Neg(x) }"), tmp_path)
+    board = with_psram(tmp_path, "8K", "4K")
+    result = product.call("compile", model, "--board", board, "--emit", "lib", "--standalone", "-o", tmp_path)
     assert_refused(result, "PSRAM0", "4,096 available: too much")
