@@ -37,7 +37,8 @@ std::vector<BareInstruction> examplesOf(const OpcodeFacts& row, std::array<int, 
     if (row.isVector()) return name.ends_with(".s.x") ? x(index) : name.ends_with(".s.f") ? f(index) : v(index);
     const bool fromInteger =
         row.form == Form::Unary && contains(std::string_view("xwlu"), name.back()) && row.resultBank == Bank::Float;
-    return (row.extension == "f" || row.extension == "d") && !fromInteger ? f(index) : x(index);
+    return (row.extension == "f" || row.extension == "d" || row.extension == "zfhmin") && !fromInteger ? f(index)
+                                                                                                       : x(index);
   };
   const auto one = [&](Reg to, std::array<Reg, 3> sources, int64_t immediate = 0) {
     return std::vector{BareInstruction{row.opcode, to, sources, immediate}};
