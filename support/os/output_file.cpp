@@ -31,7 +31,11 @@ bool copyOrLink(const fs::path& source, const fs::path& target, std::error_code&
     fs::create_hard_link(source, target, error);
     if (!error) return true;
   }
-  return fs::copy_file(source, target, error);
+  // The library gives up when a signal of the host program interrupts the copy.
+  do {
+    fs::copy_file(source, target, fs::copy_options::overwrite_existing, error);
+  } while (error == std::errc::interrupted);
+  return !error;
 }
 
 /// Copies everything beside its target first, since only a rename is sure not to fail halfway.

@@ -28,7 +28,8 @@ def test_the_plugin_agrees_with_minstret(march):
 def test_the_plugin_sees_the_same_on_both_boards(march):
     virt, linux = cost("--march", march), cost("--march", march, "--board", "linux")
     assert linux["hart_instructions"] == [virt["instructions"]]
-    assert linux["estimated_cycles"] == pytest.approx(virt["estimated_cycles"], rel=1e-3)
+    busy = linux["estimated_cycles"] - linux["estimated_stall_cycles"]
+    assert busy == pytest.approx(virt["estimated_cycles"], rel=1e-3)
 
 
 def test_a_boards_own_image_gets_an_estimate():
