@@ -10,6 +10,7 @@
 #include "ir/passes/passes.h"
 #include "ir/split/bands.h"
 #include "ir/verifier.h"
+#include "support/os/terminal.h"
 #include "target/work.h"
 
 namespace onnx2rv::driver {
@@ -48,6 +49,34 @@ backend::CodeOptions codeOptionsFor(const Board& board, const CompileOptions& op
   return code;
 }
 
+namespace {
+
+struct LayerTotals {
+  int64_t channels = 0;
+  int64_t products = 0;
+};
+
+LayerTotals totalsOf(const ir::Function& function) {
+  LayerTotals totals{.products = multiplyAccumulates(function)};
+  for (const ir::BasicBlock& block : function.blocks) {
+    for (const ir::Instruction& instruction : block.instructions) {
+      if (const auto* layer = std::get_if<ir::Contraction>(&instruction.operation)) totals.channels += layer->outputs();
+    }
+  }
+  return totals;
+}
+
+std::string noteOnDeadChannels(const LayerTotals& before, const LayerTotals& after) {
+  const int64_t saved = before.products - after.products;
+  return fmt::format(
+      "removed {} of the layers' {} channels, which cannot affect the result, and with them {} "
+      "multiply-accumulates ({:.0f}%)",
+      withCommas(before.channels - after.channels), withCommas(before.channels), withCommas(saved),
+      100 * static_cast<double>(saved) / static_cast<double>(before.products));
+}
+
+}  // namespace
+
 frontend::ImportedModel importAndOptimize(frontend::Model model, const CompileOptions& options) {
   const IrTrace trace(options);
   frontend::ImportedModel imported = frontend::importModel(std::exchange(model, {}), options.import);
@@ -55,7 +84,15 @@ frontend::ImportedModel importAndOptimize(frontend::Model model, const CompileOp
   trace(kImportStep, imported.function);
 
   // ir/passes/passes.def lists the passes of each phase. The verifier runs after every one.
-  imported.function = runPhase(ir::Phase::Optimize, std::move(imported.function), trace);
+  LayerTotals before;
+  const auto observe = [&](std::string_view pass, const ir::Function& function) {
+    trace(pass, function);
+    const LayerTotals after = totalsOf(function);
+    if (pass == "remove-dead-channels" && after.channels < before.channels)
+      imported.notes.push_back(noteOnDeadChannels(before, after));
+    before = after;
+  };
+  imported.function = runPhase(ir::Phase::Optimize, std::move(imported.function), observe);
   return imported;
 }
 

@@ -104,6 +104,9 @@ struct Contraction {
   /// Whether a nest looks the same weights up as a table. The kernel then reads them output by output, as they lie
   /// there, so that they are stored once.
   bool tied = false;
+  /// Whether the input has been through a Relu, so that about half of it is expected to be zero. Only speed depends on
+  /// this.
+  bool rectified = false;
 
   int64_t outputs() const { return weights.dim(outputsLast ? 2 : 1); }
   int64_t reductionSize() const { return weights.dim(outputsLast ? 1 : 2); }
@@ -240,6 +243,8 @@ std::vector<double> runsOfBlocks(const Function& function, BlockId first = 0);
 int64_t multiplyAccumulates(const Function& function, BlockId first = 0);
 /// Whether each output pixel reads just the input pixel of the same number, as in a matrix product.
 bool isPointwise(const Contraction& contraction, const Value& result);
+/// Whether some tap of some window lies outside the image.
+bool readsPadding(const Contraction& contraction, const Value& result);
 /// That of `result`, with the contraction's run-time lengths.
 Shape resultShapeOf(const Contraction& contraction, const Value& result);
 

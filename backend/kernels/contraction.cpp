@@ -162,6 +162,7 @@ Kernel generateKernel(const KernelContext& context, const Contraction& contracti
   EmittedLayer emitted = emitWithHeldWeights(code, layer, plan, pointers);
   emitted.scratchBytes += heldParameterBytes;
   layer.arithmetic.end(code);
+  code.describeWorstCase(plan.addedAtWorst);
   const std::string name = fmt::format("{}_{}", nameOfContraction(contraction, result), emitted.method);
   const Callee callee = context.module.addKernel(std::move(code), name, context.origin);
 

@@ -129,11 +129,14 @@ PerChannel factorsFor(const std::vector<const Instruction*>& layers, const PerCh
 
 bool hasPadding(const Instruction& layer) {
   const Contraction& contraction = contractionOf(layer);
-  const auto leavesInput = [&](const WindowAxis& axis, int64_t which) {
-    return axis.padding > 0 ||
-           axis.position(layer.result.dim(which) - 1, axis.size - 1) >= contraction.input.dim(which);
-  };
-  return leavesInput(contraction.rows, 1) || leavesInput(contraction.columns, 2) || contraction.weights.dim(0) > 1;
+  return readsPadding(contraction, layer.result) || contraction.weights.dim(0) > 1;
+}
+
+/// Balancing stretches every channel until the few values that it has seen fill the range, so new data would go beyond
+/// it. The largest of n normal values grows as the root of log n, and this makes room for that of several hundred.
+double headroomFor(const ChannelStatistics& statistics) {
+  constexpr double kEnoughValues = 500;
+  return std::sqrt(std::log(kEnoughValues) / std::log(std::clamp(statistics.pixels, 2.0, kEnoughValues)));
 }
 
 /// Returns the nest that gives each element of `source` a formula of its channel, within the lengths of `shape`.
@@ -160,13 +163,13 @@ class ChannelBalancer {
     if (const auto found = statistics_.find(value); found != statistics_.end()) found->second.observe(contents);
   }
 
-  Function balance() && {
+  BalancedFunction balance() && {
     const auto always = [](const auto&) { return true; };
     const Selection selection = selectIntegers(dataflow_, always, always);
     for (const auto& [tensor, statistics] : statistics_) choose(tensor, statistics, selection);
     Function function = dataflow_.function();
     for (BasicBlock& block : function.blocks) rewrite(block);
-    return function;
+    return {std::move(function), std::move(headrooms_)};
   }
 
  private:
@@ -233,7 +236,7 @@ class ChannelBalancer {
     if (folds) folded_.emplace(tensor, tensor.like(tensor.shape()));
   }
 
-  void rewrite(BasicBlock& block) const {
+  void rewrite(BasicBlock& block) {
     std::unordered_map<Value, Value> balanced = folded_;
     for (Instruction& instruction : std::exchange(block.instructions, {})) {
       const Value result = instruction.result;
@@ -244,6 +247,7 @@ class ChannelBalancer {
           block.instructions.push_back(divisionOf(*layer, instruction.origins));
           balanced.emplace(input, block.instructions.back().result);
         }
+        headrooms_.emplace(balanced.at(input), headroomFor(statistics_.at(input)));
         scaleInputs(*layer, balances_.at(input));
         layer->input = balanced.at(input).reshaped(input.shape());
       }
@@ -305,12 +309,13 @@ class ChannelBalancer {
   std::unordered_map<Value, ChannelBalance> balances_;
   /// These tensors are divided in the layer that makes them, which then has this other result.
   std::unordered_map<Value, Value> folded_;
+  Headrooms headrooms_;
 };
 
 }  // namespace
 
-Function balanceChannels(const Dataflow& dataflow, const std::vector<Sample>& samples, const Resolution& resolution,
-                         const Listener& listener) {
+BalancedFunction balanceChannels(const Dataflow& dataflow, const std::vector<Sample>& samples,
+                                 const Resolution& resolution, const Listener& listener) {
   ChannelBalancer balancer(dataflow, resolution);
   const auto observe = [&](const Value& value, const Tensor& contents) { balancer.observe(value, contents); };
   runSamples(dataflow.function(), samples, observe, "balancing channels", listener);

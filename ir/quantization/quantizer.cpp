@@ -28,7 +28,8 @@ struct Subject {
 
 class FormatChooser {
  public:
-  FormatChooser(const Dataflow& dataflow, const QuantizationRequest& request) : dataflow_(dataflow), request_(request) {
+  FormatChooser(const Dataflow& dataflow, const QuantizationRequest& request, Headrooms headrooms)
+      : dataflow_(dataflow), request_(request), headrooms_(std::move(headrooms)) {
     const auto takesIntegers = [&](const auto&) { return request.activations.has_value(); };
     narrowest_ = selectIntegers(dataflow, takesIntegers,
                                 [&](const Value& tensor) { return !dataflow.needsRelativePrecision(tensor); });
@@ -142,7 +143,8 @@ class FormatChooser {
   Rounding roundingAt(const Subject& tensor, size_t level, const Roundings& ofWeights) {
     const Value& source = tensor.values[0];
     if (tensor.formats[level] == DataType::Int8) {
-      if (!int8Roundings_.contains(source)) int8Roundings_.emplace(source, ranges_.at(source).toInt8());
+      const double headroom = headrooms_.contains(source) ? headrooms_.at(source) : 1;
+      if (!int8Roundings_.contains(source)) int8Roundings_.emplace(source, ranges_.at(source).toInt8(headroom));
       return int8Roundings_.at(source);
     }
     double steps = INT16_MAX;
@@ -260,6 +262,7 @@ class FormatChooser {
 
   const Dataflow& dataflow_;
   const QuantizationRequest& request_;
+  Headrooms headrooms_;
   /// This is the selection before anything is widened.
   Selection narrowest_;
   Runs floatRuns_;
@@ -292,14 +295,17 @@ std::vector<std::optional<Extremes>> rangesOfInputs(const Function& function, co
 
 QuantizedFunction quantize(Function function, const QuantizationRequest& request) {
   const auto dataflowOf = [&] { return Dataflow(function, request.probes, request.mayQuantize); };
+  Headrooms headrooms;
   if (request.activations) {
     function = separateResiduals(std::move(function), request.mayQuantize);
     const Resolution resolution{request.activations == DataType::Int8 ? 255.0 : 32767.0,
                                 request.weights == DataType::Int4 ? 15.0 : 254.0};
-    function = balanceChannels(dataflowOf(), request.samples, resolution, request.listener);
+    BalancedFunction balanced = balanceChannels(dataflowOf(), request.samples, resolution, request.listener);
+    function = std::move(balanced.function);
+    headrooms = std::move(balanced.headrooms);
   }
   const Dataflow dataflow = dataflowOf();
-  QuantizedFunction quantized = FormatChooser(dataflow, request).choose();
+  QuantizedFunction quantized = FormatChooser(dataflow, request, std::move(headrooms)).choose();
   if (request.activations) quantized.report->inputRanges = rangesOfInputs(function, request.samples);
   return quantized;
 }

@@ -303,6 +303,8 @@ class FunctionParser {
       operation.upperWords = true;
     } else if (scanner_.accept("tied")) {
       operation.tied = true;
+    } else if (scanner_.accept("rectified")) {
+      operation.rectified = true;
     } else if (scanner_.accept("groups")) {
       operation.groups = scanner_.integer();
     } else if (scanner_.accept("bias")) {

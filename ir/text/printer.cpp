@@ -177,6 +177,7 @@ class FunctionPrinter {
     if (operation.outputsLast) text += " outputs_last";
     if (operation.upperWords) text += " upper_words";
     if (operation.tied) text += " tied";
+    if (operation.rectified) text += " rectified";
     for (const auto& [word, field] : kWindowWords) {
       const int64_t usual = WindowAxis{}.*field;
       if (operation.rows.*field != usual || operation.columns.*field != usual)
