@@ -42,7 +42,8 @@ struct WindowAxis {
 
 /// Makes a contraction one of integers: the sum is of (input - inputZero) * (weight - weightZero), and padding counts
 /// as inputZero. The result is that int32 sum, or with multipliers
-///   clamp(round(sum * multiplier + offset) + outputZero, low, high), where ties round to even.
+///   clamp(round(sum * multiplier + offset + (residual - residualZero) * residualMultiplier) + outputZero, low, high),
+/// where ties round to even.
 struct Quantization {
   int64_t inputZero = 0;
   int64_t weightZero = 0;
@@ -52,6 +53,8 @@ struct Quantization {
   int64_t outputZero = 0;
   /// No input lies further than this from its zero point, even if its type could.
   int64_t mostInputSteps = UINT8_MAX;
+  int64_t residualZero = 0;
+  double residualMultiplier = 0;
 
   /// Returns what the layer is called by: int8 or int16.
   DataType activations() const { return mostInputSteps > UINT8_MAX ? DataType::Int16 : DataType::Int8; }
@@ -93,7 +96,7 @@ struct Contraction {
   double low = -std::numeric_limits<double>::infinity();
   double high = std::numeric_limits<double>::infinity();
 
-  /// A quantised contraction has no bias and no residual.
+  /// A quantised contraction has no bias, and has a residual only if it makes bytes.
   std::optional<Quantization> quantization{};
   /// The shapes of the operands and of the result are the bounds of these.
   ContractionLengths lengths{};

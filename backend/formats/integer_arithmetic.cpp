@@ -44,12 +44,13 @@ class IntegerArithmetic final : public Arithmetic {
     } else {
       codec_ = std::make_shared<IntegerWeights>(contraction.weights.type(), quantization_.weightZero, factorBytes_);
     }
-    if (requantizes()) scaling_ = planRequantization(quantization_, largestSums());
+    if (requantizes())
+      scaling_ = planRequantization(quantization_, largestSums(), static_cast<bool>(contraction.residual));
   }
 
   Traits traits() const override {
     const bool vectors = width_ == Width::Vector;
-    const int vectorTemporaries = scaling_.breaksTies ? 1 : 0;
+    const int vectorTemporaries = scaling_.breaksTies || contraction_.residual ? 1 : 0;
     const int scalarTemporaries = module_.isa().canMultiply() ? 2 : squares_ ? 3 : 7;
     const Work requantizing = (vectors || module_.isa().canMultiply() ? Work::of(InstructionClass::MultiplyHigh)
                                                                       : workOfMultiplyHigh(module_.isa(), width_)) +
@@ -117,6 +118,7 @@ class IntegerArithmetic final : public Arithmetic {
     if (!requantizes()) return;
     low_ = code.constant(static_cast<int64_t>(contraction_.low));
     high_ = code.constant(static_cast<int64_t>(contraction_.high));
+    if (contraction_.residual) residualMultiplier_ = code.constant(scaling_.residualMultiplier);
   }
 
   void rescale(MachineBuilder& code, std::span<const Reg> sums, const Address& channel) override {
@@ -129,23 +131,17 @@ class IntegerArithmetic final : public Arithmetic {
     const Reg multiplier = code.load(Lw, channel + offsetOf(kMultiplier));
     for (const Reg sum : sums) code.move(sum, multiplyHigh(code, module_, sum, multiplier));
     forAll(Add, code.load(Lw, channel + offsetOf(kAddend)));
-    const Reg shift = code.load(Lw, channel + offsetOf(kShift));
-    if (scaling_.breaksTies) {
-      for (const Reg sum : sums) {
-        const Reg odd = code.op(Sra, sum, shift);
-        code.assign(odd, Andi, odd, 1);
-        code.assign(sum, Add, sum, odd);
-      }
-    }
-    forAll(Sra, shift);
-    if (scaling_.breaksTies && quantization_.outputZero != 0) forAll(Add, code.constant(quantization_.outputZero));
+    if (!contraction_.residual) dropFractions(code, sums, code.load(Lw, channel + offsetOf(kShift)));
   }
 
-  void addResidual(MachineBuilder& /*code*/, Reg /*sum*/, const Address& /*residual*/) override {
-    bug("a quantised contraction has no residual");
+  void addResidual(MachineBuilder& code, Reg sum, const Address& residual) override {
+    const Reg steps = loadCentred(code, resultType_, residual, 0, 4);
+    if (sum.isVector()) return code.assign(sum, Vmacc, steps, residualMultiplier_, sum);
+    code.assign(sum, Add, sum, multiplySmall(code, module_, residualMultiplier_, steps));
   }
 
   void clamp(MachineBuilder& code, std::span<const Reg> sums) override {
+    if (contraction_.residual) dropFractions(code, sums, code.constant(scaling_.channels[0].shift));
     if (!requantizes() || narrowingClamps()) return;
     for (const Reg sum : sums) {
       code.raiseTo(sum, low_);
@@ -203,6 +199,20 @@ class IntegerArithmetic final : public Arithmetic {
     int64_t weight = 0;
     int64_t sum = 0;
   };
+
+  void dropFractions(MachineBuilder& code, std::span<const Reg> sums, Reg shift) const {
+    if (scaling_.breaksTies) {
+      for (const Reg sum : sums) {
+        const Reg odd = code.op(Sra, sum, shift);
+        code.assign(odd, Andi, odd, 1);
+        code.assign(sum, Add, sum, odd);
+      }
+    }
+    for (const Reg sum : sums) code.assign(sum, Sra, sum, shift);
+    if (!scaling_.breaksTies || quantization_.outputZero == 0) return;
+    const Reg zero = code.constant(quantization_.outputZero);
+    for (const Reg sum : sums) code.assign(sum, Add, sum, zero);
+  }
 
   Extremes findExtremes() const {
     Extremes extremes;
@@ -291,6 +301,7 @@ class IntegerArithmetic final : public Arithmetic {
   std::optional<QuarterSquares> squares_;
   Reg low_;
   Reg high_;
+  Reg residualMultiplier_;
 };
 
 }  // namespace

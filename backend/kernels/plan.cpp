@@ -52,7 +52,7 @@ Plans offersWithTable(const Layer& layer) {
 
 /// Users budget for the worst case, so a plan whose time depends on the data may lose only a little there.
 void dropRiskyPlans(Plans& plans, const Layer& layer) {
-  constexpr double kMostLoss = 1.1;
+  constexpr double kMostLoss = 1.08;
   const auto dependsOnData = [](const Plan& plan) { return plan.addedAtWorst > 0; };
   if (std::ranges::none_of(plans, dependsOnData)) return;
   Plans steady;

@@ -31,6 +31,9 @@ class TimeEstimator {
       for (std::span steps(stage.steps); !steps.empty(); steps = steps.subspan(firstWaveOf(steps).size()))
         result_.total.busy += stage.runs * busyCyclesOf(firstWaveOf(steps));
     }
+    // The other layers' time depends a little on the data too, as that of a branch on a sign does.
+    constexpr double kWorstMargin = 1.04;
+    if (isWorst_ && skipsZeros_) result_.total.busy *= kWorstMargin;
     return std::move(result_);
   }
 
@@ -53,6 +56,7 @@ class TimeEstimator {
     double stalls = 0;
     for (const ScheduledCall& call : step.calls) {
       const Usage& usage = *call.callee.usage;
+      skipsZeros_ |= usage.addedAtWorst > 0;
       stalls += stallsOfCode(call.callee);
       std::set<int64_t> walked;
       for (auto [pointee, traffic] : usage.traffic) {
@@ -100,6 +104,7 @@ class TimeEstimator {
 
   const Target& target_;
   bool isWorst_;
+  bool skipsZeros_ = false;
   std::unordered_map<std::string, double> sizes_;
   /// Time is told by the bytes of flash that have gone through the cache.
   double bytesPassed_ = 0;

@@ -64,13 +64,14 @@ def test_runs_that_fill_their_halves_are_exact(weight, pixel, tmp_path):
     np.testing.assert_array_equal(actual, exact_convolution(x, weights, 0, [0] * 4))
 
 
-@pytest.mark.parametrize("outputs", [100, 99])
+@pytest.mark.parametrize("outputs", [100, 103])
 def test_paired_weights_are_held_in_blocks(outputs, tmp_path):
     random = np.random.default_rng(outputs)
     x, weights = bytes_of(random, np.int8, (1, 300, 9, 9), 90), bytes_of(random, np.int8, (outputs, 300, 1, 1), 45)
     model = integer_convolution(x, weights, 5, [0] * 4)
-    assert re.search(r"paired_\d+x\d+_in_blocks", assembly_of(model, tmp_path, "--board", "pico2"))
-    actual = product.run(model, {"x": x}, "--board", "pico2").outputs[0]
+    options = ["--board", "esp32c3", "--max-ram", "80K"]
+    assert re.search(r"paired_\d+x\d+_in_blocks", assembly_of(model, tmp_path, *options))
+    actual = product.run(model, {"x": x}, *options).outputs[0]
     np.testing.assert_array_equal(actual, exact_convolution(x, weights, 5, [0] * 4))
 
 
@@ -85,14 +86,14 @@ def test_the_table_of_squares_is_exact(seed, tmp_path):
 
 
 def quantized_network(random, side, kept=1.0):
-    """A pointwise layer after a depthwise one with a Relu, whose bias is given at run time by the input's level."""
-    channels, outputs = 48, 60
+    """A pointwise layer after a depthwise one with a Relu."""
+    channels, outputs = (48, 60) if side > 1 else (200, 100)
     weights = {
         "s": np.float32(0.05),
         "z": np.int8(-128),
         "d": random.integers(1, 128, (channels, 1, 3, 3)).astype(np.int8),
         "ds": np.float32(random.uniform(0.001, 0.002, channels)),
-        "w": bytes_of(random, np.int8, (outputs, channels, 1, 1), 80)
+        "w": bytes_of(random, np.int8, (outputs, channels, 1, 1), 35)
         * (random.random((outputs, channels, 1, 1)) < kept),
         "ws": np.float32(random.uniform(0.001, 0.002, outputs)),
         "n": np.int8(0),
@@ -174,10 +175,10 @@ def test_zeros_are_skipped_and_dense_data_loses_little(options, rows, expected, 
 
 
 @pytest.mark.parametrize("rows", [1, 62])
-def test_the_worst_case_bounds_dense_data(rows):
+def test_the_worst_case_bounds_dense_data(rows, tmp_path):
     model, noise = after("Relu", rows, floats(200, 120, scale=0.1)), floats(rows, 200)
-    options = ["--board", "pico2"]
-    compiled = product.compile_report(model, *options)
+    options = ["--board", "pico2", "--max-ram", "8K" if rows == 1 else "400K"]
+    compiled = product.report("compile", saved(model, tmp_path), "-o", tmp_path / "net.elf", *options)
     sparse, dense = (product.run(model, {"x": x}, *options).report for x in (noise, np.abs(noise)))
     assert sparse["estimated_milliseconds"] == pytest.approx(compiled["estimated_milliseconds"], rel=0.1)
     assert sparse["estimated_milliseconds"] < dense["estimated_milliseconds"] <= compiled["worst_milliseconds"]
