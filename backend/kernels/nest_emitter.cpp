@@ -21,7 +21,7 @@ using enum Opcode;
 
 /// Accesses this close together share a pointer, and this much is left of an offset's reach for the lanes.
 constexpr int64_t kStreamReach = 1280;
-constexpr int64_t kLaneReach = 760;
+constexpr int64_t kLaneReach = 768;
 
 /// A load or the store, with its offset and strides in bytes.
 struct Access {
