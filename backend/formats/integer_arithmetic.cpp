@@ -165,14 +165,14 @@ class IntegerArithmetic final : public Arithmetic {
   }
 
   std::optional<int> sumBits() const override {
-    if (subtracted_ != 0 || bytesOf(contraction_.input.type()) > 1) return std::nullopt;
+    if (subtracted_ != 0) return std::nullopt;
     // Winograd's inputs and weights are both up to four times as large, and its unsigned inputs gain a sign.
     const int64_t largest = findExtremes().sum * (winograd_ ? 32 : 1);
     return static_cast<int>(std::bit_width(static_cast<uint64_t>(largest))) + 1;
   }
 
  private:
-  /// The largest magnitudes of a constant weight, and of an output's sum of products with any bytes.
+  /// The largest magnitudes of a constant weight, and of an output's sum of products with any inputs.
   struct Extremes {
     int64_t weight = 0;
     int64_t sum = 0;
@@ -190,10 +190,18 @@ class IntegerArithmetic final : public Arithmetic {
         (weight > 0 ? positive : negative) += std::abs(weight);
         extremes.weight = std::max(extremes.weight, std::abs(weight));
       }
-      extremes.sum = std::max(extremes.sum, isUnsigned(contraction_.input.type()) ? 255 * std::max(positive, negative)
-                                                                                  : 128 * (positive + negative));
+      extremes.sum = std::max(extremes.sum, largestSumFor(positive, negative));
     }
     return extremes;
+  }
+
+  /// Takes the magnitudes of an output's weights of each sign. A byte less a zero point from the run has two bytes, but
+  /// few steps.
+  int64_t largestSumFor(int64_t positive, int64_t negative) const {
+    const ir::ElementType type = contraction_.input.type();
+    if (bytesOf(type) > 1)
+      return (std::abs(quantization_.inputZero) + quantization_.mostInputSteps) * (positive + negative);
+    return isUnsigned(type) ? 255 * std::max(positive, negative) : 128 * (positive + negative);
   }
 
   Work workOfProduct() const {
