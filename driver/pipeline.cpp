@@ -48,9 +48,21 @@ backend::CodeOptions codeOptionsFor(const Board& board, const CompileOptions& op
   return code;
 }
 
+namespace {
+
+frontend::SignalFormat signalFormatFor(const backend::CodeOptions& code) {
+  if (code.format->floats) return frontend::SignalFormat::Q16Steps;
+  const bool avoidsFloats = code.format == &backend::formatWithoutFpu() && code.target.isa.floatBytes() == 0;
+  return avoidsFloats ? frontend::SignalFormat::FloatFields : frontend::SignalFormat::Floats;
+}
+
+}  // namespace
+
 frontend::ImportedModel importAndOptimize(frontend::Model model, const CompileOptions& options) {
   const IrTrace trace(options);
-  frontend::ImportedModel imported = frontend::importModel(std::exchange(model, {}), options.import);
+  frontend::ImportOptions import = options.import;
+  import.signalFormat = signalFormatFor(codeOptionsFor(findBoard(options.board), options));
+  frontend::ImportedModel imported = frontend::importModel(std::exchange(model, {}), import);
   verify(imported.function);
   trace(kImportStep, imported.function);
 
@@ -145,6 +157,8 @@ GeneratedCode withLowerPeak(GeneratedCode best, const ir::Function& function, co
 
 GeneratedCode generateCode(ir::Function optimized, const backend::CodeOptions& options, const IrTrace& trace,
                            int64_t enoughArena) {
+  if (!options.goal.ram && !options.goal.size)
+    optimized = ir::runPass("separate-max-pools", std::move(optimized), trace);
   ir::Function function = runPhase(ir::Phase::Lower, std::move(optimized), trace);
   function = assignEncodings(std::move(function), *options.format);
   verify(function);

@@ -222,6 +222,7 @@ Fixed Lowering::lowerReal(const Expr& node) {
   switch (node.op()) {
     case Op::Cast: return isFloat(node.operand(0).type()) ? operand(0) : fromInteger(integer(node.operand(0)));
     case Op::BitCast: fail("Q16.16 has no float bits to reinterpret; use --precision fixed");
+    case Op::Ldexp: return scaledBy(integer(node.operand(0)), integer(node.operand(1)));
     case Op::Negate: return -operand(0);
     case Op::Abs: return real(max(node.operand(0), -node.operand(0)));
     case Op::Add: return operand(0) + operand(1);
