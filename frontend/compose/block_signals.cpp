@@ -57,7 +57,7 @@ BlockSignals blocksOfFields(Builder& builder, const ComplexTensor& signals, cons
   });
   const int bias = window ? 2 * kFieldBias - 32 : kFieldBias - 1;
   return {mantissas, elementwise(builder, peaks, [&](const Expr& peak) {
-            return select(peak < kNanField, peak - bias, kLeastNanExponent);
+            return select(peak < kNanField, peak - bias, 2 * kLeastNanExponent);
           })};
 }
 
@@ -86,6 +86,18 @@ ComplexTensor windowed(Builder& builder, const ComplexTensor& signals, const Val
 BlockSignals windowedBlocks(Builder& builder, const ComplexTensor& signals, const Value& window, SignalFormat format) {
   return format == SignalFormat::FloatFields ? blocksOfFields(builder, signals, window)
                                              : blocksOfSteps(builder, windowed(builder, signals, window));
+}
+
+BlockSignals renormalized(Builder& builder, const BlockSignals& blocks, int spareBits) {
+  const Value peaks = peaksOf(builder, blocks.mantissas, [](const Expr& x, const Expr&) { return x ^ (x >> 31); });
+  // A complex magnitude still fits where both parts are 4/3 of 2^30.
+  const Value room = elementwise(builder, peaks, [&](const Expr& peak) {
+    return max(apply(Op::LeadingZeros, {(peak - (peak >> 2)) | 1}) - (2 + spareBits), 0);
+  });
+  const ComplexTensor mantissas = blocks.mantissas.withEachPart([&](const Value& part) {
+    return builder.map(part.shape(), [&](const Indices& at) { return part(at) << (room({at[1]}) & 31); });
+  });
+  return {mantissas, builder.map(room.shape(), [&](const Indices& at) { return blocks.exponents(at) - room(at); })};
 }
 
 }  // namespace onnx2rv::frontend

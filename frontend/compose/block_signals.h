@@ -6,7 +6,7 @@
 namespace onnx2rv::frontend {
 
 struct BlockSignals {
-  /// These are int32s of [length, columns], none of whose magnitudes is above 2^30.
+  /// These are int32s of [length, columns], whose complex magnitudes fit an int32 too.
   ComplexTensor mantissas;
   /// Each column has one, as ldexp takes it. An infinity or a NaN makes the whole column NaN.
   Value exponents;
@@ -21,5 +21,8 @@ inline Expr upperWordOf(const Expr& a, const Expr& b) {
 ComplexTensor windowed(Builder& builder, const ComplexTensor& signals, const Value& window);
 /// Returns the same product in blocks. The signals are float32s.
 BlockSignals windowedBlocks(Builder& builder, const ComplexTensor& signals, const Value& window, SignalFormat format);
+
+/// Shifts each column up as far as it goes, but for `spareBits`.
+BlockSignals renormalized(Builder& builder, const BlockSignals& blocks, int spareBits);
 
 }  // namespace onnx2rv::frontend

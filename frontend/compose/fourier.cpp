@@ -177,13 +177,17 @@ ComplexTensor mergedByButterflies(Builder& builder, const ComplexTensor& parts, 
   return stacked(builder, terms.real.dims(), outputs);
 }
 
-ComplexTensor stockham(Builder& builder, ComplexTensor signals, bool inverse) {
+/// May change the scale of each column that a stage has left.
+using Rescaler = std::function<ComplexTensor(const ComplexTensor& columns, const FourierStage& stage)>;
+
+ComplexTensor stockham(Builder& builder, ComplexTensor signals, bool inverse, const Rescaler& rescale = {}) {
   const Dims dims = signals.real.dims();
   int64_t done = 1;
   for (const int64_t radix : radicesOf(dims[0]).value_or(Dims())) {
     const ComplexTensor parts = inShape(signals, {done, radix, elementCount(dims) / (done * radix)});
     const FourierStage stage{signals.real.type(), done, radix, inverse};
     signals = radix % 2 == 0 ? mergedByButterflies(builder, parts, stage) : mergedBySums(builder, parts, stage);
+    if (rescale) signals = rescale(inShape(signals, dims), stage);
     done *= radix;
   }
   return inShape(signals, dims);
@@ -225,21 +229,26 @@ ComplexTensor bluestein(Builder& builder, const ComplexTensor& signals, int64_t 
 
 /// Real signals of even length take half the work: the odd samples become the imaginary parts of the even ones, and
 /// symmetry tells their two spectra apart again.
-ComplexTensor transformInPairs(Builder& builder, const Value& signals, int64_t bins, const FourierOptions& options) {
-  const int64_t half = signals.dim(0) / 2;
-  const ComplexTensor pairs = complexMap(builder, {half, signals.dim(1)}, [&](const Indices& at) {
+bool goesInPairs(const ComplexTensor& signals) { return !signals.imaginary && signals.real.dim(0) % 2 == 0; }
+
+ComplexTensor asPairs(Builder& builder, const Value& signals) {
+  return complexMap(builder, {signals.dim(0) / 2, signals.dim(1)}, [&](const Indices& at) {
     return Complex{signals({at[0] * 2, at[1]}), signals({at[0] * 2 + 1, at[1]})};
   });
-  const ComplexTensor mixed = fourierTransform(builder, pairs, half, {options.format, options.inverse});
-  const FourierStage stage{signals.type(), half, 2, options.inverse};
+}
+
+/// `mixed` is the transform of the pairs.
+ComplexTensor spectraOfPairs(Builder& builder, const ComplexTensor& mixed, int64_t bins, bool inverse) {
+  const int64_t half = mixed.real.dim(0);
+  const FourierStage stage{mixed.real.type(), half, 2, inverse};
   const auto weights = [&](double sign) {
-    return complexTable(signals.type(), {bins}, [&](int64_t bin) {
+    return complexTable(stage.type, {bins}, [&](int64_t bin) {
       return (stage.twiddle(0) + std::complex(0.0, sign) * stage.twiddle(bin)) / 2.0;
     });
   };
   const ComplexTensor ownWeights = weights(-1);
   const ComplexTensor mirrorWeights = weights(1);
-  return complexMap(builder, {bins, signals.dim(1)}, [&](const Indices& at) {
+  return complexMap(builder, {bins, mixed.real.dim(1)}, [&](const Indices& at) {
     const Complex own = elementOf(mixed, {at[0] % half, at[1]});
     const Complex mirror = elementOf(mixed, {(2 * half - at[0]) % half, at[1]}).conjugate();
     return multiplyAdd(mirror, elementOf(mirrorWeights, {at[0]}), multiply(own, elementOf(ownWeights, {at[0]})));
@@ -256,13 +265,23 @@ bool suitsBlocks(const ComplexTensor& signals, const FourierOptions& options) {
 
 ComplexTensor transformInBlocks(Builder& builder, const ComplexTensor& signals, int64_t bins,
                                 const FourierOptions& options) {
-  const BlockSignals blocks = windowedBlocks(builder, signals, options.window, options.format);
-  const ComplexTensor spectra = fourierTransform(builder, blocks.mantissas, bins, {options.format, options.inverse});
+  BlockSignals blocks = windowedBlocks(builder, signals, options.window, options.format);
+  // The first stage averages over the whole window, which frees the bits that the faint bins beside a tone need.
+  const Rescaler afterFirstStage = [&](const ComplexTensor& columns, const FourierStage& stage) {
+    if (stage.done > 1) return columns;
+    // The later stages count on what an odd radix has left of its divisor.
+    blocks = renormalized(builder, {columns, blocks.exponents}, stage.radix % 2 == 0 ? 0 : 1);
+    return blocks.mantissas;
+  };
+  ComplexTensor spectra = goesInPairs(signals) ? asPairs(builder, blocks.mantissas.real) : blocks.mantissas;
+  spectra = stockham(builder, spectra, options.inverse, afterFirstStage);
+  if (goesInPairs(signals)) spectra = spectraOfPairs(builder, spectra, bins, options.inverse);
+
   const int64_t length = signals.real.dim(0);
   const int shift = options.inverse ? 0 : ceilingLog2(length);
   const double gain = options.inverse ? std::ldexp(1, ceilingLog2(length)) / static_cast<double>(length) : 1;
   return spectra.withEachPart([&](const Value& part) {
-    return builder.map(part.shape(),
+    return builder.map({bins, part.dim(1)},
                        [&](const Indices& at) { return ldexp(part(at), blocks.exponents({at[1]}) + shift) * gain; });
   });
 }
@@ -274,7 +293,11 @@ ComplexTensor fourierTransform(Builder& builder, const ComplexTensor& signals, i
   if (suitsBlocks(signals, options)) return transformInBlocks(builder, signals, bins, options);
   const ComplexTensor samples = windowed(builder, signals, options.window);
   const int64_t length = samples.real.dim(0);
-  if (!samples.imaginary && length % 2 == 0) return transformInPairs(builder, samples.real, bins, options);
+  if (goesInPairs(samples)) {
+    const ComplexTensor mixed =
+        fourierTransform(builder, asPairs(builder, samples.real), length / 2, {options.format, options.inverse});
+    return spectraOfPairs(builder, mixed, bins, options.inverse);
+  }
   if (!radicesOf(length)) return bluestein(builder, samples, bins, options);
   const ComplexTensor spectra = stockham(builder, samples, options.inverse);
   return complexMap(builder, {bins, samples.real.dim(1)}, [&](const Indices& at) { return elementOf(spectra, at); });
