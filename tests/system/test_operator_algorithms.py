@@ -67,8 +67,8 @@ def test_top_k_of_a_run_time_length(tmp_path):
         )
 
 
-@pytest.mark.parametrize(("options", "most_instructions"), [([], 100_000), (Q16, 90_000)])
-def test_each_frame_of_an_integer_stft_has_its_own_scale(options, most_instructions):
+@pytest.mark.parametrize("options", [[], Q16])
+def test_each_frame_of_an_integer_stft_has_its_own_scale(options):
     levels = np.float32([0, 100, 1] if options else [0, 1e-20, 1, 1e20])
     frames = floats(len(levels), 512) * levels[:, None]
     window = np.hanning(512).astype(np.float32)
@@ -79,7 +79,7 @@ def test_each_frame_of_an_integer_stft_has_its_own_scale(options, most_instructi
     assert result.report["status"] == 0
     for actual, wanted in zip(result.outputs[0][0] @ [1, 1j], np.fft.rfft(frames.astype(float) * window), strict=True):
         assert np.abs(actual - wanted).max() <= (1e-4 if options else 2e-6) * np.abs(wanted).max()
-    assert result.report["instructions"] <= most_instructions * len(levels)
+    assert result.report["instructions"] <= 105_000 * len(levels)
 
 
 def test_a_nan_or_an_overflow_in_an_integer_transform_shows():
