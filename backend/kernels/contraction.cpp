@@ -191,6 +191,7 @@ std::optional<WeightOrder> weightOrderForAnyHeight(const KernelContext& context,
   onePixel.outputColumns = 1;
   onePixel.inLanes = InLanes::Channels;
   Plans plans = offerTiles(onePixel);
+  std::ranges::move(offerSkipping(onePixel), std::back_inserter(plans));
   const auto dividesBadly = [&](const Plan& plan) {
     const int64_t width = plan.weightOrder->channels;
     return width % kTileSide != 0 && width != onePixel.groupOutputs();

@@ -31,6 +31,8 @@ Layer::Layer(const ir::Contraction& operation, const ir::Value& result, Arithmet
 
 Layer Layer::with(Arithmetic& other) const {
   Layer layer(operation, result, other, target, goal);
+  layer.outputRows = outputRows;
+  layer.outputColumns = outputColumns;
   layer.inLanes = inLanes;
   layer.weightOrder = weightOrder;
   layer.room = room;

@@ -282,7 +282,7 @@ Plans offerPaired(const Layer& plain) {
                                         const ContractionPointers& pointers) {
         return PairedGenerator(code, emitted, tile, *weights).emit(pointers);
       };
-      if (layer.goal.plainWeights && weights->entries() > 0) continue;
+      if ((layer.goal.plainWeights || layer.goal.size) && weights->entries() > 0) continue;
       plans.push_back({.work = workOfPaired(layer, tile, *weights),
                        .emit = emit,
                        .weightOrder = WeightOrder{tile.columns, WeightOrder::Form::Paired, tile.termBytes(), run},

@@ -199,7 +199,7 @@ Plans offerSparse(const Layer& layer) {
         return emitSparse(code, emitted, *kept, source, pointers);
       };
       const Work work = workOfSparse(layer, entries, source);
-      if (layer.goal.plainWeights && work.addedWeightBytes > 0) continue;
+      if ((layer.goal.plainWeights || layer.goal.size) && work.addedWeightBytes > 0) continue;
       plans.push_back({.work = work,
                        .emit = emit,
                        .weightOrder = WeightOrder{1, WeightOrder::Form::Sparse, source.stridesIn(layer).along},

@@ -187,7 +187,7 @@ def test_ordinary_cnns_are_not_widened_and_take_every_format(kind, calibrated):
     model, shape = ordinary_cnn(kind, seed=100)
     samples, trials = floats(8, *shape), floats(1, *shape, seed=1)
     assert widened_in(product.compile_report(model, *calibrated(samples))) == []
-    march = ["rv32imc", "rv64gcv", "rv64gc", "rv32imc_zve32x"][KINDS.index(kind)]
+    march = ["rv32imc", "rv64gcv", "rv64gc", "rv32imc_zve32x", "rv32imc"][KINDS.index(kind)]
     options = [*calibrated(samples, "int16"), "--march", march]
     assert share_of_error(*outputs_of(model, trials, *options)) <= 0.025
     description = product.compile_report(model, *options)
