@@ -42,6 +42,13 @@ Expr product(const Expr& factor, const Expr& variable) {
   return select(notEqual(negatives & 1, 0), -size, size);
 }
 
+/// This is max(x, 0) + log(1 + e^-|x|) and so cannot overflow.
+Expr softplus(const Expr& x) {
+  const Expr tail = exp(-abs(x));
+  // The logarithm's own error would outweigh a small tail, and that of the series does not.
+  return max(x, 0) + select(tail < 0x1p-8, tail * (1 - 0.5 * tail), log(1 + tail));
+}
+
 /// Operations that have no fixed-point routine of their own, in terms of those that have.
 std::optional<Expr> composed(const Expr& node) {
   const Expr& x = node.operand(0);
@@ -50,6 +57,7 @@ std::optional<Expr> composed(const Expr& node) {
   switch (node.op()) {
     case Op::MultiplyAdd: return x * node.operand(1) + y;
     case Op::Sigmoid: return 0.5 + 0.5 * tanh(0.5 * x);
+    case Op::Softplus: return softplus(x);
     case Op::Product: return product(x, y);
     case Op::Tan: return apply(Op::Sin, {x}) / apply(Op::Cos, {x});
     case Op::Asin: return arcsine();
