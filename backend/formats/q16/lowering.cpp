@@ -6,6 +6,7 @@
 
 #include "backend/formats/q16/comparisons.h"
 #include "backend/formats/q16/contractions.h"
+#include "ir/sensitivity.h"
 #include "support/error.h"
 
 namespace onnx2rv::backend::q16 {
@@ -88,11 +89,15 @@ double joinedMasks(double known, double size) { return known == 0 || known == si
 }  // namespace
 
 Lowering::Lowering(const Function& function) : epsilons_(function) {
+  const Sensitivity sensitivity(function);
   std::vector<Value> readOtherwise;
   for (const BasicBlock& block : function.blocks) {
     for (const Instruction& instruction : block.instructions) {
       const auto* compute = std::get_if<Compute>(&instruction.operation);
       if (compute != nullptr && !compute->initial) readOnlyByNests_.insert(instruction.result);
+      if (compute != nullptr && sensitivity.decides(instruction)) {
+        for (const Value& operand : operandsOf(instruction)) readForDecisions_.insert(operand);
+      }
       std::ranges::copy(compute != nullptr ? std::vector{compute->initial} : operandsOf(instruction),
                         std::back_inserter(readOtherwise));
     }
@@ -214,6 +219,36 @@ Fixed Lowering::lowerLog(const Expr& argument) {
   return reportingWhere(size.bits < floor.bits, logarithm);
 }
 
+std::optional<Fixed> Lowering::reciprocalOf(const Expr& divisor) {
+  if (divisor.isLiteral() && !divisor.isLiteral(0)) return fromReal(1 / divisor.number().real);
+  if (divisor.op() != Op::Load || !divisor.source().isConstant() || readForDecisions_.contains(divisor.source()))
+    return std::nullopt;
+  const auto [entry, isNew] = reciprocals_.try_emplace(divisor.source());
+  if (isNew) entry->second = reciprocalsOf(divisor.source().constant());
+  const StoredTensor& table = entry->second;
+  if (!table.bits) return std::nullopt;
+  return Fixed{load(table.bits, integer(divisor.operand(0))), table.fraction};
+}
+
+Lowering::StoredTensor Lowering::reciprocalsOf(const Tensor& divisors) {
+  double least = INFINITY;
+  double largest = 0;
+  for (const double divisor : divisors.reals()) {
+    const double size = 1 / std::abs(divisor);
+    if (!(size > 1 / kLeastMask && size < kLeastMask)) return {};
+    least = std::min(least, size);
+    largest = std::max(largest, size);
+  }
+  // In one word, each must be right either to 2^-29 or to a float32's precision.
+  const bool fitsWord = largest < 8 || largest < 128 * least;
+  const int fraction = fitsWord ? 30 - std::ilogb(largest) : kWideFraction;
+  const ElementType type = fitsWord ? Int32 : Int64;
+  const auto unitsAt = [&](int64_t index) {
+    return convert({.real = std::round(std::ldexp(1 / divisors.real(index), fraction))}, Float64, type);
+  };
+  return {Value(generateTensor(type, {divisors.count()}, unitsAt)), fraction};
+}
+
 Fixed Lowering::lowerReal(const Expr& node) {
   if (node.isLiteral()) return fromReal(node.number().real);
   if (node.op() == Op::Load) {
@@ -236,9 +271,8 @@ Fixed Lowering::lowerReal(const Expr& node) {
     case Op::Subtract: return operand(0) + -operand(1);
     case Op::Multiply: return operand(0) * operand(1);
     case Op::Divide: {
-      const Expr& divisor = node.operand(1);
-      const bool hasReciprocal = divisor.isLiteral() && !divisor.isLiteral(0);
-      return hasReciprocal ? operand(0) * fromReal(1 / divisor.number().real) : operand(0) / operand(1);
+      const std::optional<Fixed> reciprocal = reciprocalOf(node.operand(1));
+      return reciprocal ? operand(0) * *reciprocal : operand(0) / operand(1);
     }
     case Op::Remainder: {
       const auto [a, b] = aligned(trusted(operand(0)), trusted(operand(1)));
