@@ -36,7 +36,13 @@ KernelCall generateNest(const KernelContext& context, const Nest& original, cons
   Rewriter unroll(unrolledIfShort);
   Rewriter merge = commonSubexpressions();
   const Nest simple = rewritten(rewritten(coalesced(original), unroll), merge);
-  const Nest nest = legalized(context.format.lower(simple, result), context.module.isa());
+  Nest nest = legalized(context.format.lower(simple, result), context.module.isa());
+  if (const auto hoisted = context.goal.ram
+                               ? std::nullopt
+                               : reorderedForHoisting(nest, context.format.stored(result), context.module.target())) {
+    nest = *hoisted;
+    demand.overlaps.clear();
+  }
 
   std::vector<Value> tensors{context.format.stored(result)};
   for (const Expr& node : nodesOf(nest.roots())) {
