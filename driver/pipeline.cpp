@@ -19,7 +19,7 @@ Compilation compile(frontend::Model model, const CompileOptions& options) {
   const Board board = findBoard(options.board);
   const backend::CodeOptions code = codeOptionsFor(board, options);
 
-  frontend::ImportedModel imported = importAndOptimize(std::move(model), options);
+  frontend::ImportedModel imported = importAndOptimize(std::move(model), options, board);
   // Where the model may turn out too large, the advice starts again from the float model.
   const std::optional<frontend::ImportedModel> unquantized =
       board.chip || options.maxRam ? std::optional(imported) : std::nullopt;
@@ -75,18 +75,21 @@ std::string noteOnDeadChannels(const LayerTotals& before, const LayerTotals& aft
       100 * static_cast<double>(saved) / static_cast<double>(before.products));
 }
 
-frontend::SignalFormat signalFormatFor(const backend::CodeOptions& code) {
-  if (code.format->floats) return frontend::SignalFormat::Q16Steps;
-  const bool avoidsFloats = code.format == &backend::formatWithoutFpu() && code.target.isa.floatBytes() == 0;
+}  // namespace
+
+frontend::SignalFormat signalFormatFor(const Board& board, const CompileOptions& options) {
+  const Isa isa = options.march.empty() ? Isa::parse(board.march, Isa::Source::Stored) : Isa::parse(options.march);
+  const backend::NumberFormat& format =
+      options.precision.floats != nullptr ? *options.precision.floats : backend::defaultFormatFor(isa);
+  if (format.floats) return frontend::SignalFormat::Q16Steps;
+  const bool avoidsFloats = &format == &backend::formatWithoutFpu() && isa.floatBytes() == 0;
   return avoidsFloats ? frontend::SignalFormat::FloatFields : frontend::SignalFormat::Floats;
 }
 
-}  // namespace
-
-frontend::ImportedModel importAndOptimize(frontend::Model model, const CompileOptions& options) {
+frontend::ImportedModel importAndOptimize(frontend::Model model, const CompileOptions& options, const Board& board) {
   const IrTrace trace(options);
   frontend::ImportOptions import = options.import;
-  import.signalFormat = signalFormatFor(codeOptionsFor(findBoard(options.board), options));
+  import.signalFormat = signalFormatFor(board, options);
   frontend::ImportedModel imported = frontend::importModel(std::exchange(model, {}), import);
   verify(imported.function);
   trace(kImportStep, imported.function);

@@ -111,6 +111,7 @@ ImportedModel importModel(const Model& model, const ImportOptions& options) {
     imported.outputSequences.emplace_back();
   }
   imported.nodes = importer.nodes();
+  imported.usesSignalFormat = session.usesSignalFormat;
   linkStates(session.builder, options, outputs);
   imported.function = std::move(session.builder).finish(outputs);
   imported.notes = std::move(session.notes);

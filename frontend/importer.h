@@ -78,6 +78,8 @@ struct ImportedModel {
   std::vector<std::string> outputSequences{};
   /// The top-level nodes that the outputs depend on, in the order of import.
   std::vector<ImportedNode> nodes{};
+  /// Whether another `SignalFormat` would have given another function.
+  bool usesSignalFormat = false;
 };
 
 /// A sequence among the outputs becomes one output for each of its tensors, under these names.

@@ -204,3 +204,13 @@ def test_weights_that_a_loop_passes_on_stay_out_of_ram(tmp_path):
     model = model_of(graph, three=np.int64(3), w=w)
     assert_matches_reference(model, {"start": floats(1, 48), "steps": floats(3, 1, 48)}, marches=["rv32imac"])
     assert product.compile_report(saved(model, tmp_path))["arena_bytes"] < w.nbytes / 2
+
+
+def test_inspect_sizes_a_transform_as_compile_writes_it(tmp_path):
+    graph = "(float[1, 64, 1] x) => (y) { y = STFT(x, step, w) }"
+    model = saved(model_of(graph, step=np.int64(32), w=np.float32(np.hanning(32))), tmp_path)
+    cells = product.report("inspect", model, "--board", "pico2")["boards"]
+    for cell in (cell for cell in cells if cell["precision"] in ("fixed", "q16", "f32")):
+        options = ["--board", "pico2", "--precision", cell["precision"], "-o", tmp_path / "net.elf"]
+        assert cell["estimated_milliseconds"] == product.report("compile", model, *options)["estimated_milliseconds"]
+    assert {"fixed", "q16", "f32"} <= {cell["precision"] for cell in cells}
