@@ -1,20 +1,17 @@
 // The fast Fourier transform, of any length.
 #pragma once
 
-#include "frontend/compose/complex_tensor.h"
+#include "frontend/compose/tensors.h"
 
 namespace onnx2rv::frontend {
 
-struct FourierOptions {
-  SignalFormat format;
-  /// The inverse divides by the length.
-  bool inverse = false;
-  /// If there is a window, each signal is multiplied by it first.
-  Value window{};
+/// Complex numbers as two tensors of one shape. Real ones have no `imaginary`.
+struct ComplexTensor {
+  Value real;
+  Value imaginary;
 };
 
-/// The first `bins` of the transform of each column of `signals`, [length, columns].
-ComplexTensor fourierTransform(Builder& builder, const ComplexTensor& signals, int64_t bins,
-                               const FourierOptions& options);
+/// The first `bins` of the transform of each column of `signals`, [length, columns]. The inverse divides by the length.
+ComplexTensor fourierTransform(Builder& builder, const ComplexTensor& signals, int64_t bins, bool inverse);
 
 }  // namespace onnx2rv::frontend

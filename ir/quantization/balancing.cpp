@@ -42,7 +42,6 @@ struct ChannelStatistics {
 struct ChannelBalance {
   PerChannel factors;
   PerChannel centres = PerChannel(factors.size());
-  double headroom = 1;
 };
 
 /// Calls `visit` with the output, the input channel and the value of each weight, in the order in which they lie.
@@ -93,8 +92,7 @@ double noiseOf(const Contraction& layer, const ChannelStatistics& input, const C
   });
   double noise = 0;
   for (const Output& output : outputs) {
-    const double ofInputs =
-        std::pow(balance.headroom * (range.high - range.low) / resolution.inputSteps, 2) * output.squaredWeights;
+    const double ofInputs = std::pow((range.high - range.low) / resolution.inputSteps, 2) * output.squaredWeights;
     const double ofWeights = std::pow(2 * output.largestWeight / resolution.weightSteps, 2) * output.inputPower;
     // An output that is nothing but noise counts for no more than that.
     if (output.signal > 0) noise += std::min((ofInputs + ofWeights) / output.signal, 12.0);
@@ -131,18 +129,11 @@ PerChannel factorsFor(const std::vector<const Instruction*>& layers, const PerCh
 
 bool hasPadding(const Instruction& layer) {
   const Contraction& contraction = contractionOf(layer);
-  return readsPadding(contraction, layer.result) || contraction.weights.dim(0) > 1;
-}
-
-/// Balancing stretches every channel until the few values that it has seen fill the range, so new data would go beyond
-/// it. The largest of n normal values grows as the root of log n, and this makes room for that of several hundred.
-/// Where the samples alone give a channel's spread, a few may also make that too small.
-double headroomFor(const ChannelStatistics& statistics, bool knowsSpreads) {
-  constexpr double kEnoughValues = 500;
-  constexpr double kDoubtOfSpread = 10;
-  const double values = std::clamp(statistics.pixels, 2.0, kEnoughValues);
-  const double doubt = knowsSpreads ? 1 : 1 + kDoubtOfSpread * (1 / values - 1 / kEnoughValues);
-  return doubt * std::sqrt(std::log(kEnoughValues) / std::log(values));
+  const auto leavesInput = [&](const WindowAxis& axis, int64_t which) {
+    return axis.padding > 0 ||
+           axis.position(layer.result.dim(which) - 1, axis.size - 1) >= contraction.input.dim(which);
+  };
+  return leavesInput(contraction.rows, 1) || leavesInput(contraction.columns, 2) || contraction.weights.dim(0) > 1;
 }
 
 /// Returns the nest that gives each element of `source` a formula of its channel, within the lengths of `shape`.
@@ -163,24 +154,19 @@ class ChannelBalancer {
       const Value& input = contractionOf(*layer).input;
       statistics_.try_emplace(input, ChannelStatistics{std::vector<Extremes>(input.dim(3))});
     }
-    const auto followsLayer = [&](const Value& operand) { return afterLayers_.contains(operand); };
-    for (const Instruction* instruction : dataflow.instructions()) {
-      if (dataflow.isLayer(*instruction) || std::ranges::any_of(operandsOf(*instruction), followsLayer))
-        afterLayers_.insert(instruction->result);
-    }
   }
 
   void observe(const Value& value, const Tensor& contents) {
     if (const auto found = statistics_.find(value); found != statistics_.end()) found->second.observe(contents);
   }
 
-  BalancedFunction balance() && {
+  Function balance() && {
     const auto always = [](const auto&) { return true; };
     const Selection selection = selectIntegers(dataflow_, always, always);
     for (const auto& [tensor, statistics] : statistics_) choose(tensor, statistics, selection);
     Function function = dataflow_.function();
     for (BasicBlock& block : function.blocks) rewrite(block);
-    return {std::move(function), std::move(headrooms_)};
+    return function;
   }
 
  private:
@@ -233,15 +219,12 @@ class ChannelBalancer {
       peaks[channel] = std::max({peaks[channel], high - centres[channel], centres[channel] - low});
     }
     if (!(std::ranges::max(peaks) > 1e-25)) return;
-    const ChannelBalance balance{factorsFor(layers, peaks), centres, headroomFor(statistics, folds)};
-    // A nest cannot bring back what an earlier layer has rounded away, so there it can help only the weights.
-    const bool isRoundedBefore = !folds && selection.bornAsIntegers.contains(tensor) && afterLayers_.contains(tensor);
-    const Resolution resolution{isRoundedBefore ? INFINITY : resolution_.inputSteps, resolution_.weightSteps};
+    const ChannelBalance balance{factorsFor(layers, peaks), centres};
     double before = 0;
     double after = 0;
     for (const Instruction* layer : layers) {
-      before += noiseOf(contractionOf(*layer), statistics, {PerChannel(channels, 1)}, resolution);
-      after += noiseOf(contractionOf(*layer), statistics, balance, resolution);
+      before += noiseOf(contractionOf(*layer), statistics, {PerChannel(channels, 1)}, resolution_);
+      after += noiseOf(contractionOf(*layer), statistics, balance, resolution_);
     }
     // A nest costs little where the tensor is rounded from floats anyway. Elsewhere it makes floats of it.
     const double leastGain = folds ? 1.2 : selection.bornAsIntegers.contains(tensor) ? 32 : 2;
@@ -250,7 +233,7 @@ class ChannelBalancer {
     if (folds) folded_.emplace(tensor, tensor.like(tensor.shape()));
   }
 
-  void rewrite(BasicBlock& block) {
+  void rewrite(BasicBlock& block) const {
     std::unordered_map<Value, Value> balanced = folded_;
     for (Instruction& instruction : std::exchange(block.instructions, {})) {
       const Value result = instruction.result;
@@ -261,7 +244,6 @@ class ChannelBalancer {
           block.instructions.push_back(divisionOf(*layer, instruction.origins));
           balanced.emplace(input, block.instructions.back().result);
         }
-        headrooms_.emplace(balanced.at(input), balances_.at(input).headroom);
         scaleInputs(*layer, balances_.at(input));
         layer->input = balanced.at(input).reshaped(input.shape());
       }
@@ -323,14 +305,12 @@ class ChannelBalancer {
   std::unordered_map<Value, ChannelBalance> balances_;
   /// These tensors are divided in the layer that makes them, which then has this other result.
   std::unordered_map<Value, Value> folded_;
-  ValueSet afterLayers_;
-  Headrooms headrooms_;
 };
 
 }  // namespace
 
-BalancedFunction balanceChannels(const Dataflow& dataflow, const std::vector<Sample>& samples,
-                                 const Resolution& resolution, const Listener& listener) {
+Function balanceChannels(const Dataflow& dataflow, const std::vector<Sample>& samples, const Resolution& resolution,
+                         const Listener& listener) {
   ChannelBalancer balancer(dataflow, resolution);
   const auto observe = [&](const Value& value, const Tensor& contents) { balancer.observe(value, contents); };
   runSamples(dataflow.function(), samples, observe, "balancing channels", listener);

@@ -45,26 +45,25 @@ bool RangeObserver::hasScale() const {
   return isFinite_ && extremes_.peak() > 1e-25 && extremes_.peak() < 1e25;
 }
 
-Rounding RangeObserver::toInt8(double headroom) const {
+Rounding RangeObserver::toInt8() const {
   const double low = std::min(extremes_.low, 0.0);
   const double high = std::max(extremes_.high, 0.0);
-  Extremes best{low, high};
+  Encoding best = encodingCovering(low, high);
   double leastError = INFINITY;
   for (int step = 0; step < 24; ++step) {
     const double limit = extremes_.peak() * std::pow(0.92, step);
-    const Extremes clipped{std::max(low, -limit), std::min(high, limit)};
-    const Encoding candidate = encodingCovering(clipped.low, clipped.high);
+    const Encoding candidate = encodingCovering(std::max(low, -limit), std::min(high, limit));
     double error = 0;
     for (const auto& [extremes, values, weight] : observations_) {
       error += squaredError(extremes.low, candidate) + squaredError(extremes.high, candidate);
       for (const float value : values) error += squaredError(value, candidate) * weight;
     }
     if (error < leastError) {
-      best = clipped;
+      best = candidate;
       leastError = error;
     }
   }
-  return {encodingCovering(headroom * best.low, headroom * best.high), Interval::of(ElementType::Int8)};
+  return {best, Interval::of(ElementType::Int8)};
 }
 
 Rounding RangeObserver::toInt16(int64_t mostSteps) const {

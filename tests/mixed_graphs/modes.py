@@ -32,6 +32,8 @@ TARGETS = [
     Target("rv64gcv", "q16"),
 ]
 SOFT_FLOAT = Target("rv32imac", "f32")
+# In f32 these call picolibc, which --standalone refuses.
+LIBM_OPERATORS = {"Sin", "Softplus", "Elu", "LogSoftmax", "ReduceLogSumExp", "LRN", "LpPool"}
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,7 @@ def mode_for(graph):
     if graph.kind.name == "image":
         # Chains of layers are streamed only for images.
         goals += ["ram"] * 3
-    # A square root without an FPU comes from picolibc, which --standalone refuses.
-    needs_libm = target.precision == "f32" and not target.has_fpu
+    needs_libm = target.precision == "f32" and (not target.has_fpu or bool(graph.operators & LIBM_OPERATORS))
     return Mode(
         target,
         goal=draw.choice(goals),

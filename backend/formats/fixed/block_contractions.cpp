@@ -116,8 +116,7 @@ class LayerWriter {
                      .groups = operation_.groups,
                      .lengths = operation_.lengths,
                      .upperWords = true,
-                     .tied = operation_.tied && !weights_.mantissas.isPlain(),
-                     .rectified = operation_.rectified};
+                     .tied = operation_.tied && !weights_.mantissas.isPlain()};
     return rewriting_.append({Int32, result_.shape()}, std::move(bare));
   }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "backend/formats/scaled.h"
+#include "backend/formats/fixed/scaled.h"
 
 namespace onnx2rv::backend::fixed {
 namespace {
