@@ -37,9 +37,11 @@ ORDINARY_LIMITS = {
     ("fixed", "rv32imac"): 3.9,
     ("q16", "rv32imac"): 3.4,
     ("f32", "rv32imafc"): 1.9,
-    ("int8", "rv32imc"): 3.4,
+    ("int8", "rv32imc"): 3.2,
     ("f32", "rv64gcv"): 0.40,
 }
+# The kernels of integers choose among more techniques, so they are tried on more networks.
+ORDINARY_SEEDS = {"fixed": 50, "q16": 50, "int8": 50, "f32": 8}
 # By the number of harts: how many times less the busiest must do than one alone.
 LEAST_SPEEDUPS = {2: 1.8, 4: 3.2}
 FORMATS = {"fixed": "rv32imac", "q16": "rv32imac", "f32": "rv32imafc"}
@@ -272,7 +274,11 @@ def ordinary() -> Table:
     yield ["Kind", *(f"{precision} on {march}" for precision, march in ORDINARY_LIMITS)], True
     for kind in KINDS:
         columns = [
-            list(in_parallel(functools.partial(cost_of_ordinary, kind, precision, march), range(8)))
+            list(
+                in_parallel(
+                    functools.partial(cost_of_ordinary, kind, precision, march), range(ORDINARY_SEEDS[precision])
+                )
+            )
             for precision, march in ORDINARY_LIMITS
         ]
         cells = [f"{min(column)[0]:.2f} to {max(column)[0]:.2f}" for column in columns]

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-KINDS = ("plain", "separable", "residual", "inverted")
+KINDS = ("plain", "separable", "residual", "inverted", "mixing")
 
 
 class Network:
@@ -73,6 +73,13 @@ class Network:
             self.convolve(channels, 3, relu=False)
             self.add("Add", shortcut)
             self.add("Relu")
+        elif kind == "mixing":
+            self.convolve(channels, 1, stride)
+            for _ in range(2 if stride == 1 else 0):
+                shortcut = self.tensor
+                self.convolve(channels, 3, groups=channels, relu=False)
+                self.add("Add", shortcut)
+                self.add("Relu")
         else:
             narrow = self.channels
             self.convolve(channels, 1)

@@ -16,11 +16,14 @@ std::vector<backend::TensorDescription> tensorsOf(const std::vector<backend::Slo
   return tensors;
 }
 
-backend::TimeEstimate timeOf(const backend::Estimate& estimate, const Board& board) {
+backend::TimeEstimate timeOf(const backend::Program& program, const Board& board) {
   // Nested loops can take a count beyond any integer.
   const auto whole = [](double cycles) { return static_cast<int64_t>(std::llround(std::min(cycles, 0x1p53))); };
-  return {whole(estimate.cycles()), whole(estimate.stalls),
-          board.chip ? std::optional(board.chip->clockHertz) : std::nullopt};
+  return {.cycles = whole(program.estimate.cycles()),
+          .stallCycles = whole(program.estimate.stalls),
+          .clockHertz = board.chip ? std::optional(board.chip->clockHertz) : std::nullopt,
+          .worstCycles = whole(program.worst.cycles()),
+          .worstStallCycles = whole(program.worst.stalls)};
 }
 
 }  // namespace
@@ -44,7 +47,7 @@ backend::Manifest describeProgram(const backend::Program& program, const fronten
                              .core = options.target.core,
                              .residentBytes = program.residentBytes,
                              .residentCode = options.ram.holdsCode,
-                             .estimate = timeOf(program.estimate, board)};
+                             .estimate = timeOf(program, board)};
   for (const int64_t bytes : program.regionBytes)
     manifest.regions.push_back({options.target.moreRam.at(manifest.regions.size()).name, bytes});
   for (const backend::DimSlot& slot : program.dims)

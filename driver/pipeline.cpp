@@ -10,6 +10,7 @@
 #include "ir/passes/passes.h"
 #include "ir/split/bands.h"
 #include "ir/verifier.h"
+#include "support/os/terminal.h"
 #include "target/work.h"
 
 namespace onnx2rv::driver {
@@ -18,7 +19,7 @@ Compilation compile(frontend::Model model, const CompileOptions& options) {
   const Board board = findBoard(options.board);
   const backend::CodeOptions code = codeOptionsFor(board, options);
 
-  frontend::ImportedModel imported = importAndOptimize(std::move(model), options);
+  frontend::ImportedModel imported = importAndOptimize(std::move(model), options, board);
   // Where the model may turn out too large, the advice starts again from the float model.
   const std::optional<frontend::ImportedModel> unquantized =
       board.chip || options.maxRam ? std::optional(imported) : std::nullopt;
@@ -48,14 +49,61 @@ backend::CodeOptions codeOptionsFor(const Board& board, const CompileOptions& op
   return code;
 }
 
-frontend::ImportedModel importAndOptimize(frontend::Model model, const CompileOptions& options) {
+namespace {
+
+struct LayerTotals {
+  int64_t channels = 0;
+  int64_t products = 0;
+};
+
+LayerTotals totalsOf(const ir::Function& function) {
+  LayerTotals totals{.products = multiplyAccumulates(function)};
+  for (const ir::BasicBlock& block : function.blocks) {
+    for (const ir::Instruction& instruction : block.instructions) {
+      if (const auto* layer = std::get_if<ir::Contraction>(&instruction.operation)) totals.channels += layer->outputs();
+    }
+  }
+  return totals;
+}
+
+std::string noteOnDeadChannels(const LayerTotals& before, const LayerTotals& after) {
+  const int64_t saved = before.products - after.products;
+  return fmt::format(
+      "removed {} of the layers' {} channels, which cannot affect the result, and with them {} "
+      "multiply-accumulates ({:.0f}%)",
+      withCommas(before.channels - after.channels), withCommas(before.channels), withCommas(saved),
+      100 * static_cast<double>(saved) / static_cast<double>(before.products));
+}
+
+}  // namespace
+
+frontend::SignalFormat signalFormatFor(const Board& board, const CompileOptions& options) {
+  const Isa isa = options.march.empty() ? Isa::parse(board.march, Isa::Source::Stored) : Isa::parse(options.march);
+  const backend::NumberFormat& format =
+      options.precision.floats != nullptr ? *options.precision.floats : backend::defaultFormatFor(isa);
+  if (format.floats) return frontend::SignalFormat::Q16Steps;
+  const bool avoidsFloats = &format == &backend::formatWithoutFpu() && isa.floatBytes() == 0;
+  return avoidsFloats ? frontend::SignalFormat::FloatFields : frontend::SignalFormat::Floats;
+}
+
+frontend::ImportedModel importAndOptimize(frontend::Model model, const CompileOptions& options, const Board& board) {
   const IrTrace trace(options);
-  frontend::ImportedModel imported = frontend::importModel(std::exchange(model, {}), options.import);
+  frontend::ImportOptions import = options.import;
+  import.signalFormat = signalFormatFor(board, options);
+  frontend::ImportedModel imported = frontend::importModel(std::exchange(model, {}), import);
   verify(imported.function);
   trace(kImportStep, imported.function);
 
   // ir/passes/passes.def lists the passes of each phase. The verifier runs after every one.
-  imported.function = runPhase(ir::Phase::Optimize, std::move(imported.function), trace);
+  LayerTotals before;
+  const auto observe = [&](std::string_view pass, const ir::Function& function) {
+    trace(pass, function);
+    const LayerTotals after = totalsOf(function);
+    if (pass == "remove-dead-channels" && after.channels < before.channels)
+      imported.notes.push_back(noteOnDeadChannels(before, after));
+    before = after;
+  };
+  imported.function = runPhase(ir::Phase::Optimize, std::move(imported.function), observe);
   return imported;
 }
 
@@ -145,6 +193,8 @@ GeneratedCode withLowerPeak(GeneratedCode best, const ir::Function& function, co
 
 GeneratedCode generateCode(ir::Function optimized, const backend::CodeOptions& options, const IrTrace& trace,
                            int64_t enoughArena) {
+  if (!options.goal.ram && !options.goal.size)
+    optimized = ir::runPass("separate-max-pools", std::move(optimized), trace);
   ir::Function function = runPhase(ir::Phase::Lower, std::move(optimized), trace);
   function = assignEncodings(std::move(function), *options.format);
   verify(function);

@@ -14,7 +14,8 @@ Compilation compile(frontend::Model model, const CompileOptions& options);
 
 /// The rest are the steps of `compile`, for those who need only some of them.
 backend::CodeOptions codeOptionsFor(const Board& board, const CompileOptions& options);
-frontend::ImportedModel importAndOptimize(frontend::Model model, const CompileOptions& options);
+frontend::SignalFormat signalFormatFor(const Board& board, const CompileOptions& options);
+frontend::ImportedModel importAndOptimize(frontend::Model model, const CompileOptions& options, const Board& board);
 /// Returns the function as it is unless the options ask for integers or for narrow weights.
 ir::QuantizedFunction quantize(const frontend::ImportedModel& optimized, const CompileOptions& options);
 

@@ -31,6 +31,8 @@ struct ImportSession {
   ir::Builder builder{};
   std::vector<std::string> notes{};
   int64_t nodeImportsLeft = 0;
+  SignalFormat signalFormat = SignalFormat::Floats;
+  bool usesSignalFormat = false;
 
   const LocalFunction* functionFor(const GraphNode& node) const;
 };
@@ -66,6 +68,10 @@ class GraphImporter final : private Surroundings {
 
  private:
   ir::Builder& builder() override { return session_.builder; }
+  SignalFormat signalFormat() const override {
+    session_.usesSignalFormat = true;
+    return session_.signalFormat;
+  }
   Results importAs(const std::string& opType, Node& node) override {
     return session_.registry.find("", opType)->import(node);
   }

@@ -37,6 +37,7 @@ ImportSession startSession(const Model& model, const ImportOptions& options) {
   const ImportAllowance allowance = allowanceFor(model, frozenBytes, options.shareOfAllowance);
   ImportSession session{model};
   session.nodeImportsLeft = allowance.nodeImports;
+  session.signalFormat = options.signalFormat;
   session.builder.constantFolder() = ir::ConstantFolder(allowance.folding);
   if (const auto opset = model.opsets.find(""); opset != model.opsets.end() && opset->second > kNewestOpset) {
     session.notes.push_back(fmt::format("the model has opset {}; its operators are read as opset {} defines them",
@@ -110,6 +111,7 @@ ImportedModel importModel(const Model& model, const ImportOptions& options) {
     imported.outputSequences.emplace_back();
   }
   imported.nodes = importer.nodes();
+  imported.usesSignalFormat = session.usesSignalFormat;
   linkStates(session.builder, options, outputs);
   imported.function = std::move(session.builder).finish(outputs);
   imported.notes = std::move(session.notes);

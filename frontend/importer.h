@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "frontend/graph/model.h"
+#include "frontend/graph/signal_format.h"
 #include "ir/function.h"
 
 namespace onnx2rv::frontend {
@@ -38,6 +39,7 @@ struct ImportOptions {
   /// Tensors of the top-level graph, each to be copied to one more output of the same name, after the real ones and
   /// in this order. One that is a constant, a sequence or absent is left out.
   std::vector<std::string> probes{};
+  SignalFormat signalFormat = SignalFormat::Floats;
 };
 
 /// The operator in the origin of a probe's copy.
@@ -76,6 +78,8 @@ struct ImportedModel {
   std::vector<std::string> outputSequences{};
   /// The top-level nodes that the outputs depend on, in the order of import.
   std::vector<ImportedNode> nodes{};
+  /// Whether another `SignalFormat` would have given another function.
+  bool usesSignalFormat = false;
 };
 
 /// A sequence among the outputs becomes one output for each of its tensors, under these names.

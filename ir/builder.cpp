@@ -47,7 +47,7 @@ Value Builder::assemble(const Shape& shape, const std::vector<Piece>& pieces) {
   elementCount(bounds);  // refuses a shape that is too large before any address is formed
   Compute compute;
   std::optional<ElementType> type;
-  for (const auto& [start, pieceShape, formula] : pieces) {
+  for (const auto& [start, pieceShape, formula, steps] : pieces) {
     const Indices indices = variablesFor(pieceShape);
     const Expr value = formula(indices);
     if (type && *type != value.type())
@@ -55,7 +55,8 @@ Value Builder::assemble(const Shape& shape, const std::vector<Piece>& pieces) {
     type = value.type();
     if (elementCount(boundsOf(pieceShape)) == 0) continue;
     Indices target = indices;
-    for (size_t axis = 0; axis < target.size(); ++axis) target[axis] = target[axis] + start[axis];
+    for (size_t axis = 0; axis < target.size(); ++axis)
+      target[axis] = target[axis] * (steps.empty() ? 1 : steps[axis]) + start[axis];
     compute.nests.push_back(makeNest(indices, flatten(target, bounds), value, false));
   }
   ensure(type.has_value(), "a result needs a piece");

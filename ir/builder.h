@@ -23,6 +23,8 @@ struct Piece {
   Dims start;
   Shape shape;
   Formula formula;
+  /// How far apart its elements lie along each axis of the result. Without these, they are neighbours.
+  Dims steps{};
 };
 
 class Builder {

@@ -120,6 +120,10 @@ inline Expr logicalNot(const Expr& x) { return x ^ 1; }
 inline Expr select(const Expr& condition, const Expr& then, const Expr& otherwise) {
   return apply(Op::Select, {condition, then, otherwise});
 }
+/// Selects as `select` does. The code for `then` lies out of the way, and runs only if the condition holds.
+inline Expr selectRarely(const Expr& condition, const Expr& then, const Expr& otherwise) {
+  return select(apply(Op::Unlikely, {condition}), then, otherwise);
+}
 inline Expr min(const Expr& a, const Expr& b) { return apply(Op::Min, {a, b}); }
 inline Expr max(const Expr& a, const Expr& b) { return apply(Op::Max, {a, b}); }
 inline Expr clamp(const Expr& x, const Expr& low, const Expr& high) { return min(max(x, low), high); }

@@ -178,6 +178,13 @@ bool isPointwise(const Contraction& contraction, const Value& result) {
          contraction.input.dim(2) == result.dim(2);
 }
 
+bool readsPadding(const Contraction& contraction, const Value& result) {
+  const auto leavesImage = [&](const WindowAxis& window, int64_t axis) {
+    return window.padding > 0 || window.position(result.dim(axis) - 1, window.size - 1) >= contraction.input.dim(axis);
+  };
+  return leavesImage(contraction.rows, 1) || leavesImage(contraction.columns, 2);
+}
+
 Shape resultShapeOf(const Contraction& contraction, const Value& result) {
   const ContractionLengths& lengths = contraction.lengths;
   return {Extent::upTo(result.dim(0), lengths.images), Extent::upTo(result.dim(1), lengths.rows), result.dim(2),

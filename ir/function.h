@@ -42,7 +42,8 @@ struct WindowAxis {
 
 /// Makes a contraction one of integers: the sum is of (input - inputZero) * (weight - weightZero), and padding counts
 /// as inputZero. The result is that int32 sum, or with multipliers
-///   clamp(round(sum * multiplier + offset) + outputZero, low, high), where ties round to even.
+///   clamp(round(sum * multiplier + offset + (residual - residualZero) * residualMultiplier) + outputZero, low, high),
+/// where ties round to even.
 struct Quantization {
   int64_t inputZero = 0;
   int64_t weightZero = 0;
@@ -52,6 +53,8 @@ struct Quantization {
   int64_t outputZero = 0;
   /// No input lies further than this from its zero point, even if its type could.
   int64_t mostInputSteps = UINT8_MAX;
+  int64_t residualZero = 0;
+  double residualMultiplier = 0;
 
   /// Returns what the layer is called by: int8 or int16.
   DataType activations() const { return mostInputSteps > UINT8_MAX ? DataType::Int16 : DataType::Int8; }
@@ -93,7 +96,7 @@ struct Contraction {
   double low = -std::numeric_limits<double>::infinity();
   double high = std::numeric_limits<double>::infinity();
 
-  /// A quantised contraction has no bias and no residual.
+  /// A quantised contraction has no bias, and has a residual only if it makes bytes.
   std::optional<Quantization> quantization{};
   /// The shapes of the operands and of the result are the bounds of these.
   ContractionLengths lengths{};
@@ -104,6 +107,9 @@ struct Contraction {
   /// Whether a nest looks the same weights up as a table. The kernel then reads them output by output, as they lie
   /// there, so that they are stored once.
   bool tied = false;
+  /// Whether the input has been through a Relu, so that about half of it is expected to be zero. Only speed depends on
+  /// this.
+  bool rectified = false;
 
   int64_t outputs() const { return weights.dim(outputsLast ? 2 : 1); }
   int64_t reductionSize() const { return weights.dim(outputsLast ? 1 : 2); }
@@ -240,6 +246,8 @@ std::vector<double> runsOfBlocks(const Function& function, BlockId first = 0);
 int64_t multiplyAccumulates(const Function& function, BlockId first = 0);
 /// Whether each output pixel reads just the input pixel of the same number, as in a matrix product.
 bool isPointwise(const Contraction& contraction, const Value& result);
+/// Whether some tap of some window lies outside the image.
+bool readsPadding(const Contraction& contraction, const Value& result);
 /// That of `result`, with the contraction's run-time lengths.
 Shape resultShapeOf(const Contraction& contraction, const Value& result);
 

@@ -198,11 +198,15 @@ Tensor run(const Contraction& operation, const Value& result, const Environment&
     };
     const std::vector<uint64_t> sums =
         sumsOf(operation, sizes, centred(input, quantization.inputZero), centred(weights, quantization.weightZero));
+    const auto residual =
+        operation.residual ? std::optional(contentsOf(operation.residual, environment)) : std::nullopt;
     return generateTensor(type, result.dims(), [&](int64_t index) {
       if (quantization.multipliers.empty()) return wrappedTo(type, sums[index] >> (operation.upperWords ? 32 : 0));
       const size_t output = index % quantization.multipliers.size();
+      const int64_t residualSteps = residual ? residual->integer(index) - quantization.residualZero : 0;
       const double steps = static_cast<double>(static_cast<int64_t>(sums[index])) * quantization.multipliers[output] +
-                           quantization.offsets[output];
+                           quantization.offsets[output] +
+                           static_cast<double>(residualSteps) * quantization.residualMultiplier;
       return wrappedTo(type,
                        std::llround(std::clamp(std::nearbyint(steps) + static_cast<double>(quantization.outputZero),
                                                operation.low, operation.high)));

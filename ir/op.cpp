@@ -53,6 +53,7 @@ constexpr auto kOps = std::to_array<OpFacts>({
     {Op::LeadingZeros, "leading_zeros", 1, Integers, 12},
     {Op::SaturatingAdd, "saturating_add", 2, Integers, 4},
     {Op::Overflowed, "overflowed", 2, Integers, 1},
+    {Op::Unlikely, "unlikely", 1, Integers, 0},
     {Op::Ldexp, "ldexp", 2, Integers, 30},
     {Op::MultiplyAdd, "fma", 3, Floats, 1},
     {Op::Floor, "floor", 1, Floats, 6, [](double x) { return std::floor(x); }},
@@ -63,6 +64,8 @@ constexpr auto kOps = std::to_array<OpFacts>({
     {Op::Log, "log", 1, Floats, 40, [](double x) { return std::log(x); }},
     {Op::Pow, "pow", 2, Floats, 100},
     {Op::Sigmoid, "sigmoid", 1, Floats, 25, [](double x) { return 1 / (1 + std::exp(-x)); }},
+    {Op::Softplus, "softplus", 1, Floats, 35,
+     [](double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::fabs(x))); }},
     {Op::Tanh, "tanh", 1, Floats, 25, [](double x) { return std::tanh(x); }},
     {Op::Erf, "erf", 1, Floats, 25, [](double x) { return std::erf(x); }},
     {Op::Sin, "sin", 1, Floats, 50, [](double x) { return std::sin(x); }},
@@ -146,6 +149,7 @@ Wide evaluateInteger(Op op, ElementType type, ElementType operandType, std::span
       if (a >= 0 && a < b) return a;
       status = worse(status, Status::IndexOutOfRange);
       return 0;
+    case Op::Unlikely: return a;
     case Op::Negate: return -a;
     case Op::Abs: return a < 0 ? -a : a;
     case Op::Add: return a + b;

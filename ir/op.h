@@ -43,6 +43,7 @@ enum class Op : uint8_t {
   LeadingZeros,   // of a non-zero integer of 32 or 64 bits, as int32
   SaturatingAdd,  // of signed integers of 32 or 64 bits, reporting an overflow
   Overflowed,     // (integer, bool): the integer, reporting a saturation where the bool holds
+  Unlikely,       // the bool itself; a Select on it may skip what only its first arm needs, wherever it is false
   Ldexp,          // (int32 m, int32 e): the float32 nearest to m * 2^e, or a NaN where e is kLeastNanExponent or more
 
   MultiplyAdd,
@@ -54,6 +55,7 @@ enum class Op : uint8_t {
   Log,
   Pow,
   Sigmoid,
+  Softplus,
   Tanh,
   Erf,
   Sin,

@@ -102,11 +102,12 @@ void Sensitivity::seed(const Expr& node) {
 }
 
 void Sensitivity::demand(const Expr& node, Needs needs) {
-  if (!isFloat(node.type()) || node.isLiteral()) return;
+  if (node.isLiteral() || (!isFloat(node.type()) && (needs & kThroughExponent) == 0)) return;
+  if (isFloat(node.type())) needs &= ~kThroughExponent;
   Needs& known = ofNodes_[node];
   const Needs added = needs & ~known;
   known |= needs;
-  if (added != 0) passToOperands(node, added);
+  if (added != 0) passToOperands(node, added | (needs & kThroughExponent));
 }
 
 void Sensitivity::demand(const Value& value, Needs needs) {
@@ -117,6 +118,11 @@ void Sensitivity::demand(const Value& value, Needs needs) {
 
 void Sensitivity::passToOperands(const Expr& node, Needs needs) {
   if (node.op() == Op::Load) return demand(node.source(), needs);
+  if (node.op() == Op::Ldexp) return demand(node.operand(1), needs | kThroughExponent);
+  if ((needs & kThroughExponent) != 0) {
+    for (const Expr& operand : node.operands()) demand(operand, needs);
+    return;
+  }
   if (isSquare(node)) needs &= ~kSign;
   const bool isSummary = node.op() == Op::Sum || node.op() == Op::Maximum;
   if (isSummary && node.operand(1).tripCount() > kMostTermsThatCountAlone) needs &= ~kRelativePrecision;

@@ -35,6 +35,8 @@ class Sensitivity {
     kSign = 1,
     kRelativePrecision = 2,
     kRounding = 4,
+    /// The other needs are on their way from an Ldexp, through integers, to the floats that its exponent came from.
+    kThroughExponent = 8,
   };
   using Needs = unsigned;
 

@@ -45,6 +45,10 @@ void verifyQuantization(const Contraction& operation, const Quantization& quanti
          "a quantised factor has more than 16 bits, or a zero point that it cannot hold");
   ensure(quantization.mostInputSteps > 0 && quantization.mostInputSteps <= UINT16_MAX,
          "a quantised input has from 1 to 65535 steps");
+  constexpr double kLargestResidualMultiplier = 0x1p16;
+  ensure(!operation.residual || (bytesOf(result.type()) == 1 && holds(result, quantization.residualZero) &&
+                                 std::abs(quantization.residualMultiplier) < kLargestResidualMultiplier),
+         "a quantised residual is not of bytes, or its zero point or its multiplier is out of range");
   if (quantization.multipliers.empty()) {
     ensure(result.type() == ElementType::Int32, "sums that are not requantised are int32");
     return;
@@ -82,9 +86,9 @@ void verifyOperation(const Contraction& operation, const Value& result) {
       isInteger(operation.input.type()) && isInteger(operation.weights.type()) && isInteger(result.type());
   const bool weightsAgree =
       operation.weights.type() == result.type() || (operation.upperWords && operation.weights.encoding().isScaled());
-  ensure(operation.quantization ? allIntegers && !operation.bias && !operation.residual
-                                : operation.input.type() == result.type() && weightsAgree,
-         "the types of a contraction disagree");
+  ensure(
+      operation.quantization ? allIntegers && !operation.bias : operation.input.type() == result.type() && weightsAgree,
+      "the types of a contraction disagree");
   ensure(!operation.bias || (operation.bias.isConstant() && operation.bias.count() == operation.outputs()),
          "a bias is a constant with one element for each output");
   ensure(!operation.residual || sameStorage(operation.residual, result), "a residual does not fit the result");

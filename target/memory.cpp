@@ -52,6 +52,16 @@ double cachedStallsOf(const Traffic& traffic, double size, double sinceBytes, co
   return std::max((fetched * price + fetchedAgain * priceAgain) / line, ofWalk);
 }
 
+/// A line is saved only if all the runs in it are skipped, and the first line after a gap needs a new command.
+double shareLeftBy(const Traffic::Skips& skips, const Waits& level) {
+  const double runsInLine = static_cast<double>(level.lineBytes) / skips.runBytes;
+  const double fetched = 1 - std::pow(skips.share, 1 + runsInLine);
+  const double gaps = skips.share * (1 - skips.share) * runsInLine;
+  const double priceOfGap = static_cast<double>(level.lineCycles - level.nextLineCycles) /
+                            static_cast<double>(std::max<int64_t>(level.nextLineCycles, 1));
+  return std::min(fetched + gaps * priceOfGap, 1.0);
+}
+
 }  // namespace
 
 bool holdsColumn(const Waits& cache, int64_t stride, int64_t length) {
@@ -61,9 +71,11 @@ bool holdsColumn(const Waits& cache, int64_t stride, int64_t length) {
 
 double stallsOf(const Traffic& traffic, double size, std::span<const Waits> levels, double sinceBytes) {
   double stalls = 0;
-  for (const Waits& level : levels)
-    stalls +=
+  for (const Waits& level : levels) {
+    const double whole =
         level.cacheBytes > 0 ? cachedStallsOf(traffic, size, sinceBytes, level) : uncachedStallsOf(traffic, level);
+    stalls += whole * (traffic.skips ? shareLeftBy(*traffic.skips, level) : 1);
+  }
   return stalls;
 }
 

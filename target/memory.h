@@ -59,6 +59,13 @@ struct Traffic {
     double steps;
   };
   std::optional<Walk> walk{};
+
+  /// With typical data it passes over this share of all that is counted here, in runs of this many bytes.
+  struct Skips {
+    double share;
+    double runBytes;
+  };
+  std::optional<Skips> skips{};
 };
 
 /// Whether the cache can hold `length` elements that lie `stride` bytes apart. A stride that shares a factor with the

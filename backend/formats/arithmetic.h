@@ -82,6 +82,10 @@ class Arithmetic {
     int factorBytes = 4;
     /// Whether it looks at all of its operands, so that no part of them may hold garbage.
     bool scansOperands = false;
+    /// This is what `factorOf` takes.
+    Work factor{};
+    /// This is the size of a table in which it looks products up.
+    int64_t tableBytes = 0;
   };
 
   virtual ~Arithmetic() = default;
@@ -102,6 +106,8 @@ class Arithmetic {
   virtual Reg loadFromPanel(MachineBuilder& code, const Address& address) {
     return code.load(loadOpcode(traits().bank, traits().panelBytes), address);
   }
+  /// Returns a loaded input in the form in which `multiplyAdd` takes it.
+  virtual Reg factorOf(MachineBuilder& /*code*/, Reg input) { return input; }
   /// Stands for the zeros around an image.
   virtual Reg padding(MachineBuilder& /*code*/) { return kZero; }
   /// What the sums of a channel start from.
@@ -121,6 +127,13 @@ class Arithmetic {
   virtual std::unique_ptr<Arithmetic> forWinograd() const { return nullptr; }
   /// In Winograd's form, this takes off a whole sum whatever factor the codec gave the weights.
   virtual void unscale(MachineBuilder& /*code*/, Reg /*sum*/) {}
+
+  /// Returns the same arithmetic with this taken off each integer input as it is loaded, or nothing if that is so
+  /// already. Ask only where the weights are one constant set.
+  virtual std::unique_ptr<Arithmetic> centredOn(int64_t /*input*/) const { return nullptr; }
+  /// Returns the same arithmetic with its products looked up in a table, or nothing if that cannot be done or cannot
+  /// pay.
+  virtual std::unique_ptr<Arithmetic> withTable() const { return nullptr; }
 
   /// Returns the bits, with the sign, that any sum of products needs before its start is added, if sums are exact
   /// integers.

@@ -150,10 +150,10 @@ class FloatArithmetic final : public Arithmetic {
 
 class FloatLowering final : public FormatLowering {
  public:
-  FloatLowering(const Isa& isa, Goal goal) : isa_(isa), goal_(goal) {}
+  FloatLowering(const Isa& isa, Goal goal) : isa_(isa), goal_(goal), functions_(isa.floatBytes() > 0) {}
 
   ir::Nest lower(const ir::Nest& nest, const ir::Value& /*result*/) override {
-    ir::Rewriter expand(expandFloatFunction);
+    ir::Rewriter expand([this](const ir::Expr& node) { return functions_.expand(node); });
     return rewritten(nest, expand);
   }
 
@@ -169,6 +169,7 @@ class FloatLowering final : public FormatLowering {
  private:
   const Isa& isa_;
   Goal goal_;
+  FloatMath functions_;
 };
 
 }  // namespace

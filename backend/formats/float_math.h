@@ -1,11 +1,25 @@
-// The float32 functions that networks spend their time in, as expressions: they fuse, and need no libm.
+// The functions of a float32 as expressions: they fuse, run on vectors, and need no libm.
 #pragma once
 
-#include "ir/expr.h"
+#include "backend/formats/integer_math.h"
+#include "backend/formats/turns.h"
 
 namespace onnx2rv::backend {
 
-/// A rule for ir::Rewriter that spells out Exp, Sigmoid, Tanh and Erf of a float32, and Sigmoid of a float64.
-ir::Expr expandFloatFunction(const ir::Expr& node);
+class FloatMath {
+ public:
+  explicit FloatMath(bool hasFpu) : hasFpu_(hasFpu) {}
+
+  /// A rule for ir::Rewriter that spells out every function of a float32 but its square root, and those of a float64
+  /// that libm lacks.
+  ir::Expr expand(const ir::Expr& node);
+
+ private:
+  ir::Expr sine(const ir::Expr& x, bool isCosine);
+
+  bool hasFpu_;
+  Turns turns_;
+  IntegerMath integers_;
+};
 
 }  // namespace onnx2rv::backend

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "backend/formats/multiply.h"
+#include "backend/formats/quarter_squares.h"
 #include "backend/formats/requantization.h"
 #include "ir/weights.h"
 #include "support/error.h"
@@ -34,11 +35,7 @@ class IntegerArithmetic final : public Arithmetic {
         resultType_(result.type()) {
     if (contraction.weights.isConstant()) weights_ = contraction.weights.constant();
     // The depthwise generator leaves out the taps in the padding, which a folded zero point would count.
-    const auto reachesPadding = [&](const ir::WindowAxis& axis, int64_t which) {
-      return axis.padding > 0 || axis.position(result.dim(which) - 1, axis.size - 1) >= contraction.input.dim(which);
-    };
-    const bool skipsTaps =
-        contraction.isDepthwise() && (reachesPadding(contraction.rows, 1) || reachesPadding(contraction.columns, 2));
+    const bool skipsTaps = contraction.isDepthwise() && readsPadding(contraction, result);
     subtracted_ = skipsTaps || !weights_ || contraction.weights.dim(0) > 1 ? quantization_.inputZero : 0;
     factorBytes_ = centredRangeOf(contraction.input, subtracted_).fits(ir::ElementType::Int16) ? 2 : 4;
     const std::optional<ir::Packing> packing = packingOf(contraction.weights);
@@ -47,14 +44,17 @@ class IntegerArithmetic final : public Arithmetic {
     } else {
       codec_ = std::make_shared<IntegerWeights>(contraction.weights.type(), quantization_.weightZero, factorBytes_);
     }
-    if (requantizes()) scaling_ = planRequantization(quantization_, largestSums());
+    if (requantizes())
+      scaling_ = planRequantization(quantization_, largestSums(), static_cast<bool>(contraction.residual));
   }
 
   Traits traits() const override {
     const bool vectors = width_ == Width::Vector;
-    const int vectorTemporaries = scaling_.breaksTies ? 1 : 0;
-    const int scalarTemporaries = module_.isa().canMultiply() ? 2 : 7;
-    const Work requantizing = Work::of(InstructionClass::MultiplyHigh) + Work::of(InstructionClass::Alu, 6);
+    const int vectorTemporaries = scaling_.breaksTies || contraction_.residual ? 1 : 0;
+    const int scalarTemporaries = module_.isa().canMultiply() ? 2 : squares_ ? 3 : 7;
+    const Work requantizing = (vectors || module_.isa().canMultiply() ? Work::of(InstructionClass::MultiplyHigh)
+                                                                      : workOfMultiplyHigh(module_.isa(), width_)) +
+                              Work::of(InstructionClass::Alu, 6);
     const int inputBytes = bytesOf(contraction_.input.type());
     return {.bank = Bank::Integer,
             .inputBytes = inputBytes,
@@ -68,7 +68,9 @@ class IntegerArithmetic final : public Arithmetic {
             .output = (requantizes() ? requantizing : Work()) + Work::of(InstructionClass::Store),
             .width = width_,
             .sumBytes = 4,
-            .factorBytes = factorBytes_};
+            .factorBytes = factorBytes_,
+            .factor = squares_ ? QuarterSquares::workOfPlace() : Work(),
+            .tableBytes = squares_ ? squares_->tableBytes() : 0};
   }
 
   Bytes packParameters() const override {
@@ -84,6 +86,10 @@ class IntegerArithmetic final : public Arithmetic {
 
   WeightCodec& weights() const override { return *codec_; }
 
+  void begin(MachineBuilder& code, const ContractionPointers& /*pointers*/) override {
+    if (squares_) squares_->begin(code, module_);
+  }
+
   Reg loadInput(MachineBuilder& code, const Address& address) override {
     return loadCentred(code, contraction_.input.type(), address, subtracted_, factorBytes_);
   }
@@ -91,6 +97,8 @@ class IntegerArithmetic final : public Arithmetic {
   Reg loadFromPanel(MachineBuilder& code, const Address& address) override {
     return loadCentred(code, panelType(), address, 0, factorBytes_);
   }
+
+  Reg factorOf(MachineBuilder& code, Reg input) override { return squares_ ? squares_->placeOf(code, input) : input; }
 
   Reg padding(MachineBuilder& code) override { return code.constant(quantization_.inputZero - subtracted_); }
 
@@ -100,6 +108,7 @@ class IntegerArithmetic final : public Arithmetic {
 
   void multiplyAdd(MachineBuilder& code, Reg sum, Reg from, Reg input, Reg weight, bool /*odd*/) override {
     if (sum.isVector()) return code.assign(sum, factorBytes_ == 2 ? Vwmacc : Vmacc, weight, input, from);
+    if (squares_) return squares_->multiplyAdd(code, sum, from, input, weight);
     const Reg product = multiplySmall(code, module_, input, weight);
     if (from == kZero) return code.move(sum, product);
     code.assign(sum, Add, from, product);
@@ -109,6 +118,7 @@ class IntegerArithmetic final : public Arithmetic {
     if (!requantizes()) return;
     low_ = code.constant(static_cast<int64_t>(contraction_.low));
     high_ = code.constant(static_cast<int64_t>(contraction_.high));
+    if (contraction_.residual) residualMultiplier_ = code.constant(scaling_.residualMultiplier);
   }
 
   void rescale(MachineBuilder& code, std::span<const Reg> sums, const Address& channel) override {
@@ -121,23 +131,17 @@ class IntegerArithmetic final : public Arithmetic {
     const Reg multiplier = code.load(Lw, channel + offsetOf(kMultiplier));
     for (const Reg sum : sums) code.move(sum, multiplyHigh(code, module_, sum, multiplier));
     forAll(Add, code.load(Lw, channel + offsetOf(kAddend)));
-    const Reg shift = code.load(Lw, channel + offsetOf(kShift));
-    if (scaling_.breaksTies) {
-      for (const Reg sum : sums) {
-        const Reg odd = code.op(Sra, sum, shift);
-        code.assign(odd, Andi, odd, 1);
-        code.assign(sum, Add, sum, odd);
-      }
-    }
-    forAll(Sra, shift);
-    if (scaling_.breaksTies && quantization_.outputZero != 0) forAll(Add, code.constant(quantization_.outputZero));
+    if (!contraction_.residual) dropFractions(code, sums, code.load(Lw, channel + offsetOf(kShift)));
   }
 
-  void addResidual(MachineBuilder& /*code*/, Reg /*sum*/, const Address& /*residual*/) override {
-    bug("a quantised contraction has no residual");
+  void addResidual(MachineBuilder& code, Reg sum, const Address& residual) override {
+    const Reg steps = loadCentred(code, resultType_, residual, 0, 4);
+    if (sum.isVector()) return code.assign(sum, Vmacc, steps, residualMultiplier_, sum);
+    code.assign(sum, Add, sum, multiplySmall(code, module_, residualMultiplier_, steps));
   }
 
   void clamp(MachineBuilder& code, std::span<const Reg> sums) override {
+    if (contraction_.residual) dropFractions(code, sums, code.constant(scaling_.channels[0].shift));
     if (!requantizes() || narrowingClamps()) return;
     for (const Reg sum : sums) {
       code.raiseTo(sum, low_);
@@ -150,7 +154,7 @@ class IntegerArithmetic final : public Arithmetic {
   /// Four times a transformed weight is a whole number. Sums on the way may wrap, as long as four times the last fits.
   std::unique_ptr<Arithmetic> forWinograd() const override {
     const Extremes extremes = findExtremes();
-    if (subtracted_ != 0 || bytesOf(contraction_.input.type()) > 1 || 9 * extremes.weight > INT16_MAX ||
+    if (squares_ || subtracted_ != 0 || bytesOf(contraction_.input.type()) > 1 || 9 * extremes.weight > INT16_MAX ||
         4 * extremes.sum > INT32_MAX) {
       return nullptr;
     }
@@ -164,19 +168,51 @@ class IntegerArithmetic final : public Arithmetic {
     code.assign(sum, code.isa().xlen() == 64 ? Sraiw : Srai, sum, 2);
   }
 
+  std::unique_ptr<Arithmetic> centredOn(int64_t input) const override {
+    if (input == subtracted_) return nullptr;
+    auto centred = std::make_unique<IntegerArithmetic>(*this);
+    centred->subtracted_ = input;
+    centred->factorBytes_ = centredRangeOf(contraction_.input, input).fits(ir::ElementType::Int16) ? 2 : 4;
+    return centred;
+  }
+
+  /// On RV64 a constant may be too far away for a kernel to address it.
+  std::unique_ptr<Arithmetic> withTable() const override {
+    if (module_.isa().canMultiply() || module_.isa().xlen() > 32 || width_ == Width::Vector) return nullptr;
+    if (!weights_ || bytesOf(contraction_.input.type()) > 1) return nullptr;
+    auto tabled = std::make_unique<IntegerArithmetic>(*this);
+    tabled->squares_ = QuarterSquares::reaching(UINT8_MAX + findExtremes().weight);
+    tabled->codec_ = QuarterSquares::asDistances(codec_);
+    return tabled->squares_ ? std::move(tabled) : nullptr;
+  }
+
   std::optional<int> sumBits() const override {
-    if (subtracted_ != 0 || bytesOf(contraction_.input.type()) > 1) return std::nullopt;
+    if (subtracted_ != 0) return std::nullopt;
     // Winograd's inputs and weights are both up to four times as large, and its unsigned inputs gain a sign.
     const int64_t largest = findExtremes().sum * (winograd_ ? 32 : 1);
     return static_cast<int>(std::bit_width(static_cast<uint64_t>(largest))) + 1;
   }
 
  private:
-  /// The largest magnitudes of a constant weight, and of an output's sum of products with any bytes.
+  /// The largest magnitudes of a constant weight, and of an output's sum of products with any inputs.
   struct Extremes {
     int64_t weight = 0;
     int64_t sum = 0;
   };
+
+  void dropFractions(MachineBuilder& code, std::span<const Reg> sums, Reg shift) const {
+    if (scaling_.breaksTies) {
+      for (const Reg sum : sums) {
+        const Reg odd = code.op(Sra, sum, shift);
+        code.assign(odd, Andi, odd, 1);
+        code.assign(sum, Add, sum, odd);
+      }
+    }
+    for (const Reg sum : sums) code.assign(sum, Sra, sum, shift);
+    if (!scaling_.breaksTies || quantization_.outputZero == 0) return;
+    const Reg zero = code.constant(quantization_.outputZero);
+    for (const Reg sum : sums) code.assign(sum, Add, sum, zero);
+  }
 
   Extremes findExtremes() const {
     Extremes extremes;
@@ -190,14 +226,23 @@ class IntegerArithmetic final : public Arithmetic {
         (weight > 0 ? positive : negative) += std::abs(weight);
         extremes.weight = std::max(extremes.weight, std::abs(weight));
       }
-      extremes.sum = std::max(extremes.sum, isUnsigned(contraction_.input.type()) ? 255 * std::max(positive, negative)
-                                                                                  : 128 * (positive + negative));
+      extremes.sum = std::max(extremes.sum, largestSumFor(positive, negative));
     }
     return extremes;
   }
 
+  /// Takes the magnitudes of an output's weights of each sign. A byte less a zero point from the run has two bytes, but
+  /// few steps.
+  int64_t largestSumFor(int64_t positive, int64_t negative) const {
+    const ir::ElementType type = contraction_.input.type();
+    if (bytesOf(type) > 1)
+      return (std::abs(quantization_.inputZero) + quantization_.mostInputSteps) * (positive + negative);
+    return isUnsigned(type) ? 255 * std::max(positive, negative) : 128 * (positive + negative);
+  }
+
   Work workOfProduct() const {
     if (width_ == Width::Vector) return Work::of(InstructionClass::VectorArithmetic);
+    if (squares_) return QuarterSquares::workOfMultiplyAdd();
     return workOfMultiplySmall(module_.isa(), winograd_ ? 11 : 8) + workOfAddition(width_);
   }
 
@@ -255,14 +300,16 @@ class IntegerArithmetic final : public Arithmetic {
   std::shared_ptr<WeightCodec> codec_;
   /// This is empty for weights that are computed at run time.
   std::optional<ir::Tensor> weights_;
-  /// The input's zero point, where it is taken off each input and not folded.
+  /// This is taken off each input. The rest of the zero point is folded.
   int64_t subtracted_ = 0;
   /// An input of 16 bits may need more once its zero point is taken off, and so does one without a sign.
   int factorBytes_ = 2;
   Requantization scaling_;
   bool winograd_ = false;
+  std::optional<QuarterSquares> squares_;
   Reg low_;
   Reg high_;
+  Reg residualMultiplier_;
 };
 
 }  // namespace

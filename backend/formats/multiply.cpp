@@ -5,28 +5,38 @@ namespace {
 
 using enum Opcode;
 
-/// Long multiplication from the lowest bit of `b` up, keeping only the upper word. The sign bit counts negatively.
+/// Long multiplication from the lowest bit of `a` up, keeping only the upper word. It ends where the rest of `a` is
+/// all sign, which for a layer's sum is about half way.
 void writeMultiplyHigh(MachineBuilder& code) {
+  constexpr int kBitsInTrip = 4;
+  constexpr double kUsualTrips = 5;
   const std::vector<Reg> parameters = code.parameters(2);
   const Reg a = parameters[0];
   const Reg b = parameters[1];
   // After a Relu half of the inputs are zero.
   code.when(
       {Beq, a}, [&] { code.leave(kZero); }, 0);
-  const Reg high = code.copy(kZero);
-  const Reg sign = code.op(Srai, b, 31);
-  code.repeat(31, [&] {
-    // (high + a) / 2, rounded down, without the overflow of the sum.
-    code.choose(
-        {Bne, code.op(Andi, b, 1)},
-        [&] { code.assign(high, Add, code.op(And, high, a), code.op(Srai, code.op(Xor, high, a), 1)); },
-        [&] { code.assign(high, Srai, high, 1); });
-    code.assign(b, Srai, b, 1);
+  // With `b` at most 2^31, the upper word stays below it, and their sum fits 32 bits without a sign.
+  code.when({Blt, b}, [&] {
+    code.assign(b, Sub, kZero, b);
+    const Reg negated = code.op(Sub, kZero, a);
+    // The least int32 is its own negative.
+    code.when(
+        {Beq, negated, a}, [&] { code.leave(code.op(Srli, b, 1)); }, 0);
+    code.move(a, negated);
   });
-  // (high - a) / 2 for a negative `b`, likewise.
-  const Reg last = code.op(And, a, sign);
-  const Reg differing = code.op(Xor, high, last);
-  code.leave(code.op(Sub, code.op(Srai, differing, 1), code.op(And, differing, last)));
+  const Reg high = code.copy(kZero);
+  const Reg bitsLeft = code.constant(32);
+  code.loop(kUsualTrips, [&] {
+    for (int bit = 0; bit < kBitsInTrip; ++bit) {
+      code.when({Bne, code.op(Andi, a, 1 << bit)}, [&] { code.assign(high, Add, high, b); });
+      code.assign(high, Srli, high, 1);
+    }
+    code.assign(a, Srai, a, kBitsInTrip);
+    code.advance(bitsLeft, -kBitsInTrip);
+    return Condition{Bne, a, code.op(Srai, a, 31)};
+  });
+  code.leave(code.op(Sra, code.op(Sub, high, code.op(And, a, b)), bitsLeft));
 }
 
 void writeMultiplySmall(MachineBuilder& code) {
@@ -59,7 +69,7 @@ Reg multiplyHigh(MachineBuilder& code, Module& module, Reg a, Reg b) {
 }
 
 Work workOfMultiplyHigh(const Isa& isa, Width width) {
-  constexpr double kInstructionsWithoutMultiplier = 149;
+  constexpr double kInstructionsWithoutMultiplier = 105;
   if (width == Width::Vector) return Work::of(InstructionClass::VectorArithmetic);
   if (!isa.canMultiply()) return Work::ofCall(kInstructionsWithoutMultiplier);
   if (isa.xlen() == 32) return Work::of(InstructionClass::MultiplyHigh);

@@ -18,6 +18,8 @@ struct ChannelFormula {
   double multiplier;
   double offset;
   double largestSum;
+  /// This counts steps of the output.
+  double largestResidual;
 
   /// Returns as much of the offset as can start the sum, in its units.
   double wholeBias() const {
@@ -54,12 +56,19 @@ struct ChannelFormula {
             .shift = shift};
   }
 
-  /// Returns the scaling with as many fraction bits as the largest sum leaves room for. The whole offset is then in the
-  /// addend.
-  ChannelScaling raised(double zero, bool tiesDown) const {
-    const double largest = largestSum * multiplier;
-    const double addend = std::clamp(offset, -largest - kBeyondAnyOutput, largest + kBeyondAnyOutput) + zero + 0.5;
-    const int shift = 28 - std::ilogb(largest + std::abs(addend) + 1);
+  double addendFor(double zero) const {
+    const double reach = largestSum * multiplier + largestResidual + kBeyondAnyOutput;
+    return std::clamp(offset, -reach, reach) + zero + 0.5;
+  }
+
+  /// Returns as many fraction bits as the largest sum leaves room for.
+  int mostShift(double zero) const {
+    return 28 - std::ilogb(largestSum * multiplier + largestResidual + std::abs(addendFor(zero)) + 1);
+  }
+
+  /// Returns the scaling for a sum that is shifted up first. The whole offset is then in the addend.
+  ChannelScaling raised(double zero, bool tiesDown, int shift) const {
+    const double addend = addendFor(zero);
     const int raise = multiplier > 0 ? std::max(shift + std::ilogb(multiplier) + 2, 0) : 0;
     const double units = std::ldexp(addend, shift);
     return {.raise = raise,
@@ -71,16 +80,29 @@ struct ChannelFormula {
 
 }  // namespace
 
-Requantization planRequantization(const ir::Quantization& quantization, std::span<const double> largestSums) {
+Requantization planRequantization(const ir::Quantization& quantization, std::span<const double> largestSums,
+                                  bool hasResidual) {
   std::vector<ChannelFormula> formulas;
   formulas.reserve(largestSums.size());
   for (size_t output = 0; output < largestSums.size(); ++output)
-    formulas.push_back({quantization.multipliers[output], quantization.offsets[output], largestSums[output]});
+    formulas.push_back({quantization.multipliers[output], quantization.offsets[output], largestSums[output],
+                        UINT8_MAX * std::abs(quantization.residualMultiplier)});
   Requantization plan{.breaksTies = std::ranges::any_of(formulas, &ChannelFormula::hasTies)};
-  plan.raises = plan.breaksTies || std::ranges::any_of(formulas, &ChannelFormula::needsRaise);
+  plan.raises = hasResidual || plan.breaksTies || std::ranges::any_of(formulas, &ChannelFormula::needsRaise);
   const double zero = plan.breaksTies ? 0 : static_cast<double>(quantization.outputZero);
-  for (const ChannelFormula& formula : formulas)
-    plan.channels.push_back(plan.raises ? formula.raised(zero, plan.breaksTies) : formula.unraised(zero));
+  if (!hasResidual) {
+    for (const ChannelFormula& formula : formulas)
+      plan.channels.push_back(plan.raises ? formula.raised(zero, plan.breaksTies, formula.mostShift(zero))
+                                          : formula.unraised(zero));
+    return plan;
+  }
+  int shift = INT32_MAX;
+  for (const ChannelFormula& formula : formulas) shift = std::min(shift, formula.mostShift(zero));
+  plan.residualMultiplier = static_cast<int32_t>(std::lround(std::ldexp(quantization.residualMultiplier, shift)));
+  for (const ChannelFormula& formula : formulas) {
+    ChannelScaling& scaling = plan.channels.emplace_back(formula.raised(zero, plan.breaksTies, shift));
+    scaling.addend -= static_cast<int32_t>(quantization.residualZero * plan.residualMultiplier);
+  }
   return plan;
 }
 

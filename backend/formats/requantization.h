@@ -29,9 +29,12 @@ struct Requantization {
   /// the kernel adds the lowest bit of the shifted sum before it shifts, and the zero point afterwards.
   bool breaksTies = false;
   std::vector<ChannelScaling> channels{};
+  /// A residual is multiplied by this and added before the shift, which is then the same for all the channels.
+  int32_t residualMultiplier = 0;
 };
 
 /// `largestSums` bounds the magnitude of each output channel's sum.
-Requantization planRequantization(const ir::Quantization& quantization, std::span<const double> largestSums);
+Requantization planRequantization(const ir::Quantization& quantization, std::span<const double> largestSums,
+                                  bool hasResidual);
 
 }  // namespace onnx2rv::backend

@@ -8,6 +8,7 @@
 #include "ir/packed_constants.h"
 #include "support/error.h"
 #include "support/os/memory.h"
+#include "support/rounding.h"
 #include "target/work.h"
 
 namespace onnx2rv::backend {
@@ -36,6 +37,8 @@ class PackedWeights {
       append(static_cast<uint8_t>(bits));
     }
   }
+  /// Leaves zeros up to the next multiple of this many bytes.
+  void alignTo(int64_t bytes) { filled_ = roundUp(static_cast<int64_t>(filled_), bytes); }
   /// Begins the weights of other channels. After an odd number of terms, the last bytes stay half empty.
   void startChannels() { halfFilled_ = filled_; }
 

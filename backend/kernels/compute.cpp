@@ -5,6 +5,7 @@
 #include "backend/kernels/nest_emitter.h"
 #include "backend/scalar/legalize.h"
 #include "ir/linear.h"
+#include "ir/loads.h"
 #include "support/algorithms.h"
 
 namespace onnx2rv::backend {
@@ -12,13 +13,22 @@ namespace {
 
 using namespace ir;
 
-/// Unrolls a short reduction, such as a pooling window, whose loop would cost more than its work.
-Expr unrolledIfShort(const Expr& node) {
-  constexpr int64_t kMostUnrolled = 4;
+/// Whether each iteration of a reduction clamps an index, as a padded window does.
+bool clampsIndex(const Expr& reduction) {
+  return std::ranges::any_of(nodesOf(reduction), [&](const Expr& node) {
+    const bool isClamp = (node.op() == Op::Min || node.op() == Op::Max) && node.type() == ElementType::Int32;
+    return isClamp && !hasLoads(node.operand(0)) && node.dependsOn(reduction.operand(1));
+  });
+}
+
+/// Unrolls a short reduction, such as a pooling window, whose loop would cost more than its work. Clamps can then leave
+/// the loops around it, which pays for a longer one.
+Expr unrolledIfShort(const Expr& node, Goal goal) {
   constexpr size_t kMostNodes = 160;
   if (!isReduction(node.op())) return node;
   const Expr& variable = node.operand(1);
-  if (!variable.operands().empty() || variable.tripCount() > kMostUnrolled ||
+  const int64_t mostUnrolled = !goal.size && clampsIndex(node) ? 8 : 4;
+  if (!variable.operands().empty() || variable.tripCount() > mostUnrolled ||
       nodesOf(node).size() * variable.tripCount() > kMostNodes)
     return node;
   Expr total;
@@ -33,10 +43,16 @@ Expr unrolledIfShort(const Expr& node) {
 
 /// Gives up the overlaps of `demand` if its stores no longer go steadily up.
 KernelCall generateNest(const KernelContext& context, const Nest& original, const Value& result, MemoryDemand& demand) {
-  Rewriter unroll(unrolledIfShort);
+  Rewriter unroll([&](const Expr& node) { return unrolledIfShort(node, context.goal); });
   Rewriter merge = commonSubexpressions();
   const Nest simple = rewritten(rewritten(coalesced(original), unroll), merge);
-  const Nest nest = legalized(context.format.lower(simple, result), context.module.isa());
+  Nest nest = legalized(context.format.lower(simple, result), context.module.isa());
+  if (const auto hoisted = context.goal.ram
+                               ? std::nullopt
+                               : reorderedForHoisting(nest, context.format.stored(result), context.module.target())) {
+    nest = *hoisted;
+    demand.overlaps.clear();
+  }
 
   std::vector<Value> tensors{context.format.stored(result)};
   for (const Expr& node : nodesOf(nest.roots())) {

@@ -162,6 +162,7 @@ Kernel generateKernel(const KernelContext& context, const Contraction& contracti
   EmittedLayer emitted = emitWithHeldWeights(code, layer, plan, pointers);
   emitted.scratchBytes += heldParameterBytes;
   layer.arithmetic.end(code);
+  code.describeWorstCase(plan.addedAtWorst);
   const std::string name = fmt::format("{}_{}", nameOfContraction(contraction, result), emitted.method);
   const Callee callee = context.module.addKernel(std::move(code), name, context.origin);
 
@@ -190,6 +191,7 @@ std::optional<WeightOrder> weightOrderForAnyHeight(const KernelContext& context,
   onePixel.outputColumns = 1;
   onePixel.inLanes = InLanes::Channels;
   Plans plans = offerTiles(onePixel);
+  std::ranges::move(offerSkipping(onePixel), std::back_inserter(plans));
   const auto dividesBadly = [&](const Plan& plan) {
     const int64_t width = plan.weightOrder->channels;
     return width % kTileSide != 0 && width != onePixel.groupOutputs();

@@ -155,7 +155,8 @@ class DepthwiseGenerator {
     std::vector<Reg> weights(columns_.size);
     for (const Products& part : strip.parts) {
       for (const auto& [column, uses] : part) {
-        const Reg factor = arithmetic.loadInput(code_, input + column * layer_.inputPixelBytes());
+        const Reg factor =
+            arithmetic.factorOf(code_, arithmetic.loadInput(code_, input + column * layer_.inputPixelBytes()));
         for (const auto& [output, tap] : uses) {
           const bool odd = tap % 2 == 1;
           if (!weights[tap])

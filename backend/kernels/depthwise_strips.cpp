@@ -109,7 +109,7 @@ Work DepthwiseStrips::workOfStrip(const Strip& strip, int64_t channels) const {
     return arithmeticInstructions(1) + Work::of(InstructionClass::VectorLoad).repeated(registers(bytes)) +
            (preparing + widening).repeated(registers(traits_.factorBytes));
   };
-  const Work input = loading(traits_.inputBytes, traits_.input);
+  const Work input = loading(traits_.inputBytes, traits_.input + traits_.factor);
   const Work product = traits_.product.repeated(registers(traits_.sumBytes));
 
   Work row = real(columns_.size) * loading(layer_.weightBytes, layer_.codec.decoding()) + arithmeticInstructions(3);

@@ -28,19 +28,20 @@ EmittedLayer emitWithHeldWeights(MachineBuilder& code, const Layer& layer, const
   const int64_t width = plan.holding.channels == 0 ? layer.outputs : plan.holding.channels;
   const auto allBytes = static_cast<int64_t>(plan.work.weightBytes);
   const int64_t channelStep =
-      layer.constantWeights ? allBytes / layer.outputs : layer.operation.weightIndex(0, 1, 0) * layer.weightBytes;
-  const int64_t copyBytes = place == Place::Copied ? roundUp(width * channelStep, ir::kArenaAlignment) : 0;
+      layer.constantWeights ? plan.channelWeightBytes(layer) : layer.operation.weightIndex(0, 1, 0) * layer.weightBytes;
+  const int64_t blockBytes = width == layer.outputs ? allBytes : width * channelStep;
+  const int64_t copyBytes = place == Place::Copied ? roundUp(blockBytes, ir::kArenaAlignment) : 0;
   const auto prefetch = [&](Reg pointer, int64_t bytes) {
     emitPrefetch(code, pointer, bytes, layer.target.flash.waits[0].lineBytes, fetchesInTrip(layer));
   };
 
   EmittedLayer emitted;
-  const auto emitBlock = [&](int64_t channels) {
+  const auto emitBlock = [&](int64_t channels, int64_t weightBytes) {
     code.comment(fmt::format("the weights of {} channels serve all the pixels", channels));
     if (prefetchesParameters(layer, plan.holding)) prefetch(pointers.parameters, channels * layer.traits.channelBytes);
-    if (place == Place::Prefetched) prefetch(pointers.weights, channels * channelStep);
+    if (place == Place::Prefetched) prefetch(pointers.weights, weightBytes);
     if (place == Place::Copied)
-      emitWordCopy(code, pointers.scratch, pointers.weights, channels * channelStep, fetchesInTrip(layer));
+      emitWordCopy(code, pointers.scratch, pointers.weights, weightBytes, fetchesInTrip(layer));
     ContractionPointers own = pointers.copied(code);
     if (place == Place::Copied) {
       own.weights = code.copy(pointers.scratch);
@@ -51,16 +52,16 @@ EmittedLayer emitWithHeldWeights(MachineBuilder& code, const Layer& layer, const
     emitted = plan.emit(code, block, own);
   };
   code.repeat(layer.outputs / width, [&] {
-    emitBlock(width);
+    emitBlock(width, blockBytes);
     if (width == layer.outputs) return;
-    code.advance(pointers.weights, width * channelStep);
+    code.advance(pointers.weights, blockBytes);
     code.advance(pointers.parameters, width * layer.traits.channelBytes);
     pointers.blocks.advance(code, width);
     pointers.advanceOutputs(code, width * layer.traits.outputBytes);
   });
-  if (const int64_t rest = layer.outputs % width) emitBlock(rest);
+  if (const int64_t rest = layer.outputs % width) emitBlock(rest, allBytes - layer.outputs / width * blockBytes);
 
-  ensure(!layer.constantWeights || std::ssize(emitted.packedWeights) == layer.outputs * channelStep,
+  ensure(!layer.constantWeights || std::ssize(emitted.packedWeights) == allBytes,
          "a generator's weights are not of the size that it counted");
   emitted.scratchBytes += copyBytes;
   if (width < layer.outputs) {

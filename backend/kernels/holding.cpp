@@ -85,7 +85,8 @@ double addedPeakOf(const Layer& layer, const Work& work, const Holding& holding,
   return std::max(needed - std::max(real(idle + overlap), usualScratch), 0.0);
 }
 
-LayerTraffic trafficOf(const Layer& layer, const Work& work, const Holding& holding) {
+LayerTraffic trafficOf(const Layer& layer, const Plan& plan, const Holding& holding) {
+  const Work& work = plan.work;
   // Where RAM is behind the same cache, the panel is there too, and so are the inputs that it was gathered from.
   constexpr double kPanelsInCache = 2;
   // Between two readings of an input lie the end of one block and the start of the next.
@@ -120,6 +121,7 @@ LayerTraffic trafficOf(const Layer& layer, const Work& work, const Holding& hold
   };
   if (holding.place == Holding::Place::Prefetched) prefetch(traffic.weights);
   if (holding.place == Holding::Place::Copied) traffic.weights = burstOf(work.weightBytes);
+  if (holding.place == Holding::Place::Cached) traffic.weights.skips = plan.skips;
   if (prefetchesParameters(layer, holding)) prefetch(traffic.parameters);
   if (copiesParameters(layer, holding)) traffic.parameters = burstOf(parameterBytes);
   return traffic;
@@ -130,7 +132,8 @@ double stallsOfTileInputs(const Layer& layer, const Plan& plan) {
   if (!plan.gathering || plan.work.weightBytes == 0) return 0;
   const double channelBytes = plan.work.weightBytes / real(layer.sets * layer.outputs);
   const double passes = plan.work.weightBytesRead / plan.work.weightBytes;
-  const double rows = real(layer.pixelsPerSet()) / passes / (plan.weightOrder->isWinograd ? 4 : 1);
+  const double rows =
+      real(layer.pixelsPerSet()) / passes / (plan.weightOrder->form == WeightOrder::Form::Winograd ? 4 : 1);
   const double columns = real(plan.weightOrder->channels);
   const Traffic traffic{.bytes = plan.work.weightBytesRead * rows / columns, .besideBytes = columns * channelBytes};
   return stallsOf(traffic, rows * channelBytes, layer.target.ram.waits, 0);
@@ -138,7 +141,7 @@ double stallsOfTileInputs(const Layer& layer, const Plan& plan) {
 
 Work workWith(const Layer& layer, const Plan& plan, const Holding& holding) {
   Work work = plan.work + workOfHolding(layer, plan, holding);
-  const auto [weights, parameters, inputs] = trafficOf(layer, plan.work, holding);
+  const auto [weights, parameters, inputs] = trafficOf(layer, plan, holding);
   const ir::Value& input = layer.operation.input;
   work.stalls = stallsOf(weights, work.weightBytes, waitsOfWeights(layer)) +
                 stallsOf(parameters, parameterBytesOf(layer), waitsOfConstants(layer)) +
@@ -154,7 +157,7 @@ Work workWith(const Layer& layer, const Plan& plan, const Holding& holding) {
 std::vector<int64_t> blockWidthsFor(const Layer& layer, const Plan& plan) {
   std::vector<int64_t> widths{0};
   if (!plan.gathering || layer.operation.groups > 1 || layer.sets > 1 || layer.isCounted()) return widths;
-  const auto channelBytes = static_cast<int64_t>(plan.work.weightBytes) / layer.outputs;
+  const int64_t channelBytes = plan.channelWeightBytes(layer);
   const int64_t step = std::lcm(plan.weightOrder->channels, kWordBytes / std::gcd(channelBytes, kWordBytes));
   for (int64_t steps = 1; steps * step < layer.outputs; steps += 1 + steps / 16) widths.push_back(steps * step);
   return widths;
@@ -192,7 +195,7 @@ std::optional<Holding> bestHoldingOf(const Plan& plan, const Layer& layer, doubl
 
 Plan withHolding(Plan plan, const Layer& layer, const Holding& holding, double addedPeak) {
   plan.holding = holding;
-  plan.traffic = trafficOf(layer, plan.work, holding);
+  plan.traffic = trafficOf(layer, plan, holding);
   plan.work = workWith(layer, plan, holding);
   plan.work.addedPeakBytes = addedPeak;
   return plan;

@@ -20,6 +20,43 @@ Strides panelStrides(const Layer& layer, int64_t width) {
   return layer.usesVectors() ? Strides{layer.reductionSize * bytes, bytes} : Strides{bytes, width * bytes};
 }
 
+Work PixelSource::workOfLoad(const Layer& layer) const {
+  const Arithmetic::Traits& traits = layer.traits;
+  return usesIm2col ? scalarLoad(traits.panelBytes) : scalarLoad(traits.inputBytes) + traits.input;
+}
+
+void forEachFewPixels(MachineBuilder& code, const Layer& layer, const PixelSource& source, ContractionPointers pointers,
+                      const std::function<void(int64_t, const ContractionPointers&)>& body) {
+  const int64_t pixels = layer.pixelsPerSet();
+  const int64_t rest = pixels % source.rows;
+  const auto emitWhole = [&] {
+    body(source.rows, pointers.copied(code));
+    pointers.advanceOutputs(code, source.rows * layer.outputPixelBytes());
+  };
+  if (!source.usesIm2col) {
+    code.sweep(pointers.input, source.rows * layer.inputPixelBytes(), pixels / source.rows, emitWhole);
+    if (rest > 0) body(rest, pointers);
+    return;
+  }
+
+  // The last, narrower panel shares the code that packs, and leaves the loop for tiles of its own.
+  Im2colPacker packer(code, layer, pointers.input, source.rows);
+  pointers.input = pointers.scratch;
+  const Reg remaining = code.constant(pixels);
+  const Label lastPanel = code.newLabel();
+  code.loop(real(pixels / source.rows), [&] {
+    const Reg count = code.constant(source.rows);
+    if (rest > 0) code.lowerTo(count, remaining);
+    packer.pack(pointers.input, count);
+    code.advance(remaining, -source.rows);
+    if (rest > 0) code.branch({Blt, remaining}, lastPanel, 0);
+    if (pixels >= source.rows) emitWhole();
+    return Condition{Bne, remaining};
+  });
+  code.bind(lastPanel);
+  if (rest > 0) body(rest, pointers);
+}
+
 Im2colPacker::Im2colPacker(MachineBuilder& code, const Layer& layer, Reg input, int64_t width)
     : code_(code), layer_(layer), width_(width), strides_(panelStrides(layer, width)) {
   const int64_t top = -layer.operation.rows.padding;

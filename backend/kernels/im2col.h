@@ -10,6 +10,27 @@ namespace onnx2rv::backend {
 /// as they lie, which makes it [pixel][term].
 Strides panelStrides(const Layer& layer, int64_t width);
 
+/// Where the inputs of a few pixels come from.
+struct PixelSource {
+  int64_t rows;
+  /// Whether they are first gathered into a panel at the start of the scratch, or are read where they lie.
+  bool usesIm2col;
+
+  Strides stridesIn(const Layer& layer) const {
+    return usesIm2col ? panelStrides(layer, rows) : Strides{layer.inputPixelBytes(), layer.traits.inputBytes};
+  }
+  Reg load(MachineBuilder& code, const Layer& layer, const Address& address) const {
+    return usesIm2col ? layer.arithmetic.loadFromPanel(code, address) : layer.arithmetic.loadInput(code, address);
+  }
+  /// Counts one such load.
+  Work workOfLoad(const Layer& layer) const;
+};
+
+/// Calls `body` in a loop for every `source.rows` pixels of a set, and once more for the fewer that are left. It is
+/// told their number, and gets pointers to their inputs and outputs, which it may move.
+void forEachFewPixels(MachineBuilder& code, const Layer& layer, const PixelSource& source, ContractionPointers pointers,
+                      const std::function<void(int64_t, const ContractionPointers&)>& body);
+
 class Im2colPacker {
  public:
   /// Starts at the first output pixel. `input` points to the group's first channel; a panel is `width` pixels wide.

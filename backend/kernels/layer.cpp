@@ -29,6 +29,16 @@ Layer::Layer(const ir::Contraction& operation, const ir::Value& result, Arithmet
   traits.temporaries += codec.temporaries(traits.width);
 }
 
+Layer Layer::with(Arithmetic& other) const {
+  Layer layer(operation, result, other, target, goal);
+  layer.outputRows = outputRows;
+  layer.outputColumns = outputColumns;
+  layer.inLanes = inLanes;
+  layer.weightOrder = weightOrder;
+  layer.room = room;
+  return layer;
+}
+
 Layer Layer::withoutOutputs() const {
   Layer layer = *this;
   layer.outputs = layer.blockOutputs = 0;

@@ -20,9 +20,15 @@ enum class InLanes : uint8_t { Channels, Pixels };
 
 /// The order in which a kernel reads constant weights. Kernels that agree on it share one copy of them.
 struct WeightOrder {
+  enum class Form : uint8_t { Plain, Winograd, Paired, Sparse };
+
   /// The weights of this many output channels lie side by side, term by term.
   int64_t channels;
-  bool isWinograd = false;
+  Form form = Form::Plain;
+  /// A list of weights names each one's input by its offset, at this many bytes for each term.
+  int64_t termBytes = 0;
+  /// Paired weights are kept small enough for runs of this many terms.
+  int64_t run = 0;
 
   bool operator==(const WeightOrder&) const = default;
 };
@@ -77,6 +83,8 @@ struct Layer {
   std::optional<ir::Tensor> constantWeights;
   Room room;
 
+  /// Returns the same layer with another form of its arithmetic.
+  Layer with(Arithmetic& other) const;
   /// Returns the same layer with no outputs, whose work is what every block of outputs must do anew.
   Layer withoutOutputs() const;
 
@@ -105,6 +113,10 @@ struct Layer {
   /// Appends the constant weight with this flat index.
   void packWeight(PackedWeights& packed, int64_t index, bool odd) const {
     codec.pack(packed, constantWeights->real(index), odd);
+  }
+  /// Returns what stands for zero among the constant weights.
+  double zeroWeight() const {
+    return static_cast<double>(operation.quantization ? operation.quantization->weightZero : 0);
   }
   /// Packs all the weights in the order of a register tile that is `width` channels wide.
   Bytes packWeightsForTiles(int64_t width) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/linear.h"
+#include "ir/loop_tree.h"
 
 namespace onnx2rv::backend {
 namespace {
@@ -41,6 +42,25 @@ std::optional<ir::Nest> reorderedForCache(const ir::Nest& nest, const ir::Value&
     if (!thrashes(swapped, result, cache)) return swapped;
   }
   return std::nullopt;
+}
+
+std::optional<ir::Nest> reorderedForHoisting(const ir::Nest& nest, const ir::Value& result, const Target& target) {
+  // Another order of stores may cost RAM, so it must be clearly faster.
+  constexpr double kLeastGain = 2;
+  // Vectors choose their own loop.
+  if (nest.ordered || !nest.isFixed() || nest.axes.size() < 2 || target.isa.vectorBytes() > 0) return std::nullopt;
+  const bool isCached = !target.ram.waits.empty() && target.ram.waits.back().cacheBytes > 0;
+  std::optional<ir::Nest> best;
+  double least = workOf(loopTreeOf(nest, result)) / kLeastGain;
+  for (ptrdiff_t axis = 0; axis + 1 < std::ssize(nest.axes); ++axis) {
+    ir::Nest moved = nest;
+    std::rotate(moved.axes.begin() + axis, moved.axes.begin() + axis + 1, moved.axes.end());
+    const double work = workOf(loopTreeOf(moved, result));
+    if (work >= least || (isCached && thrashes(moved, result, target.ram.waits.back()))) continue;
+    least = work;
+    best = std::move(moved);
+  }
+  return best;
 }
 
 }  // namespace onnx2rv::backend

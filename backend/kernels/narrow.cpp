@@ -1,9 +1,11 @@
-// Layers with too few output channels to fill a vector, such as a filter over one signal or a segmentation's last
-// layer. Here the lanes are neighbouring pixels of a row, and the weights are scalars.
+// Layers with too few output channels to fill a vector, such as a filter over one signal, a segmentation's last
+// layer or narrow groups. Here the lanes are neighbouring pixels of a row, and the weights are scalars.
 //
 //   for each group, and each output row:
 //     for each vector of pixels:      one pixel at a time where the window reaches into the padding
 //       for each term:                a vector of inputs times one weight for each output channel
+//
+// The result of a layer with groups never overlaps its input, so there the lanes run down the columns at the border.
 #include <algorithm>
 
 #include "backend/kernels/plan.h"
@@ -15,13 +17,13 @@ namespace {
 
 using enum Opcode;
 
-/// The output columns whose windows lie inside the image: the first, and the one past the last.
-std::pair<int64_t, int64_t> innerColumnsOf(const ir::WindowAxis& axis, int64_t inputs, int64_t outputs) {
+/// The outputs along one axis whose windows lie inside the image: the first, and the one past the last.
+std::pair<int64_t, int64_t> innerOutputsOf(const ir::WindowAxis& axis, int64_t inputs, int64_t outputs) {
   const int64_t first = std::clamp<int64_t>(ceilDivide(axis.padding, axis.stride), 0, outputs);
   return {first, std::clamp(floorDivide(inputs + axis.padding - axis.span(), axis.stride) + 1, first, outputs)};
 }
 
-/// Groups of four registers leave room for two sums, an input and what the arithmetic needs.
+/// Groups of four registers leave room for four sums, an input and what the arithmetic needs.
 int64_t pixelsInVector(const Layer& layer) { return 4 * layer.target.isa.vectorBytes() / layer.traits.sumBytes; }
 
 Work workOfNarrow(const Layer& layer) {
@@ -78,9 +80,19 @@ class NarrowGenerator {
   }
 
  private:
+  enum class Direction : uint8_t { AlongRow, DownColumn };
+
+  /// Where a window starts, along each axis on which it may leave the image.
+  struct Corner {
+    Reg top{};
+    Reg left{};
+  };
+
   /// Pixels on their way through their terms.
   struct Pixels {
     Lanes lanes;
+    /// The inputs of two neighbouring lanes lie this many bytes apart.
+    int64_t inputStep;
     std::vector<std::vector<Reg>> sums;
     Reg weights;
   };
@@ -88,12 +100,27 @@ class NarrowGenerator {
   int64_t groupChannels() const { return layer_.channels / layer_.operation.groups; }
   int64_t mostPixels() const { return pixelsInVector(layer_); }
 
+  std::pair<int64_t, int64_t> innerRows() const { return innerOutputsOf(rows_, layer_.inputRows, layer_.outputRows); }
+  std::pair<int64_t, int64_t> innerColumns() const {
+    return innerOutputsOf(columns_, layer_.inputColumns, layer_.outputColumns);
+  }
+  int64_t borderColumns() const { return layer_.outputColumns - (innerColumns().second - innerColumns().first); }
+  bool runsDownBorders() const {
+    return layer_.operation.groups > 1 && borderColumns() > 0 && innerRows().second - innerRows().first > 1;
+  }
+
   void emitImages(const ContractionPointers& pointers) {
-    if (layer_.isPointwise()) return emitInner(layer_.pixelsPerSet(), pointers, {});
+    if (layer_.isPointwise()) return emitInner(layer_.pixelsPerSet(), Direction::AlongRow, pointers, {});
     code_.sweep(pointers.input, layer_.inputRows * layer_.inputRowBytes(), layer_.images, [&] {
+      if (runsDownBorders()) emitBorderColumns(pointers.copied(code_));
       const Reg top = code_.plus(kZero, -rows_.padding);
       code_.sweep(top, rows_.stride, layer_.outputRows, [&] { emitRow(pointers, top); });
     });
+  }
+
+  void passColumns(const ContractionPointers& pointers, int64_t count) {
+    code_.advance(pointers.input, count * columns_.stride * layer_.inputPixelBytes());
+    pointers.advanceOutputs(code_, count * layer_.outputPixelBytes());
   }
 
   /// `top` is the input row of the window's first tap.
@@ -101,40 +128,75 @@ class NarrowGenerator {
     pointers.input = code_.scaledSum(pointers.input, top, layer_.inputRowBytes());
     code_.advance(pointers.input, -columns_.padding * layer_.inputPixelBytes());
     const auto emitBorder = [&](int64_t from, int64_t to) {
+      if (runsDownBorders()) return passColumns(pointers, to - from);
       const Reg left = code_.plus(kZero, columns_.position(from, 0));
-      code_.sweep(left, columns_.stride, to - from, [&] { emitPixels(1, pointers, top, left); });
+      code_.sweep(left, columns_.stride, to - from, [&] { emitPixels(1, Direction::AlongRow, pointers, {top, left}); });
     };
-    const auto [first, end] = innerColumnsOf(columns_, layer_.inputColumns, layer_.outputColumns);
-    const bool rowsInside =
-        innerColumnsOf(rows_, layer_.inputRows, layer_.outputRows) == std::pair(int64_t{0}, layer_.outputRows);
+    const auto [first, end] = innerColumns();
+    const bool rowsInside = innerRows() == std::pair(int64_t{0}, layer_.outputRows);
     emitBorder(0, first);
-    emitInner(end - first, pointers, rowsInside ? Reg{} : top);
+    emitInner(end - first, Direction::AlongRow, pointers, {.top = rowsInside ? Reg{} : top});
     emitBorder(end, layer_.outputColumns);
   }
 
-  void emitInner(int64_t count, const ContractionPointers& pointers, Reg top) {
-    code_.repeat(count / mostPixels(), [&] { emitPixels(mostPixels(), pointers, top, {}); });
-    if (const int64_t rest = count % mostPixels()) emitPixels(rest, pointers, top, {});
+  /// Both borders share one loop, which leaps over the inner columns.
+  void emitBorderColumns(const ContractionPointers& pointers) {
+    const int64_t inner = layer_.outputColumns - borderColumns();
+    code_.advance(pointers.input,
+                  -rows_.padding * layer_.inputRowBytes() - columns_.padding * layer_.inputPixelBytes());
+    const Reg left = code_.plus(kZero, -columns_.padding);
+    code_.repeat(borderColumns(), [&] {
+      code_.when({Beq, left, code_.constant(columns_.position(innerColumns().first, 0))}, [&] {
+        passColumns(pointers, inner);
+        code_.advance(left, inner * columns_.stride);
+      });
+      emitColumn(pointers.copied(code_), left);
+      passColumns(pointers, 1);
+      code_.advance(left, columns_.stride);
+    });
   }
 
-  /// Moves the pointers past the pixels. `top` and `left` say where the window starts, if it may leave the image.
-  void emitPixels(int64_t count, const ContractionPointers& pointers, Reg top, Reg left) {
-    Pixels pixels{Lanes::of(count, code_.isa()), {}, code_.copy(pointers.weights)};
+  /// `left` is the input column of the window's first tap.
+  void emitColumn(const ContractionPointers& pointers, Reg left) {
+    const auto emitEnd = [&](int64_t from, int64_t to) {
+      const Reg top = code_.plus(kZero, rows_.position(from, 0));
+      code_.sweep(top, rows_.stride, to - from, [&] { emitPixels(1, Direction::DownColumn, pointers, {top, left}); });
+    };
+    const auto [first, end] = innerRows();
+    emitEnd(0, first);
+    emitInner(end - first, Direction::DownColumn, pointers, {.left = left});
+    emitEnd(end, layer_.outputRows);
+  }
+
+  void emitInner(int64_t count, Direction direction, const ContractionPointers& pointers, Corner corner) {
+    code_.repeat(count / mostPixels(), [&] { emitPixels(mostPixels(), direction, pointers, corner); });
+    if (const int64_t rest = count % mostPixels()) emitPixels(rest, direction, pointers, corner);
+  }
+
+  /// Moves the pointers past the pixels.
+  void emitPixels(int64_t count, Direction direction, const ContractionPointers& pointers, Corner corner) {
+    const bool runsDown = direction == Direction::DownColumn;
+    const int64_t inputStep =
+        runsDown ? rows_.stride * layer_.inputRowBytes() : columns_.stride * layer_.inputPixelBytes();
+    Pixels pixels{Lanes::of(count, code_.isa()), inputStep, {}, code_.copy(pointers.weights)};
     for (int64_t output = 0; output < layer_.groupOutputs(); ++output) {
       const Reg start = layer_.arithmetic.loadStart(code_, {pointers.parameters, output * traits_.channelBytes});
       pixels.sums.push_back({code_.splat({pixels.lanes, traits_.sumBytes}, start)});
     }
     layer_.arithmetic.beginInputs(code_);
     const Reg input = code_.copy(pointers.input);
-    const Reg row = top ? code_.copy(top) : top;
+    const Reg row = corner.top ? code_.copy(corner.top) : Reg{};
     code_.repeat(rows_.size, [&] {
       ifInside(row, rows_, layer_.inputRows,
-               [&](bool inside) { emitWindowRow(pixels, inside ? input : Reg{}, inside ? left : Reg{}); });
+               [&](bool inside) { emitWindowRow(pixels, inside ? input : Reg{}, inside ? corner.left : Reg{}); });
       code_.advance(input, rows_.dilation * layer_.inputRowBytes());
     });
-    layer_.finishTile(code_, pixels.sums, pointers);
-    code_.advance(pointers.input, count * columns_.stride * layer_.inputPixelBytes());
-    pointers.advanceOutputs(code_, count * layer_.outputPixelBytes());
+    // Down a column, the outputs lie as if each row were one wide pixel.
+    Layer line = layer_;
+    if (runsDown) line.outputs *= layer_.outputColumns;
+    line.finishTile(code_, pixels.sums, pointers);
+    code_.advance(pointers.input, count * inputStep);
+    pointers.advanceOutputs(code_, count * line.outputPixelBytes());
   }
 
   /// Runs `body` for a tap inside the image or for one outside, and steps `position`. Without that, it is inside.
@@ -175,10 +237,8 @@ class NarrowGenerator {
 
   void emitTerm(const Pixels& pixels, Reg input, bool odd) {
     Arithmetic& arithmetic = layer_.arithmetic;
-    const Reg factor = input
-                           ? arithmetic.loadInput(
-                                 code_, Address{input}.across(pixels.lanes, columns_.stride * layer_.inputPixelBytes()))
-                           : code_.splat({pixels.lanes, traits_.factorBytes}, arithmetic.padding(code_));
+    const Reg factor = input ? arithmetic.loadInput(code_, Address{input}.across(pixels.lanes, pixels.inputStep))
+                             : code_.splat({pixels.lanes, traits_.factorBytes}, arithmetic.padding(code_));
     Address weight{pixels.weights};
     for (const std::vector<Reg>& sums : pixels.sums) {
       arithmetic.multiplyAdd(code_, sums[0], sums[0], factor, layer_.loadWeight(code_, weight, odd), odd);
@@ -197,12 +257,14 @@ class NarrowGenerator {
 }  // namespace
 
 std::optional<InLanes> chooseLanes(const ir::Contraction& operation, const ir::Value& result) {
-  if (operation.outputs() / (operation.isDepthwise() ? 1 : operation.groups) > 2) return InLanes::Channels;
+  // A tile gathers each group's inputs apart, which makes it slow for somewhat wider groups too.
+  const int64_t mostOutputs = operation.groups > 1 && !operation.isDepthwise() ? 4 : 2;
+  if (operation.outputs() / (operation.isDepthwise() ? 1 : operation.groups) > mostOutputs) return InLanes::Channels;
   if (!operation.weights.isConstant() || operation.weights.dim(0) > 1) return std::nullopt;
   if (isPointwise(operation, result))
     return result.count() >= 4 * operation.outputs() ? std::optional(InLanes::Pixels) : std::nullopt;
   // A pixel at the border costs about twice what scalar code would spend on it.
-  const auto [first, end] = innerColumnsOf(operation.columns, operation.input.dim(2), result.dim(2));
+  const auto [first, end] = innerOutputsOf(operation.columns, operation.input.dim(2), result.dim(2));
   return end - first >= 4 && 3 * (end - first) >= 2 * result.dim(2) ? std::optional(InLanes::Pixels) : std::nullopt;
 }
 

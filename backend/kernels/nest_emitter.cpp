@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstdlib>
 
+#include "backend/kernels/rare_arms.h"
 #include "backend/vector/vector.h"
 #include "ir/linear.h"
 #include "ir/loop_tree.h"
@@ -21,7 +22,7 @@ using enum Opcode;
 
 /// Accesses this close together share a pointer, and this much is left of an offset's reach for the lanes.
 constexpr int64_t kStreamReach = 1280;
-constexpr int64_t kLaneReach = 760;
+constexpr int64_t kLaneReach = 768;
 
 /// A load or the store, with its offset and strides in bytes.
 struct Access {
@@ -65,7 +66,14 @@ class NestEmitter {
  public:
   NestEmitter(MachineBuilder& code, Module& module, const ir::Nest& nest, const ir::Value& result,
               const std::unordered_map<ir::Value, Reg>& bases, Goal goal, const NestWidths& widths)
-      : code_(code), scalars_(code, module), nest_(nest), bases_(bases), goal_(goal), widths_(widths) {
+      : code_(code),
+        scalars_(code, module),
+        core_(module.target().core),
+        nest_(nest),
+        bases_(bases),
+        goal_(goal),
+        widths_(widths),
+        deferred_(nodesOfRareArms(nest)) {
     for (const Expr& node : nodesOf(nest.roots())) {
       if (node.op() == Op::Load) addAccess(node, node.source(), node.operand(0));
     }
@@ -76,7 +84,7 @@ class NestEmitter {
     for (const Statement& statement : statements) {
       switch (statement.kind) {
         case Statement::Kind::Evaluate:
-          if (!strip_ || widths_.values.contains(statement.expr)) define(statement.expr, evaluate(statement.expr));
+          if (!deferred_.contains(statement.expr)) compute(statement.expr);
           break;
         case Statement::Kind::Repeat: emitLoop(statement.expr, statement.body, widthOf(statement), [] {}); break;
         case Statement::Kind::Reduce: emitReduction(statement); break;
@@ -123,21 +131,67 @@ class NestEmitter {
     return value;
   }
 
+  void compute(const Expr& expr) {
+    if (!strip_ || widths_.values.contains(expr)) define(expr, evaluate(expr));
+  }
+
   std::vector<Scalar> evaluate(const Expr& expr) {
     if (expr.isLiteral()) return {scalars_.literal(expr.type(), expr.number())};
+    if (expr.op() == Op::Unlikely) return values_.at(expr.operand(0));
+    if (isRareSelect(expr)) return evaluateRareSelect(expr);
     std::vector<Scalar> results;
     for (int lane = 0; lane < lanes_; ++lane) {
       if (expr.op() == Op::Load) {
         results.emplace_back(load(expr, lane)).range = expr.range();
-        continue;
+      } else {
+        std::vector<Scalar> operands;
+        for (const Expr& operand : expr.operands()) operands.push_back(operandOf(operand, lane));
+        results.push_back(applyTo(expr, operands));
       }
-      std::vector<Scalar> operands;
-      for (const Expr& operand : expr.operands()) operands.push_back(operandOf(operand, lane));
-      const bool varies = strip_ && std::ranges::any_of(operands, [](const Scalar& x) { return x.low.isVector(); });
-      results.push_back(varies ? strip_->vectors.apply(expr.op(), expr.type(), expr.range(), operands)
-                               : scalars_.apply(expr.op(), expr.type(), expr.range(), operands));
     }
     return results;
+  }
+
+  Scalar applyTo(const Expr& expr, std::span<const Scalar> operands) {
+    const bool varies = strip_ && std::ranges::any_of(operands, [](const Scalar& x) { return x.low.isVector(); });
+    return varies ? strip_->vectors.apply(expr.op(), expr.type(), expr.range(), operands)
+                  : scalars_.apply(expr.op(), expr.type(), expr.range(), operands);
+  }
+
+  /// Every lane takes the usual arm. If any should not have, all of them select again, out of the way.
+  std::vector<Scalar> evaluateRareSelect(const Expr& select) {
+    const bool varies = strip_ && select.dependsOn(strip_->variable);
+    std::vector<Scalar> results;
+    for (int lane = 0; lane < lanes_; ++lane) {
+      const Scalar usual = operandOf(select.operand(2), lane);
+      results.emplace_back(varies ? strip_->vectors.copy(usual) : scalars_.copy(usual)).range = select.range();
+    }
+    code_.rarely(holdsInAnyLane(select.operand(0)), [&] {
+      scoped([&] {
+        computeDeferred(select.operand(1));
+        for (int lane = 0; lane < lanes_; ++lane) {
+          const Scalar rare = operandOf(select.operand(1), lane);
+          const std::array operands{valueOf(select.operand(0), lane), rare, results[lane]};
+          scalars_.move(results[lane], applyTo(select, operands));
+        }
+      });
+    });
+    return results;
+  }
+
+  Condition holdsInAnyLane(const Expr& flag) {
+    const Scalar& first = valueOf(flag, 0);
+    if (first.low.isVector()) return {Bne, code_.op(Vcpop, first.low)};
+    if (lanes_ == 1 && first.condition) return *first.condition;
+    Reg any = first.low;
+    for (int lane = 1; lane < lanes_; ++lane) any = code_.op(Or, any, valueOf(flag, lane).low);
+    return {Bne, any};
+  }
+
+  void computeDeferred(const Expr& expr) {
+    if (values_.contains(expr) || !deferred_.contains(expr)) return;
+    for (const Expr& operand : expr.operands()) computeDeferred(operand);
+    compute(expr);
   }
 
   Scalar load(const Expr& expr, int lane) {
@@ -309,6 +363,28 @@ class NestEmitter {
     });
   }
 
+  /// Each step of a float formula waits for the last, unless the steps of other iterations come between them.
+  int64_t lanesToHideLatency(const std::vector<Statement>& body, int64_t tripCount) const {
+    // Shorter formulas are unrolled anyway. Longer ones, and short loops, would grow the code by more than they gain.
+    constexpr int64_t kLeastSteps = 6;
+    constexpr int64_t kMostStepsInAllLanes = 128;
+    constexpr int64_t kLeastRounds = 8;
+    constexpr int kMostLanes = 4;
+    const int64_t steps = std::ranges::count_if(body, [&](const Statement& statement) {
+      const Expr& node = statement.expr;
+      return node && isFloat(node.type()) && bytesOf(node.type()) <= code_.isa().floatBytes() &&
+             floatInstructionFor(node.op());
+    });
+    // A body that is mostly other work has enough to do meanwhile, and no integer registers to spare.
+    if (steps < kLeastSteps || 3 * steps < std::ssize(body)) return 1;
+    const Core::Timing& timing = core_.timings[InstructionClass::FloatArithmetic];
+    int64_t lanes = 1;
+    while (lanes * timing.cycles < timing.latency && lanes < kMostLanes && 2 * lanes * steps <= kMostStepsInAllLanes &&
+           2 * lanes * kLeastRounds <= tripCount)
+      lanes *= 2;
+    return lanes;
+  }
+
   int laneCount(const Expr& variable, const std::vector<Statement>& body,
                 const std::vector<const Access*>& accesses) const {
     if (strip_ || (nest_.ordered && contains(nest_.axes, variable))) return 1;
@@ -316,10 +392,13 @@ class NestEmitter {
       return statement.kind == Statement::Kind::Evaluate || statement.kind == Statement::Kind::Store;
     });
     if (goal_.size || !innermost || !variable.operands().empty()) return 1;
-    const double work = workOf(body) * (code_.isa().isEmbedded() ? 3 : 1);
+    std::vector<Statement> usual = body;
+    std::erase_if(usual, [&](const Statement& statement) { return deferred_.contains(statement.expr); });
+    const double work = workOf(usual) * (code_.isa().isEmbedded() ? 3 : 1);
     // The less a trip does, the more its branch weighs, and the further the loop is unrolled.
     int64_t lanes = 1;
     for (const double mostWork : {24, 10, 3}) lanes *= work <= mostWork ? 2 : 1;
+    lanes = std::max(lanes, lanesToHideLatency(usual, variable.tripCount()));
     for (const Access* access : accesses) {
       while (std::abs(access->address.strideOf(variable)) * (lanes - 1) > kLaneReach) lanes /= 2;
     }
@@ -431,10 +510,13 @@ class NestEmitter {
 
   MachineBuilder& code_;
   ScalarEmitter scalars_;
+  const Core& core_;
   const ir::Nest& nest_;
   const std::unordered_map<ir::Value, Reg>& bases_;
   Goal goal_;
   const NestWidths& widths_;
+  /// These nodes are computed where a Select finds that it needs them, and not where the loop tree has them.
+  std::unordered_set<Expr> deferred_;
   std::unordered_map<Expr, Access> accesses_;
   std::unordered_map<ir::Value, std::vector<int64_t>> origins_;
 

@@ -17,8 +17,7 @@ using enum Opcode;
 void finishPixels(MachineBuilder& code, const Layer& layer, const StoredTile& tile, int64_t rows, const Address& stored,
                   ContractionPointers pointers) {
   code.comment("finish the sums");
-  pointers.output = code.copy(pointers.output);
-  pointers.parameters = code.copy(pointers.parameters);
+  pointers = pointers.copied(code);
   const Reg source = code.pointerTo(stored);
   code.sweep(source, 4 * tile.rows(), layer.blockOutputs, [&] {
     const Reg start = layer.arithmetic.loadStart(code, {pointers.parameters});
@@ -26,14 +25,13 @@ void finishPixels(MachineBuilder& code, const Layer& layer, const StoredTile& ti
     for (int64_t row = 0; row < rows; ++row) sums[row] = code.load(Lw, {source, 4 * row});
     for (const Reg sum : sums) code.assign(sum, Add, sum, start);
     layer.finishTile(code, {sums}, pointers);
-    code.advance(pointers.output, layer.traits.outputBytes);
+    pointers.advanceOutputs(code, layer.traits.outputBytes);
     code.advance(pointers.parameters, layer.traits.channelBytes);
   });
 }
 
 EmittedLayer emitPacked(MachineBuilder& code, const Layer& layer, const StoredTile& tile,
                         const ContractionPointers& pointers) {
-  ensure(!pointers.residual, "a quantised contraction has no residual");
   const int64_t pixels = layer.pixelsPerSet();
   const int64_t rest = pixels % tile.rows();
   const Address stored{pointers.scratch, layer.reductionSize * tile.termBytes(layer.traits)};
@@ -58,7 +56,7 @@ EmittedLayer emitPacked(MachineBuilder& code, const Layer& layer, const StoredTi
     code.advance(remaining, -tile.rows());
     if (rest > 0) code.branch({Blt, remaining}, lastPanel, 0);
     finishPixels(code, layer, tile, tile.rows(), stored, pointers);
-    code.advance(pointers.output, tile.rows() * layer.outputPixelBytes());
+    pointers.advanceOutputs(code, tile.rows() * layer.outputPixelBytes());
     return Condition{Bne, remaining};
   });
   code.bind(lastPanel);

@@ -4,13 +4,14 @@
 #include <array>
 #include <limits>
 
+#include "backend/kernels/holding.h"
+
 namespace onnx2rv::backend {
 namespace {
 
 constexpr std::array kGenerators{
 #define GENERATOR(offer) offer,
 #include "backend/kernels/generators.def"
-#include "backend/kernels/holding.h"
 #undef GENERATOR
 };
 
@@ -25,9 +26,7 @@ double priceOf(const Plan& plan, const Layer& layer) {
   return kShortcutMargin * priceOf(work, layer.target, layer.goal);
 }
 
-}  // namespace
-
-Plans plansFor(Layer layer) {
+Plans offersFor(const Layer& layer) {
   Plans plans;
   for (const auto offer : kGenerators) {
     for (Plan& plan : offer(layer)) {
@@ -35,6 +34,42 @@ Plans plansFor(Layer layer) {
         plans.push_back(std::move(plan));
     }
   }
+  return plans;
+}
+
+/// Every generator can look its products up, at the price of the table's flash.
+Plans offersWithTable(const Layer& layer) {
+  const std::shared_ptr<Arithmetic> arithmetic = layer.goal.plainWeights ? nullptr : layer.arithmetic.withTable();
+  if (!arithmetic) return {};
+  Plans plans = offersFor(layer.with(*arithmetic));
+  for (Plan& plan : plans) {
+    if (!plan.arithmetic) plan.arithmetic = arithmetic;
+    plan.isShortcut = true;
+    plan.work.addedWeightBytes += static_cast<double>(arithmetic->traits().tableBytes);
+  }
+  return plans;
+}
+
+/// Users budget for the worst case, so a plan whose time depends on the data may lose only a little there.
+void dropRiskyPlans(Plans& plans, const Layer& layer) {
+  constexpr double kMostLoss = 1.08;
+  const auto dependsOnData = [](const Plan& plan) { return plan.addedAtWorst > 0; };
+  if (std::ranges::none_of(plans, dependsOnData)) return;
+  Plans steady;
+  std::ranges::remove_copy_if(plans, std::back_inserter(steady), dependsOnData);
+  if (steady.empty()) return;
+  const double limit = kMostLoss * cyclesOf(cheapest(steady, layer).work, layer.target);
+  std::erase_if(plans, [&](const Plan& plan) {
+    return dependsOnData(plan) && cyclesOf(plan.work, layer.target) + plan.addedAtWorst > limit;
+  });
+}
+
+}  // namespace
+
+Plans plansFor(Layer layer) {
+  Plans plans = offersFor(layer);
+  std::ranges::move(offersWithTable(layer), std::back_inserter(plans));
+  dropRiskyPlans(plans, layer);
   if (!plans.empty()) return withHoldings(std::move(plans), layer);
   ensure(layer.weightOrder.has_value(), "no generator takes the layer");
   layer.weightOrder.reset();

@@ -51,9 +51,21 @@ struct Plan {
   std::shared_ptr<Arithmetic> arithmetic{};
   /// A generator that heeds `Layer::blockOutputs` gives the part of its work that each block repeats.
   std::optional<Work> gathering{};
+  /// Where time depends on the data, `work` is for typical data, and the worst adds this many cycles.
+  double addedAtWorst = 0;
+  /// These are the weights that typical data lets it leave unread.
+  std::optional<Traffic::Skips> skips{};
+  /// This is set where a last, narrower tile takes more than its channels' share of the weights.
+  std::optional<int64_t> tileWeightBytes{};
   /// `plansFor` chooses the holding, and counts it in `work`. The traffic follows from it.
   Holding holding{};
   LayerTraffic traffic{};
+
+  /// Returns how far the weights move on for each channel of a whole tile.
+  int64_t channelWeightBytes(const Layer& layer) const {
+    return tileWeightBytes ? *tileWeightBytes / weightOrder->channels
+                           : static_cast<int64_t>(work.weightBytes) / layer.outputs;
+  }
 };
 
 using Plans = std::vector<Plan>;

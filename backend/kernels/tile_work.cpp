@@ -6,7 +6,8 @@ namespace onnx2rv::backend {
 
 Work workOfScalarTerm(const Layer& layer, int64_t rows, int64_t columns, const Work& input) {
   const Work weight = scalarLoad(layer.weightBytes) + layer.codec.decoding();
-  return real(rows) * input + real(columns) * weight + real(rows * columns) * layer.traits.product;
+  return real(rows) * (input + layer.traits.factor) + real(columns) * weight +
+         real(rows * columns) * layer.traits.product;
 }
 
 Work workOfTerms(const Work& term, int64_t terms, int64_t unroll) {

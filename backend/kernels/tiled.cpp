@@ -6,11 +6,11 @@
 //         for each term:            one input for each pixel times one weight for each channel
 //
 // At vector width the channels of a tile are the lanes of one vector, and its inputs stay scalars.
+#include "backend/kernels/tiled.h"
+
 #include <fmt/format.h>
 
-#include "backend/kernels/im2col.h"
-#include "backend/kernels/plan.h"
-#include "backend/kernels/tiling.h"
+#include "backend/kernels/skipping.h"
 
 namespace onnx2rv::backend {
 namespace {
@@ -29,7 +29,8 @@ class TiledGenerator {
     code_.repeat(layer_.sets, [&] {
       const ContractionPointers group = pointers.copied(code_);
       code_.repeat(groups, [&] {
-        emitPixels(group.copied(code_));
+        forEachFewPixels(code_, layer_, tiling_.source(), group.copied(code_),
+                         [&](int64_t rows, const ContractionPointers& few) { emitPixels(rows, few); });
         code_.advance(group.input, layer_.inputPixelBytes() / groups);
         code_.advance(group.weights, channelsToWeights(layer_.groupOutputs()));
         advanceChannels(group, layer_.groupOutputs());
@@ -44,6 +45,8 @@ class TiledGenerator {
   EmittedLayer layout() const {
     EmittedLayer layout{
         fmt::format("{}tile_{}x{}", layer_.usesVectors() ? "vector_" : "", tiling_.rows, tiling_.columns), {}};
+    if (tiling_.skipsZeros) layout.method += "_skipping";
+    if (tiling_.mostNonzeros) layout.method += fmt::format("_or_1x{}_skipping", tiling_.slab);
     if (layer_.constantWeights)
       layout.packedWeights = layer_.packWeightsForTiles(layer_.operation.tied ? 1 : tiling_.slab);
     if (tiling_.usesIm2col) layout.scratchBytes = tiling_.rows * layer_.reductionSize * traits_.panelBytes;
@@ -64,10 +67,7 @@ class TiledGenerator {
     return channels * (layer_.operation.weights.isConstant() ? layer_.outputWeightBytes() : weightStrides(1).across);
   }
 
-  Strides inputStrides() const {
-    if (tiling_.usesIm2col) return panelStrides(layer_, tiling_.rows);
-    return {layer_.inputPixelBytes(), traits_.inputBytes};
-  }
+  Strides inputStrides() const { return tiling_.source().stridesIn(layer_); }
 
   void advanceChannels(const ContractionPointers& pointers, int64_t channels) {
     code_.advance(pointers.parameters, channels * traits_.channelBytes);
@@ -75,35 +75,19 @@ class TiledGenerator {
     pointers.advanceOutputs(code_, channels * traits_.outputBytes);
   }
 
-  void emitPixels(ContractionPointers pointers) {
-    const int64_t pixels = layer_.pixelsPerSet();
-    const int64_t rest = pixels % tiling_.rows;
-    const auto emitWhole = [&] {
-      emitChannels(tiling_.rows, pointers.copied(code_));
-      pointers.advanceOutputs(code_, tiling_.rows * layer_.outputPixelBytes());
+  void emitPixels(int64_t rows, const ContractionPointers& pointers) {
+    if (!tiling_.mostNonzeros || rows < tiling_.rows) return emitChannels(rows, pointers);
+    const auto emitOneByOne = [&] {
+      TiledGenerator skipping(code_, layer_, tiling_.skipping());
+      code_.sweep(pointers.input, inputStrides().across, rows, [&] {
+        skipping.emitChannels(1, pointers.copied(code_));
+        pointers.advanceOutputs(code_, layer_.outputPixelBytes());
+      });
     };
-    if (!tiling_.usesIm2col) {
-      code_.sweep(pointers.input, tiling_.rows * layer_.inputPixelBytes(), pixels / tiling_.rows, emitWhole);
-      if (rest > 0) emitChannels(rest, pointers);
-      return;
-    }
-
-    // The last, narrower panel shares the code that packs, and leaves the loop for tiles of its own.
-    Im2colPacker packer(code_, layer_, pointers.input, tiling_.rows);
-    pointers.input = pointers.scratch;
-    const Reg remaining = code_.constant(pixels);
-    const Label lastPanel = code_.newLabel();
-    code_.loop(real(pixels / tiling_.rows), [&] {
-      const Reg count = code_.constant(tiling_.rows);
-      if (rest > 0) code_.lowerTo(count, remaining);
-      packer.pack(pointers.input, count);
-      code_.advance(remaining, -tiling_.rows);
-      if (rest > 0) code_.branch({Blt, remaining}, lastPanel, 0);
-      emitWhole();
-      return Condition{Bne, remaining};
-    });
-    code_.bind(lastPanel);
-    if (rest > 0) emitChannels(rest, pointers);
+    const Reg nonzeros = countNonzeros(code_, layer_, tiling_.source(), pointers.input);
+    code_.choose(
+        {Bge, code_.constant(*tiling_.mostNonzeros), nonzeros}, emitOneByOne,
+        [&] { emitChannels(rows, pointers.copied(code_)); }, 1);
   }
 
   void emitChannels(int64_t rows, const ContractionPointers& pointers) {
@@ -177,7 +161,7 @@ class TiledGenerator {
       emitCountedTerms(tile, pointers);
       code_.move(pointers.weights, nextTile);
     } else {
-      const bool inBlocks = layer_.codec.scaled() != nullptr || layer_.codec.sharesBytes();
+      const bool inBlocks = layer_.codec.scaled() != nullptr || layer_.codec.sharesBytes() || tiling_.skipsZeros;
       const int64_t termsPassed = inBlocks ? emitBlocks(tile, pointers) : emitAllTerms(tile, pointers);
       code_.advance(pointers.weights, toNextTile - weightOffsetOf(tile, termsPassed));
     }
@@ -235,7 +219,11 @@ class TiledGenerator {
 
   void emitTerms(Tile& tile, int64_t first, int64_t count, const ContractionPointers& pointers) {
     for (int64_t term = first; term < first + count; ++term) {
-      emitTerm(tile, term, pointers);
+      if (tiling_.skipsZeros) {
+        emitTermUnlessZero(tile, term, pointers);
+      } else {
+        emitTerm(tile, term, pointers, std::vector<Reg>(tile.sums[0].size()));
+      }
       if (!tile.lanes || (term + 1) % layer_.termsPerLoad() != 0) continue;
       if (tile.farStep) {
         code_.assign(pointers.weights, Add, pointers.weights, tile.farStep);
@@ -262,8 +250,21 @@ class TiledGenerator {
     }
   }
 
-  /// Each factor is loaded as it is first needed. Running along the tile's shorter side keeps the fewest alive.
-  void emitTerm(Tile& tile, int64_t term, const ContractionPointers& pointers) {
+  /// A float is tested by its bits, and loaded again if it is needed.
+  void emitTermUnlessZero(Tile& tile, int64_t term, const ContractionPointers& pointers) {
+    const Address address{tile.inputs[0], term * inputStrides().along};
+    const bool isFloat = traits_.bank == Bank::Float;
+    const Reg input = isFloat ? code_.load(loadOpcode(Bank::Integer, traits_.inputBytes), address)
+                              : tiling_.source().load(code_, layer_, address);
+    const auto emitProducts = [&] {
+      emitTerm(tile, term, pointers, {isFloat ? Reg{} : arithmetic_.factorOf(code_, input)});
+    };
+    code_.when({Bne, input}, emitProducts, 1 - kUsualShareOfZeros);
+  }
+
+  /// Each factor that is not among `inputs` is loaded as it is first needed. Running along the tile's shorter side
+  /// keeps the fewest alive.
+  void emitTerm(Tile& tile, int64_t term, const ContractionPointers& pointers, std::vector<Reg> inputs) {
     const int64_t columns = std::ssize(tile.sums);
     const int64_t rows = std::ssize(tile.sums[0]);
     const bool odd = term % 2 == 1;
@@ -272,7 +273,6 @@ class TiledGenerator {
     const Address firstWeight = Address{pointers.weights, tile.lanes ? 0 : weightOffsetOf(tile, term)}.across(
         tile.lanes, tile.weightSteps.across);
     const Reg parameters = starts ? code_.copy(pointers.parameters) : Reg{};
-    std::vector<Reg> inputs(rows);
     std::vector<Reg> weights(columns);
     std::vector<Reg> beginnings(columns);
     const auto loadWeight = [&](int64_t column) {
@@ -287,8 +287,7 @@ class TiledGenerator {
       if (!inputs[row]) {
         const Address address{tile.inputs[row / tile.rowsPerPointer],
                               row % tile.rowsPerPointer * inputSteps.across + term * inputSteps.along};
-        inputs[row] =
-            tiling_.usesIm2col ? arithmetic_.loadFromPanel(code_, address) : arithmetic_.loadInput(code_, address);
+        inputs[row] = arithmetic_.factorOf(code_, tiling_.source().load(code_, layer_, address));
       }
       if (!weights[column]) loadWeight(column);
       Reg& sum = tile.sums[column][row];
@@ -306,21 +305,22 @@ class TiledGenerator {
 
 }  // namespace
 
+Plan planOf(const Layer& layer, const Tiling& tiling) {
+  const auto emit = [tiling](MachineBuilder& code, const Layer& emitted, const ContractionPointers& pointers) {
+    TiledGenerator generator(code, emitted, tiling);
+    generator.emit(pointers);
+    return generator.layout();
+  };
+  return {.work = workOf(layer, tiling),
+          .emit = emit,
+          .weightOrder = WeightOrder{tiling.slab},
+          .gathering = workOf(layer.withoutOutputs(), tiling)};
+}
+
 Plans offerTiles(const Layer& layer) {
   if (layer.inLanes == InLanes::Pixels) return {};
-  const Layer gathering = layer.withoutOutputs();
   Plans plans;
-  for (const Tiling& tiling : tilingsFor(layer)) {
-    const auto emit = [tiling](MachineBuilder& code, const Layer& emitted, const ContractionPointers& pointers) {
-      TiledGenerator generator(code, emitted, tiling);
-      generator.emit(pointers);
-      return generator.layout();
-    };
-    plans.push_back({.work = workOf(layer, tiling),
-                     .emit = emit,
-                     .weightOrder = WeightOrder{tiling.slab},
-                     .gathering = workOf(gathering, tiling)});
-  }
+  for (const Tiling& tiling : tilingsFor(layer)) plans.push_back(planOf(layer, tiling));
   return plans;
 }
 

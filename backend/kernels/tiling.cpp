@@ -35,12 +35,12 @@ Work workOfTerm(const Layer& layer, const Tiling& tiling, int64_t rows, int64_t 
   const auto farLoads = [&](int64_t loads, int64_t stride) {
     return arithmeticInstructions(2 * real(std::min(loads - 1, (loads - 1) * stride / 1800)));
   };
-  const int64_t across = tiling.usesIm2col ? panelStrides(layer, tiling.rows).across : layer.inputPixelBytes();
+  const int64_t across = tiling.source().stridesIn(layer).across;
   const int64_t perPointer = rowsPerPointer(layer, across);
   const int64_t extraPointers = (rows - 1) / perPointer;
   const Work addresses = arithmeticInstructions(real(extraPointers) / real(tiling.unroll)) +
                          (perPointer == kMostRows ? farLoads(rows, across) : Work());
-  const Work input = tiling.usesIm2col ? scalarLoad(traits.panelBytes) : scalarLoad(traits.inputBytes) + traits.input;
+  const Work input = tiling.source().workOfLoad(layer);
   int64_t weightStride = layer.constantWeights ? 1 : layer.operation.weightIndex(0, 1, 0);
   if (layer.operation.tied) weightStride = layer.outputWeightBytes() / layer.weightBytes;
   if (!layer.usesVectors())
@@ -103,16 +103,22 @@ std::vector<Tiling> tilingsFor(const Layer& layer) {
   return tilings;
 }
 
+Work workOfChannels(const Layer& layer, const Tiling& tiling, int64_t rows) {
+  Work work;
+  for (const Run& slabs : piecesOf(layer.groupOutputs(), tiling.slab)) {
+    for (const Run& columns : piecesOf(slabs.size, tiling.columns)) {
+      const int64_t tiles = slabs.count * columns.count;
+      if (tiles > 0) work += workOfTile(layer, tiling, rows, columns.size).repeated(real(tiles));
+    }
+  }
+  return work;
+}
+
 Work workOf(const Layer& layer, const Tiling& tiling) {
   const int64_t pixels = layer.pixelsPerSet();
   Work work = tiling.usesIm2col ? workOfPanels(layer) : Work();
   for (const Run& rows : piecesOf(pixels, tiling.rows)) {
-    for (const Run& slabs : piecesOf(layer.groupOutputs(), tiling.slab)) {
-      for (const Run& columns : piecesOf(slabs.size, tiling.columns)) {
-        const int64_t tiles = rows.count * slabs.count * columns.count;
-        if (tiles > 0) work += workOfTile(layer, tiling, rows.size, columns.size).repeated(real(tiles));
-      }
-    }
+    if (rows.count > 0) work += workOfChannels(layer, tiling, rows.size).repeated(real(rows.count));
   }
   work = work.repeated(real(layer.sets * layer.operation.groups));
 

@@ -35,7 +35,7 @@ std::array<double, 4> weightPoints(double first, double middle, double last) {
 Bytes transformedWeights(const Layer& layer, int64_t tileColumns) {
   const ir::Contraction& operation = layer.operation;
   const ir::Tensor weights = operation.weights.constant();
-  const double zero = operation.quantization ? static_cast<double>(operation.quantization->weightZero) : 0;
+  const double zero = layer.zeroWeight();
   const int64_t termStride = operation.weightIndex(0, 0, 1);
   const int64_t outputStride = operation.weightIndex(0, 1, 0);
   PackedWeights packed(kPoints * layer.channels * layer.outputs * layer.weightBytes);
@@ -417,7 +417,7 @@ Plans offerWinograd(const Layer& layer) {
   const std::shared_ptr<Arithmetic> arithmetic = layer.arithmetic.forWinograd();
   if (!arithmetic) return {};
 
-  const Layer transformed(layer.operation, layer.result, *arithmetic, layer.target, layer.goal);
+  const Layer transformed = layer.with(*arithmetic);
   Plans plans;
   for (const StoredTile& tile : storedTilesFor(transformed, 1)) {
     const auto emit = [tile](MachineBuilder& code, const Layer& emitted, const ContractionPointers& pointers) {
@@ -425,8 +425,9 @@ Plans offerWinograd(const Layer& layer) {
       generator.emit();
       return generator.layout();
     };
-    plans.push_back({workOfWinograd(transformed, tile, layer.weightBytes), emit, WeightOrder{tile.columns, true}, true,
-                     arithmetic, workOfWinograd(transformed.withoutOutputs(), tile, layer.weightBytes)});
+    plans.push_back({workOfWinograd(transformed, tile, layer.weightBytes), emit,
+                     WeightOrder{tile.columns, WeightOrder::Form::Winograd}, true, arithmetic,
+                     workOfWinograd(transformed.withoutOutputs(), tile, layer.weightBytes)});
   }
   return plans;
 }

@@ -99,7 +99,7 @@ Json parseCarefully(const std::string& text) {
     constexpr int kDeepest = 32;
     if (event == Json::parse_event_t::key) key = value;
     const bool isReal = key == "scale" || key == "min" || key == "max" || key == "error" || key == "max_error" ||
-                        key == "estimated_milliseconds";
+                        key == "estimated_milliseconds" || key == "worst_milliseconds";
     require(depth <= kDeepest && (!value.is_number_float() || isReal || std::abs(value.get<double>()) < INT32_MAX),
             kDamaged);
     return true;
@@ -118,10 +118,11 @@ void requireConsistent(const Manifest& manifest) {
   int64_t memoryBytes = manifest.arenaBytes;
   for (const RegionDescription& region : manifest.regions)
     require(isSize(region.bytes) && isSize(memoryBytes += region.bytes), kDamaged);
-  if (const std::optional<TimeEstimate>& estimate = manifest.estimate)
-    require(
-        estimate->stallCycles >= 0 && estimate->stallCycles <= estimate->cycles && estimate->clockHertz.value_or(1) > 0,
-        kDamaged);
+  if (const std::optional<TimeEstimate>& estimate = manifest.estimate) {
+    require(estimate->stallCycles >= 0 && estimate->stallCycles <= estimate->cycles, kDamaged);
+    require(estimate->worstStallCycles >= 0 && estimate->worstStallCycles <= estimate->worstCycles, kDamaged);
+    require(estimate->clockHertz.value_or(1) > 0, kDamaged);
+  }
   require(!manifest.serial || (manifest.serial->baud > 0 && manifest.serial->clockHertz > 0), kDamaged);
   for (const auto* tensors : {&manifest.inputs, &manifest.outputs}) {
     for (const TensorDescription& tensor : *tensors) {
@@ -199,6 +200,9 @@ std::string toJson(const Manifest& manifest) {
     json.update({{"estimated_cycles", estimate->cycles},
                  {"estimated_stall_cycles", estimate->stallCycles},
                  {"estimated_milliseconds", orNull(estimate->milliseconds())},
+                 {"worst_cycles", estimate->worstCycles},
+                 {"worst_stall_cycles", estimate->worstStallCycles},
+                 {"worst_milliseconds", orNull(estimate->worstMilliseconds())},
                  {"clock_hz", orNull(estimate->clockHertz)}});
   }
   json["harts"] = manifest.harts;
@@ -237,6 +241,8 @@ Manifest parseManifest(const std::string& text) {
     manifest.residentCode = json.value("resident_code", false);
     if (json.contains("estimated_cycles")) {
       manifest.estimate = {json.at("estimated_cycles"), json.at("estimated_stall_cycles")};
+      manifest.estimate->worstCycles = json.value("worst_cycles", manifest.estimate->cycles);
+      manifest.estimate->worstStallCycles = json.value("worst_stall_cycles", manifest.estimate->stallCycles);
       if (!json.at("clock_hz").is_null()) manifest.estimate->clockHertz = json.at("clock_hz").get<int64_t>();
     }
     manifest.selfTest = json.value("self_test", false);

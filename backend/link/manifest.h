@@ -110,11 +110,15 @@ struct TimeEstimate {
   int64_t stallCycles;
   /// There is none where the board's clock is not known.
   std::optional<int64_t> clockHertz{};
+  /// These two are for the data that takes the longest.
+  int64_t worstCycles = cycles;
+  int64_t worstStallCycles = stallCycles;
 
   std::optional<double> millisecondsOf(double someCycles) const {
     return clockHertz ? std::optional(1000 * someCycles / static_cast<double>(*clockHertz)) : std::nullopt;
   }
   std::optional<double> milliseconds() const { return millisecondsOf(static_cast<double>(cycles)); }
+  std::optional<double> worstMilliseconds() const { return millisecondsOf(static_cast<double>(worstCycles)); }
 };
 
 struct Manifest {

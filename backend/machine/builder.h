@@ -77,6 +77,8 @@ class MachineBuilder {
   void describeWalk(Reg pointer, int64_t stride, int64_t length) {
     meter_.describe(pointer, Traffic::Walk{stride, length, runs_ * static_cast<double>(length)});
   }
+  /// Says how many cycles more than the chances of its branches suggest the routine takes on the worst data.
+  void describeWorstCase(double addedCycles) { meter_.addAtWorst(addedCycles); }
   Routine finish() &&;
 
   Reg variable(Bank bank = Bank::Integer) { return routine_.newRegister(bank); }

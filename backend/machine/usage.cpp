@@ -49,6 +49,7 @@ void UsageMeter::countCall(const std::string& symbol, const Usage& callee, std::
                            double runs) {
   if (runs == 0) return;
   usage_.cycles += runs * callee.cycles;
+  usage_.addedAtWorst += runs * callee.addedAtWorst;
   usage_.codeBytesRun += runs * callee.codeBytesRun;
   if (callees_.insert(symbol).second) usage_.codeBytes += callee.codeBytes;
   for (const auto& [pointee, inCallee] : callee.traffic) {
@@ -69,8 +70,9 @@ void UsageMeter::describe(Reg pointer, const Traffic& pattern) {
   if (numberOf(pointer) == kNone) return;
   Traffic& traffic = usage_.traffic[pointees_[numberOf(pointer)]];
   const Traffic counted = std::exchange(traffic, pattern);
-  traffic.accesses = counted.accesses;
-  traffic.bytes = counted.bytes;
+  const double shareCounted = pattern.skips ? 1 - pattern.skips->share : 1;
+  traffic.accesses = counted.accesses / shareCounted;
+  traffic.bytes = counted.bytes / shareCounted;
 }
 
 void UsageMeter::describe(Reg pointer, const Traffic::Walk& walk) {

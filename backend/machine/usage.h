@@ -24,6 +24,8 @@ using Pointee = std::variant<size_t, std::string>;
 struct Usage {
   /// These are the core's own, with a memory that never waits.
   double cycles = 0;
+  /// The least favourable data would add this many.
+  double addedAtWorst = 0;
   /// These are the bytes of the code that runs at all, and those of all the instructions that run.
   double codeBytes = 0;
   double codeBytesRun = 0;
@@ -37,6 +39,7 @@ class UsageMeter {
   /// `bytes` is what the instruction moves, if it is a load or a store.
   void count(const MachineInstruction& instruction, double runs, double bytes);
   void countCall(const std::string& symbol, const Usage& callee, std::span<const Reg> arguments, double runs);
+  void addAtWorst(double cycles) { usage_.addedAtWorst += cycles; }
   /// Takes over all but the amounts from `pattern`, for the traffic through this pointer.
   void describe(Reg pointer, const Traffic& pattern);
   /// Keeps the first walk that it is told of, which is the innermost.

@@ -1,5 +1,7 @@
 #include "backend/scalar/float_bits.h"
 
+#include <cmath>
+
 namespace onnx2rv::backend {
 namespace {
 
@@ -42,7 +44,38 @@ Expr extremeByBits(const Expr& node) {
   return bitCast(flipped(key), Float32);
 }
 
+/// Floor and Round add what makes the fraction carry where it should, and then clear it.
+Expr wholeByBits(Op op, const Expr& x) {
+  constexpr int kHalfBits = 0x3f000000;
+  constexpr int kOneBits = 0x3f800000;
+  const Expr bits = bitCast(x, Int32);
+  const Expr size = magnitudeBitsOf(x);
+  const Expr fraction = literal(Int32, 0x7fffff) >> min(biasedExponentOf(x) - 127, 23);
+  const Expr isOdd = notEqual(bits & (fraction + 1), 0);
+  const Expr addend = (op == Op::Floor ? bits >> 31 : (fraction >> 1) + cast(isOdd, Int32)) & fraction;
+  const Expr reachesOne = op == Op::Floor ? cast(bits, UInt32) > int64_t{1} << 31 : size > kHalfBits;
+  const Expr belowOne = (bits ^ size) | (-cast(reachesOne, Int32) & kOneBits);
+  return bitCast(select(size < kOneBits, belowOne, (bits + addend) & (fraction ^ -1)), Float32);
+}
+
+/// A product with a power of two only changes the exponent, as long as both numbers are normal.
+Expr productByBits(const Expr& product) {
+  const size_t side = product.operand(0).isLiteral() ? 0 : 1;
+  const std::optional<int> octaves = exponentOfPowerOfTwo(product.operand(side));
+  if (!octaves) return product;
+  const Expr& x = product.operand(1 - side);
+  const Expr aboveLeast = cast(biasedExponentOf(x) - (1 + std::max(-*octaves, 0)), UInt32);
+  return selectRarely(aboveLeast >= 254 - std::abs(*octaves), product,
+                      bitCast(bitCast(x, Int32) + *octaves * (1 << 23), Float32));
+}
+
 }  // namespace
+
+std::optional<int> exponentOfPowerOfTwo(const Expr& x) {
+  if (!x.isLiteral() || !(x.number().real >= 0x1p-126 && x.number().real <= 0x1p126)) return std::nullopt;
+  const int exponent = std::ilogb(x.number().real);
+  return x.isLiteral(std::ldexp(1, exponent)) ? std::optional(exponent) : std::nullopt;
+}
 
 Expr onFloatBits(const Expr& node) {
   if (node.operands().empty() || node.operand(0).type() != Float32) return node;
@@ -51,6 +84,9 @@ Expr onFloatBits(const Expr& node) {
   if (isComparison(node.op())) return comparedByBits(node.op(), a, b);
   switch (node.op()) {
     case Op::Subtract: return a + bitCast(bitCast(b, Int32) ^ INT32_MIN, Float32);
+    case Op::Multiply: return productByBits(node);
+    case Op::Floor:
+    case Op::Round: return wholeByBits(node.op(), a);
     case Op::Cast: return node.type() == Bool ? notEqual(magnitudeBitsOf(a), 0) : node;
     case Op::Min:
     case Op::Max:

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backend/scalar/conversions.h"
+#include "backend/scalar/division.h"
 #include "backend/scalar/float_bits.h"
 
 namespace onnx2rv::backend {
@@ -18,15 +20,6 @@ int64_t signBitOf(ElementType real) { return real == Float32 ? INT32_MIN : INT64
 template <class Change>
 Expr onBits(const Expr& x, Change change) {
   return bitCast(change(bitCast(x, bitsTypeOf(x.type()))), x.type());
-}
-
-/// libgcc's conversions to an integer do not all saturate, and they heed the sign of a NaN.
-Expr withLimits(const Expr& conversion) {
-  const Expr& x = conversion.operand(0);
-  const ElementType type = conversion.type();
-  const auto [low, high] = Interval::of(bytesOf(type) < 4 ? Int32 : type);
-  const Expr belowHigh = select(x <= static_cast<double>(low), literal(type, wrappedTo(type, low)), conversion);
-  return select(x < static_cast<double>(high), belowHigh, literal(type, wrappedTo(type, high)));
 }
 
 Expr clampedAndReported(const Expr& x, ElementType type) {
@@ -55,11 +48,9 @@ class Legalizer {
     if (node.operands().empty()) return node;
     const Expr& x = node.operand(0);
     const bool softFloat = isFloat(x.type()) && bytesOf(x.type()) > isa_.floatBytes();
+    const bool byBits = softFloat && x.type() == Float32;
     switch (node.op()) {
-      case Op::Cast: {
-        const bool truncates = isFloat(x.type()) && isInteger(node.type()) && node.type() != Bool;
-        return truncates && (softFloat || bitsOf(node.type()) > isa_.xlen()) ? withLimits(node) : node;
-      }
+      case Op::Cast: return expandConversion(node, isa_);
       case Op::Saturate: return x.type() == Int64 && node.type() == Int32 ? node : clampedAndReported(x, node.type());
       case Op::Divide:
       case Op::Remainder:
@@ -73,8 +64,9 @@ class Legalizer {
         return softFloat ? onBits(x, [&](const Expr& bits) { return bits ^ signBitOf(x.type()); }) : node;
       case Op::MultiplyAdd: return softFloat ? x * node.operand(1) + node.operand(2) : node;
       case Op::LeadingZeros: return leadingZeros(x);
-      case Op::Round: return nearest(x);
+      case Op::Round: return byBits ? node : nearest(x);
       case Op::Floor: {
+        if (byBits) return node;
         const Expr rounded = nearest(x);
         return select(rounded > x, rounded - 1, rounded);
       }
@@ -131,7 +123,7 @@ Nest legalized(const Nest& nest, const Isa& isa) {
   steps.emplace_back(Legalizer(isa));
   if (isa.floatBytes() == 0) steps.emplace_back(onFloatBits);
   steps.push_back(commonSubexpressions());
-  Nest legal = nest;
+  Nest legal = withCheaperDivisions(nest, isa);
   for (Rewriter& step : steps) legal = rewritten(legal, step);
   return legal;
 }

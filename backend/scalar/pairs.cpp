@@ -8,9 +8,20 @@ using ir::ElementType;
 using ir::Op;
 using enum Opcode;
 
+namespace {
+
+/// Half of a pair is often known to be zero, and then needs no instruction.
+Reg bitwiseOf(MachineBuilder& code, Opcode opcode, Reg a, Reg b) {
+  if (a != kZero && b != kZero) return code.op(opcode, a, b);
+  if (opcode == And) return kZero;
+  return a == kZero ? b : a;
+}
+
+}  // namespace
+
 Scalar ScalarEmitter::applyPair(Op op, const Scalar& a, const Scalar& b) {
   const auto bitwise = [&](Opcode opcode) {
-    return Scalar{a.type, code_.op(opcode, a.low, b.low), code_.op(opcode, a.high, b.high)};
+    return Scalar{a.type, bitwiseOf(code_, opcode, a.low, b.low), bitwiseOf(code_, opcode, a.high, b.high)};
   };
   switch (op) {
     case Op::Add: {
@@ -27,6 +38,7 @@ Scalar ScalarEmitter::applyPair(Op op, const Scalar& a, const Scalar& b) {
     case Op::Xor: return bitwise(Xor);
     case Op::Multiply: return multiplyPair(a, b);
     case Op::Divide:
+      if (a.type == ElementType::UInt64 && isNormalized(b.range) && isa_.has("m")) return dividePair(a, b.low);
       return call(Library::Libgcc, isUnsigned(a.type) ? "__udivdi3" : "__divdi3", a.type, std::array{a, b});
     case Op::Remainder:
       return call(Library::Libgcc, isUnsigned(a.type) ? "__umoddi3" : "__moddi3", a.type, std::array{a, b});
@@ -51,20 +63,52 @@ Scalar ScalarEmitter::multiplyPair(const Scalar& a, const Scalar& b) {
   return {a.type, low, high};
 }
 
+/// Long division in digits of 16 bits. The divisor's first digit gives a guess that is at most two too large.
+Scalar ScalarEmitter::dividePair(const Scalar& dividend, Reg divisor) {
+  const Reg high = code_.op(Xori, code_.op(Sltu, dividend.high, divisor), 1);
+  const Reg rest = code_.op(Sub, dividend.high, code_.op(Mul, high, divisor));
+  const Reg firstDigit = code_.op(Srli, divisor, 16);
+  const Reg secondDigit = code_.op(Srli, code_.op(Slli, divisor, 16), 16);
+  const auto nextDigit = [&](Reg broughtDown) {
+    const Reg digit = code_.op(Divu, rest, firstDigit);
+    const Reg owed = code_.op(Mul, digit, secondDigit);
+    const Reg left = code_.op(Sub, rest, code_.op(Mul, digit, firstDigit));
+    code_.assign(rest, Or, code_.op(Slli, left, 16), broughtDown);
+    const auto correct = [&] {
+      code_.advance(digit, -1);
+      code_.assign(rest, Add, rest, divisor);
+    };
+    code_.when({Bltu, rest, owed}, [&] {
+      correct();
+      // A sum that has wrapped is large enough.
+      code_.when({Bgeu, rest, divisor}, [&] { code_.when({Bltu, rest, owed}, correct); });
+    });
+    code_.assign(rest, Sub, rest, owed);
+    return digit;
+  };
+  const Reg upper = code_.op(Slli, nextDigit(code_.op(Srli, dividend.low, 16)), 16);
+  const Reg lower = nextDigit(code_.op(Srli, code_.op(Slli, dividend.low, 16), 16));
+  return {dividend.type, code_.op(Or, upper, lower), high};
+}
+
 Scalar ScalarEmitter::shiftPair(Op op, const Scalar& value, int amount) {
-  const auto shifted = [&](Opcode opcode, Reg reg, int by) { return by == 0 ? reg : code_.op(opcode, reg, by); };
+  const auto shifted = [&](Opcode opcode, Reg reg, int by) {
+    return by == 0 || reg == kZero ? reg : code_.op(opcode, reg, by);
+  };
   if (amount == 0) return value;
   if (op == Op::ShiftLeft) {
     if (amount >= 32) return {value.type, kZero, shifted(Slli, value.low, amount - 32)};
     const Reg carried = shifted(Srli, value.low, 32 - amount);
-    return {value.type, shifted(Slli, value.low, amount), code_.op(Or, shifted(Slli, value.high, amount), carried)};
+    return {value.type, shifted(Slli, value.low, amount),
+            bitwiseOf(code_, Or, shifted(Slli, value.high, amount), carried)};
   }
   const Opcode down = isUnsigned(value.type) ? Srli : Srai;
   if (amount >= 32) {
     return {value.type, shifted(down, value.high, amount - 32), down == Srli ? kZero : shifted(Srai, value.high, 31)};
   }
   const Reg carried = shifted(Slli, value.high, 32 - amount);
-  return {value.type, code_.op(Or, shifted(Srli, value.low, amount), carried), shifted(down, value.high, amount)};
+  return {value.type, bitwiseOf(code_, Or, shifted(Srli, value.low, amount), carried),
+          shifted(down, value.high, amount)};
 }
 
 Scalar ScalarEmitter::shiftPair(Op op, const Scalar& value, Reg amount) {

@@ -27,6 +27,9 @@ struct Scalar {
 /// Returns the instruction for single precision.
 std::optional<Opcode> floatInstructionFor(ir::Op op);
 
+/// Division by a word whose top bit is set is the only wide one that Q16.16 needs.
+inline bool isNormalized(const ir::Interval& divisor) { return divisor.within({ir::Wide{1} << 31, UINT32_MAX}); }
+
 class ScalarEmitter {
  public:
   using TermSink = std::function<void(const Scalar&)>;
@@ -69,6 +72,7 @@ class ScalarEmitter {
   // pairs.cpp
   Scalar applyPair(ir::Op op, const Scalar& a, const Scalar& b);
   Scalar multiplyPair(const Scalar& a, const Scalar& b);
+  Scalar dividePair(const Scalar& dividend, Reg divisor);
   Scalar shiftPair(ir::Op op, const Scalar& value, int amount);
   Scalar shiftPair(ir::Op op, const Scalar& value, Reg amount);
   Condition comparePair(ir::Op op, const Scalar& a, const Scalar& b);

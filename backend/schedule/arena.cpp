@@ -77,6 +77,7 @@ void describeArena(Program& program, const ir::Function& function, const ir::Mem
 
   const ScheduleEstimate estimate = estimateTime(schedule, program.module);
   program.estimate = estimate.total;
+  program.worst = estimateTime(schedule, program.module, InputData::Worst).total;
   for (size_t index = 0; index < program.layers.size(); ++index) program.layers[index].estimate = estimate.steps[index];
 }
 

@@ -11,7 +11,7 @@ constexpr double kCyclesAtCall = 12;
 
 class TimeEstimator {
  public:
-  explicit TimeEstimator(const Module& module) : target_(module.target()) {
+  TimeEstimator(const Module& module, InputData data) : target_(module.target()), isWorst_(data == InputData::Worst) {
     for (const ModuleConstant& constant : module.constants())
       sizes_[constant.symbol] = static_cast<double>(constant.bytes.size());
   }
@@ -31,16 +31,22 @@ class TimeEstimator {
       for (std::span steps(stage.steps); !steps.empty(); steps = steps.subspan(firstWaveOf(steps).size()))
         result_.total.busy += stage.runs * busyCyclesOf(firstWaveOf(steps));
     }
+    // The other layers' time depends a little on the data too, as that of a branch on a sign does.
+    constexpr double kWorstMargin = 1.04;
+    if (isWorst_ && skipsZeros_) result_.total.busy *= kWorstMargin;
     return std::move(result_);
   }
 
  private:
-  static double busyCyclesOf(std::span<const Step> wave) {
+  double busyCyclesOf(std::span<const Step> wave) const {
     std::map<int, double> ofHarts;
     double slowest = 0;
     for (const Step& step : wave) {
-      for (const ScheduledCall& call : step.calls)
-        slowest = std::max(slowest, ofHarts[call.hart] += call.callee.usage->cycles + kCyclesAtCall);
+      for (const ScheduledCall& call : step.calls) {
+        const Usage& usage = *call.callee.usage;
+        ofHarts[call.hart] += usage.cycles + (isWorst_ ? usage.addedAtWorst : 0) + kCyclesAtCall;
+        slowest = std::max(slowest, ofHarts[call.hart]);
+      }
     }
     return slowest;
   }
@@ -50,9 +56,11 @@ class TimeEstimator {
     double stalls = 0;
     for (const ScheduledCall& call : step.calls) {
       const Usage& usage = *call.callee.usage;
+      skipsZeros_ |= usage.addedAtWorst > 0;
       stalls += stallsOfCode(call.callee);
       std::set<int64_t> walked;
       for (auto [pointee, traffic] : usage.traffic) {
+        if (isWorst_) traffic.skips.reset();
         if (const auto* symbol = std::get_if<std::string>(&pointee)) {
           stalls += stallsInFlash(*symbol, sizes_[*symbol], traffic, target_.flash.waits);
         } else if (std::get<size_t>(pointee) < call.arguments.size()) {
@@ -95,6 +103,8 @@ class TimeEstimator {
   }
 
   const Target& target_;
+  bool isWorst_;
+  bool skipsZeros_ = false;
   std::unordered_map<std::string, double> sizes_;
   /// Time is told by the bytes of flash that have gone through the cache.
   double bytesPassed_ = 0;
@@ -104,8 +114,8 @@ class TimeEstimator {
 
 }  // namespace
 
-ScheduleEstimate estimateTime(const Schedule& schedule, const Module& module) {
-  return TimeEstimator(module).run(schedule);
+ScheduleEstimate estimateTime(const Schedule& schedule, const Module& module, InputData data) {
+  return TimeEstimator(module, data).run(schedule);
 }
 
 }  // namespace onnx2rv::backend

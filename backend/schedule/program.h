@@ -96,7 +96,9 @@ struct Program {
   std::vector<int64_t> regionBytes{};
   /// This much of the arena holds copies of constants.
   int64_t residentBytes = 0;
+  /// These are for typical data, and for the data that takes the longest.
   Estimate estimate{};
+  Estimate worst{};
 
   int64_t offsetOf(int64_t place) const;
   int64_t memoryBytes() const { return offsetOf(ir::startOfRegion(regionBytes.size() + 1)); }

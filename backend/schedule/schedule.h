@@ -132,8 +132,10 @@ struct ScheduleEstimate {
   /// These are the stalls that each constant causes as an argument of the kernels, by its symbol.
   std::map<std::string, double> stallsOfConstants;
 };
+/// Kernels that skip zeros take longer the fewer there are.
+enum class InputData : uint8_t { Typical, Worst };
 /// Estimates one inference that starts with empty caches.
-ScheduleEstimate estimateTime(const Schedule& schedule, const Module& module);
+ScheduleEstimate estimateTime(const Schedule& schedule, const Module& module, InputData data = InputData::Typical);
 
 /// Makes the constants that stall the most for their size resident, as long as the arena stays within `mostArenaBytes`.
 void chooseResidents(Schedule& schedule, const Module& module, int64_t mostArenaBytes);

@@ -78,8 +78,6 @@ class VectorEmitter {
   // pairs.cpp
   Scalar applyPair(ir::Op op, const Scalar& a, const Scalar& b);
   Scalar multiplyPair(const Scalar& a, const Scalar& b);
-  /// Division by a word whose top bit is set is the only wide one that Q16.16 needs.
-  static bool isNormalized(const ir::Interval& divisor) { return divisor.within({ir::Wide{1} << 31, UINT32_MAX}); }
   Scalar dividePair(const Scalar& dividend, Reg divisor);
   Scalar shiftPair(ir::Op op, const Scalar& value, int amount);
   Scalar shiftPair(ir::Op op, const Scalar& value, const Scalar& amount);

@@ -36,7 +36,14 @@ void printSummary(const Emitted& emitted, const Board& board, const std::filesys
     line(printable(name), bytes, &board.chip->moreRam[index], fmt::format("region {}", index + 1));
   }
   if (!board.chip) fmt::print("  {} sets no limit on either.\n", manifest.board);
-  fmt::print("  time  {}\n", estimateText(*manifest.estimate));
+  const backend::TimeEstimate& estimate = *manifest.estimate;
+  fmt::print("  time  {}\n", estimateText(estimate));
+  if (estimate.worstCycles > estimate.cycles) {
+    const std::optional<double> milliseconds = estimate.worstMilliseconds();
+    fmt::print("        at worst {} cycles{}, where the data leaves no zeros to skip\n",
+               withCommas(estimate.worstCycles),
+               milliseconds ? fmt::format(" ({} ms)", millisecondsText(*milliseconds)) : "");
+  }
 }
 
 void printQuantization(const backend::Manifest& manifest) {

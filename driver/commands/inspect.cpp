@@ -44,13 +44,14 @@ Inspector::Inspector(const ModelArguments& model, const InspectArguments& argume
   }
   for (const std::string& text : inspection_.survey.notes) options_.listener.note("{}", wellFormed(text));
   if (!inspection_.survey.blockers.empty() || draws()) return;
-  optimized_ = importAndOptimize(source_, options_);
+  optimized_ = importAndOptimize(source_, options_, findBoard(options_.board));
   addArithmetic(inspection_, *optimized_, options_);
   for (const std::string& text : inspection_.warnings) options_.listener.warn(wellFormed(text));
 }
 
 void Inspector::tryBoards() {
-  if (optimized_ && !arguments_.skipBoards) inspection_.boards = findBoardFits(*optimized_, options_, !model_.hasBoard);
+  if (optimized_ && !arguments_.skipBoards)
+    inspection_.boards = findBoardFits(source_, *optimized_, options_, !model_.hasBoard);
 }
 
 std::string Inspector::drawing() const {

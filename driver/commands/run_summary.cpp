@@ -52,6 +52,7 @@ Json costJson(const RunResult& result) {
           {"estimated_cycles", result.isTraced() ? Json(estimate.cycles) : Json()},
           {"estimated_stall_cycles", result.isTraced() ? Json(estimate.stallCycles) : Json()},
           {"estimated_milliseconds", estimate.milliseconds() ? Json(*estimate.milliseconds()) : Json()},
+          {"worst_milliseconds", estimate.worstMilliseconds() ? Json(*estimate.worstMilliseconds()) : Json()},
           {"cycles", timing ? Json(timing->cycles) : Json()},
           {"milliseconds", timing ? Json(timing->milliseconds()) : Json()},
           {"clock_hz", timing ? Json(timing->clockHertz) : Json()}};

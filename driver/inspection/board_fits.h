@@ -26,6 +26,7 @@ struct BoardFits {
 
 /// Tries every built-in chip, or the board in `options`. It tries every precision, unless the options or the model
 /// settle one.
-BoardFits findBoardFits(const frontend::ImportedModel& optimized, const CompileOptions& options, bool everyChip);
+BoardFits findBoardFits(const frontend::Model& source, const frontend::ImportedModel& optimized,
+                        const CompileOptions& options, bool everyChip);
 
 }  // namespace onnx2rv::driver

@@ -108,6 +108,7 @@ Json boardsJson(const BoardFits& table) {
         json.update({{"board_flash_bytes", board.chip->flash.bytes}, {"board_ram_bytes", board.chip->ram.bytes}});
       const bool isTimed = verdict == BoardFit::Verdict::Fits && estimate->clockHertz;
       json["estimated_milliseconds"] = isTimed ? Json(*estimate->milliseconds()) : Json();
+      json["worst_milliseconds"] = isTimed ? Json(*estimate->worstMilliseconds()) : Json();
       if (precision.integers) json["made_up_calibration"] = table.madeUpCalibration;
       if (!remark.empty()) json["remark"] = remark;
       list.push_back(std::move(json));

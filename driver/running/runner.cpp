@@ -52,14 +52,23 @@ void addCost(RunResult& total, const sim::RunReport& report, const Target& targe
   }
 }
 
-/// A run may have had smaller sizes or fewer iterations than the compiler counted, and its stalls shrink with its work.
+/// A run may have had other sizes or iterations than the compiler counted, and its stalls follow its work. Between the
+/// work of typical data and that of the worst, they lie between the stalls of those two.
+double stallsOfRun(const backend::TimeEstimate& estimate, int64_t busyCycles) {
+  const auto real = [](int64_t cycles) { return static_cast<double>(cycles); };
+  const int64_t typical = std::max<int64_t>(estimate.cycles - estimate.stallCycles, 1);
+  const int64_t worst = std::max(estimate.worstCycles - estimate.worstStallCycles, typical);
+  if (busyCycles <= typical) return real(estimate.stallCycles) * real(busyCycles) / real(typical);
+  if (busyCycles >= worst) return real(estimate.worstStallCycles) * real(busyCycles) / real(worst);
+  return std::lerp(real(estimate.stallCycles), real(estimate.worstStallCycles),
+                   real(busyCycles - typical) / real(worst - typical));
+}
+
 backend::TimeEstimate estimateOfRun(const backend::Manifest& manifest, int64_t busyCycles) {
   backend::TimeEstimate estimate = manifest.estimate.value_or(backend::TimeEstimate{});
   if (busyCycles == 0) return estimate;
   if (manifest.serial) estimate.clockHertz = manifest.serial->clockHertz;
-  const double share = static_cast<double>(busyCycles) /
-                       static_cast<double>(std::max<int64_t>(estimate.cycles - estimate.stallCycles, 1));
-  estimate.stallCycles = std::llround(std::min(share * static_cast<double>(estimate.stallCycles), 0x1p53));
+  estimate.stallCycles = std::llround(std::min(stallsOfRun(estimate, busyCycles), 0x1p53));
   estimate.cycles = busyCycles + estimate.stallCycles;
   return estimate;
 }

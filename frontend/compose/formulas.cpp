@@ -27,12 +27,7 @@ Expr exponentialLinear(const Expr& x, double alpha, double width) {
 
 Expr unitRamp(const Expr& x, double slope, double offset) { return clamp(x * slope + offset, 0, 1); }
 
-/// This is max(x, 0) + log(1 + e^-|x|) and so cannot overflow.
-Expr softplus(const Expr& x) {
-  const Expr tail = exp(-abs(x));
-  // Adding 1 would round a small tail away, and the start of the series does not.
-  return max(x, 0) + select(tail < 0x1p-8, tail * (1 - 0.5 * tail), log(1 + tail));
-}
+Expr softplus(const Expr& x) { return apply(Op::Softplus, {x}); }
 
 Expr softsign(const Expr& x) { return x / (1.0 + abs(x)); }
 

@@ -1,9 +1,12 @@
-// The signals are columns, so that the innermost loops run across them with one twiddle factor in hand.
+// The signals are columns, so that the innermost loops run across them with one twiddle factor in hand. The
+// numbers are floats, or the int32 mantissas of block floating point, whose tables then have 32 fraction bits.
 #include "frontend/compose/fourier.h"
 
+#include <bit>
 #include <complex>
 #include <numbers>
 
+#include "frontend/compose/block_signals.h"
 #include "frontend/compose/tables.h"
 
 namespace onnx2rv::frontend {
@@ -17,22 +20,40 @@ struct Complex {
 };
 
 /// Leaves out what is known to be zero.
-Expr times(const Expr& a, const Expr& b) { return a.isLiteral(0) ? a : b.isLiteral(0) ? b : a * b; }
+Expr times(const Expr& a, const Expr& b) {
+  if (a.isLiteral(0) || b.isLiteral(0)) return literal(a.type(), 0);
+  return isFloat(a.type()) ? a * b : upperWordOf(a, b);
+}
 
 Complex multiplyAdd(const Complex& a, const Complex& b, const Complex& sum) {
-  return {sum.real + times(a.real, b.real) - times(a.imaginary, b.imaginary),
-          sum.imaginary + times(a.real, b.imaginary) + times(a.imaginary, b.real)};
+  const Expr real = sum.real + times(a.real, b.real) - times(a.imaginary, b.imaginary);
+  const Expr partial = sum.imaginary + times(a.real, b.imaginary);
+  // Products of integers round down, so one of each two is subtracted, lest their errors add up to a tone.
+  return {real, isFloat(real.type()) ? partial + times(a.imaginary, b.real) : partial - times(-a.imaginary, b.real)};
 }
 
 Complex multiply(const Complex& a, const Complex& b) { return multiplyAdd(a, b, {0, 0}); }
 Complex scaled(const Complex& x, double factor) { return {x.real * factor, x.imaginary * factor}; }
+
+/// Returns sum + x * (-i)^quarterTurns.
+Complex plusTurned(const Complex& sum, const Complex& x, int64_t quarterTurns) {
+  switch (quarterTurns % 4) {
+    case 0: return {sum.real + x.real, sum.imaginary + x.imaginary};
+    case 1: return {sum.real + x.imaginary, sum.imaginary - x.real};
+    case 2: return {sum.real - x.real, sum.imaginary - x.imaginary};
+    default: return {sum.real - x.imaginary, sum.imaginary + x.real};
+  }
+}
+
+/// Returns the exponent of the least power of two that is not below `number`.
+int ceilingLog2(int64_t number) { return static_cast<int>(std::bit_width(static_cast<uint64_t>(number - 1))); }
 
 Complex elementOf(const ComplexTensor& tensor, const Indices& at) {
   return {tensor.real(at), tensor.imaginary ? tensor.imaginary(at) : literal(tensor.real.type(), 0)};
 }
 
 ComplexTensor inShape(const ComplexTensor& tensor, const Dims& dims) {
-  return {reshaped(tensor.real, dims), tensor.imaginary ? reshaped(tensor.imaginary, dims) : Value()};
+  return tensor.withEachPart([&](const Value& part) { return reshaped(part, dims); });
 }
 
 ComplexTensor complexMap(Builder& builder, const Dims& dims, const std::function<Complex(const Indices&)>& formula) {
@@ -40,10 +61,35 @@ ComplexTensor complexMap(Builder& builder, const Dims& dims, const std::function
           builder.map(shapeOf(dims), [&](const Indices& at) { return formula(at).imaginary; })};
 }
 
+/// The formula of some neighbouring positions along the first axis, over indices of their own.
+struct ComplexRows {
+  int64_t count;
+  std::function<Complex(const Indices&)> formula;
+};
+
+ComplexTensor stacked(Builder& builder, const Dims& dims, const std::vector<ComplexRows>& parts) {
+  const auto plane = [&](Expr Complex::*member) {
+    std::vector<Piece> pieces;
+    Dims start(dims.size(), 0);
+    for (const ComplexRows& part : parts) {
+      const Formula formula = [&](const Indices& at) { return part.formula(at).*member; };
+      pieces.push_back({start, shapeOf(with(dims, 0, part.count)), formula});
+      start[0] += part.count;
+    }
+    return builder.assemble(shapeOf(dims), pieces);
+  };
+  return {plane(&Complex::real), plane(&Complex::imaginary)};
+}
+
+/// A table of integers holds no magnitude above a half.
 ComplexTensor complexTable(ElementType type, const Dims& dims,
                            const std::function<std::complex<double>(int64_t)>& element) {
-  return {Value(generateTensor(type, dims, [&](int64_t index) { return roundedTo(type, element(index).real()); })),
-          Value(generateTensor(type, dims, [&](int64_t index) { return roundedTo(type, element(index).imag()); }))};
+  const auto entry = [&](double value) {
+    if (isFloat(type)) return roundedTo(type, value);
+    return Number{.integer = std::min<int64_t>(std::llround(std::ldexp(value, 32)), INT32_MAX)};
+  };
+  return {Value(generateTensor(type, dims, [&](int64_t index) { return entry(element(index).real()); })),
+          Value(generateTensor(type, dims, [&](int64_t index) { return entry(element(index).imag()); }))};
 }
 
 /// `steps` of `period` round the unit circle: clockwise, unless for an inverse transform. Quarter turns are exact.
@@ -62,30 +108,86 @@ std::optional<Dims> radicesOf(int64_t length) {
   return length == 1 ? std::optional(radices) : std::nullopt;
 }
 
-/// One stage of Stockham's algorithm, which needs no reordering. `partial` holds transforms of length `done`, of
-/// interleaved parts of the signals. Each `radix` of them merge into one.
-ComplexTensor merged(Builder& builder, const ComplexTensor& partial, int64_t done, int64_t radix, bool inverse) {
-  const int64_t rest = partial.real.count() / (done * radix);
-  const ComplexTensor parts = inShape(partial, {done, radix, rest});
-  reserveTable(builder, 2 * radix * done * (radix - 1));
-  const ComplexTensor twiddles = complexTable(parts.real.type(), {radix, done, radix - 1}, [&](int64_t index) {
-    return rotation(index / (radix - 1) * (index % (radix - 1) + 1), done * radix, inverse);
+/// One stage of Stockham's algorithm, which needs no reordering. It takes transforms of length `done`, of interleaved
+/// parts of the signals, and merges each `radix` of them into one.
+struct FourierStage {
+  ElementType type;
+  int64_t done;
+  int64_t radix;
+  bool inverse;
+
+  /// Dividing at every stage keeps fixed point from overflowing on the way. A transform of integers is thus always
+  /// divided by the least power of two that is not below its length.
+  double divisor() const {
+    if (isFloat(type)) return inverse ? static_cast<double>(radix) : 1;
+    return std::ldexp(1, shift());
+  }
+  int shift() const { return ceilingLog2(done * radix) - ceilingLog2(done); }
+  Complex divided(const Complex& x) const {
+    return isFloat(type) ? scaled(x, 1 / divisor()) : Complex{x.real >> shift(), x.imaginary >> shift()};
+  }
+  std::complex<double> twiddle(int64_t steps) const { return rotation(steps, done * radix, inverse) / divisor(); }
+};
+
+/// Sums each output from all the `parts`, [done, radix, rest].
+ComplexTensor mergedBySums(Builder& builder, const ComplexTensor& parts, const FourierStage& stage) {
+  const int64_t others = stage.radix - 1;
+  reserveTable(builder, 2 * stage.radix * stage.done * others);
+  const ComplexTensor twiddles = complexTable(stage.type, {stage.radix, stage.done, others}, [&](int64_t index) {
+    return stage.twiddle(index / others * (index % others + 1));
   });
-  return complexMap(builder, {radix, done, rest}, [&](const Indices& at) {
-    Complex sum = elementOf(parts, {at[1], 0, at[2]});
-    for (int64_t part = 1; part < radix; ++part)
+  return complexMap(builder, {stage.radix, stage.done, parts.real.dim(2)}, [&](const Indices& at) {
+    Complex sum = stage.divided(elementOf(parts, {at[1], 0, at[2]}));
+    for (int64_t part = 1; part < stage.radix; ++part)
       sum = multiplyAdd(elementOf(parts, {at[1], part, at[2]}), elementOf(twiddles, {at[0], at[1], part - 1}), sum);
-    // Dividing at every stage keeps fixed point from overflowing on the way.
-    return inverse ? scaled(sum, 1 / static_cast<double>(radix)) : sum;
+    return sum;
   });
 }
 
-ComplexTensor stockham(Builder& builder, ComplexTensor signals, bool inverse) {
+/// Returns the `parts` times their twiddle factors, as [radix, done, rest].
+ComplexTensor twiddled(Builder& builder, const ComplexTensor& parts, const FourierStage& stage) {
+  const Dims dims{stage.radix, stage.done, parts.real.dim(2)};
+  const auto untwiddled = [&](const Indices& at) { return stage.divided(elementOf(parts, {at[1], at[0], at[2]})); };
+  if (stage.done == 1) return complexMap(builder, dims, untwiddled);
+  const int64_t others = stage.radix - 1;
+  reserveTable(builder, 2 * stage.done * others);
+  const ComplexTensor twiddles = complexTable(stage.type, {others, stage.done}, [&](int64_t index) {
+    return stage.twiddle((index / stage.done + 1) * (index % stage.done));
+  });
+  const auto product = [&](const Indices& at) {
+    return multiply(elementOf(parts, {at[1], at[0] + 1, at[2]}), elementOf(twiddles, {at[0], at[1]}));
+  };
+  return stacked(builder, dims, {{1, untwiddled}, {others, product}});
+}
+
+/// With a radix of 2 or 4, the outputs differ only by quarter turns of the same products.
+ComplexTensor mergedByButterflies(Builder& builder, const ComplexTensor& parts, const FourierStage& stage) {
+  const ComplexTensor terms = twiddled(builder, parts, stage);
+  const int64_t quarterTurns = (stage.inverse ? 3 : 1) * (4 / stage.radix);
+  std::vector<ComplexRows> outputs;
+  for (int64_t output = 0; output < stage.radix; ++output) {
+    const auto butterfly = [&, output](const Indices& at) {
+      Complex sum = elementOf(terms, at);
+      for (int64_t part = 1; part < stage.radix; ++part)
+        sum = plusTurned(sum, elementOf(terms, with(at, 0, part)), part * output * quarterTurns);
+      return sum;
+    };
+    outputs.push_back({1, butterfly});
+  }
+  return stacked(builder, terms.real.dims(), outputs);
+}
+
+/// May change the scale of each column that a stage has left.
+using Rescaler = std::function<ComplexTensor(const ComplexTensor& columns, const FourierStage& stage)>;
+
+ComplexTensor stockham(Builder& builder, ComplexTensor signals, bool inverse, const Rescaler& rescale = {}) {
   const Dims dims = signals.real.dims();
-  const Dims radices = radicesOf(dims[0]).value_or(Dims());
   int64_t done = 1;
-  for (const int64_t radix : radices) {
-    signals = merged(builder, signals, done, radix, inverse);
+  for (const int64_t radix : radicesOf(dims[0]).value_or(Dims())) {
+    const ComplexTensor parts = inShape(signals, {done, radix, elementCount(dims) / (done * radix)});
+    const FourierStage stage{signals.real.type(), done, radix, inverse};
+    signals = radix % 2 == 0 ? mergedByButterflies(builder, parts, stage) : mergedBySums(builder, parts, stage);
+    if (rescale) signals = rescale(inShape(signals, dims), stage);
     done *= radix;
   }
   return inShape(signals, dims);
@@ -93,7 +195,8 @@ ComplexTensor stockham(Builder& builder, ComplexTensor signals, bool inverse) {
 
 /// Bluestein's algorithm, for a length with a large prime factor. Between two products with a chirp, the transform is
 /// a convolution with one, and that can be done at any sufficient length.
-ComplexTensor bluestein(Builder& builder, const ComplexTensor& signals, int64_t bins, bool inverse) {
+ComplexTensor bluestein(Builder& builder, const ComplexTensor& signals, int64_t bins, const FourierOptions& options) {
+  const bool inverse = options.inverse;
   const ElementType type = signals.real.type();
   const int64_t length = signals.real.dim(0);
   int64_t size = length + bins - 1;
@@ -112,11 +215,12 @@ ComplexTensor bluestein(Builder& builder, const ComplexTensor& signals, int64_t 
     const Complex x = multiply(elementOf(signals, {index, at[1]}), elementOf(chirp, {index}));
     return Complex{select(at[0] < length, x.real, 0), select(at[0] < length, x.imaginary, 0)};
   });
-  const ComplexTensor spectra = stockham(builder, padded, false);
+  const ComplexTensor spectra = fourierTransform(builder, padded, size, {options.format});
   const ComplexTensor filtered = complexMap(builder, dims, [&](const Indices& at) {
     return multiply(elementOf(spectra, at), elementOf(filter, {at[0], 0}));
   });
-  const ComplexTensor convolved = stockham(builder, filtered, true);
+  const ComplexTensor convolved =
+      fourierTransform(builder, filtered, size, {.format = options.format, .inverse = true});
   return complexMap(builder, {bins, dims[1]}, [&](const Indices& at) {
     return scaled(multiply(elementOf(convolved, at), elementOf(chirp, {at[0]})),
                   inverse ? gain / static_cast<double>(length) : gain);
@@ -125,34 +229,78 @@ ComplexTensor bluestein(Builder& builder, const ComplexTensor& signals, int64_t 
 
 /// Real signals of even length take half the work: the odd samples become the imaginary parts of the even ones, and
 /// symmetry tells their two spectra apart again.
-ComplexTensor transformInPairs(Builder& builder, const Value& signals, int64_t bins, bool inverse) {
-  const int64_t half = signals.dim(0) / 2;
-  const ComplexTensor pairs = complexMap(builder, {half, signals.dim(1)}, [&](const Indices& at) {
+bool goesInPairs(const ComplexTensor& signals) { return !signals.imaginary && signals.real.dim(0) % 2 == 0; }
+
+ComplexTensor asPairs(Builder& builder, const Value& signals) {
+  return complexMap(builder, {signals.dim(0) / 2, signals.dim(1)}, [&](const Indices& at) {
     return Complex{signals({at[0] * 2, at[1]}), signals({at[0] * 2 + 1, at[1]})};
   });
-  const ComplexTensor mixed = fourierTransform(builder, pairs, half, inverse);
+}
+
+/// `mixed` is the transform of the pairs.
+ComplexTensor spectraOfPairs(Builder& builder, const ComplexTensor& mixed, int64_t bins, bool inverse) {
+  const int64_t half = mixed.real.dim(0);
+  const FourierStage stage{mixed.real.type(), half, 2, inverse};
   const auto weights = [&](double sign) {
-    return complexTable(signals.type(), {bins}, [&](int64_t bin) {
-      return (1.0 + std::complex(0.0, sign) * rotation(bin, 2 * half, inverse)) * (inverse ? 0.25 : 0.5);
+    return complexTable(stage.type, {bins}, [&](int64_t bin) {
+      return (stage.twiddle(0) + std::complex(0.0, sign) * stage.twiddle(bin)) / 2.0;
     });
   };
   const ComplexTensor ownWeights = weights(-1);
   const ComplexTensor mirrorWeights = weights(1);
-  return complexMap(builder, {bins, signals.dim(1)}, [&](const Indices& at) {
+  return complexMap(builder, {bins, mixed.real.dim(1)}, [&](const Indices& at) {
     const Complex own = elementOf(mixed, {at[0] % half, at[1]});
     const Complex mirror = elementOf(mixed, {(2 * half - at[0]) % half, at[1]}).conjugate();
     return multiplyAdd(mirror, elementOf(mirrorWeights, {at[0]}), multiply(own, elementOf(ownWeights, {at[0]})));
   });
 }
 
+bool suitsBlocks(const ComplexTensor& signals, const FourierOptions& options) {
+  // Each doubling costs a bit, and an impulse's flat spectrum has 17 left at this length.
+  constexpr int64_t kLongest = 4096;
+  const Value& real = signals.real;
+  return options.format != SignalFormat::Floats && real.type() == ElementType::Float32 && !real.isConstant() &&
+         real.dim(0) > 1 && real.dim(0) <= kLongest && radicesOf(real.dim(0));
+}
+
+ComplexTensor transformInBlocks(Builder& builder, const ComplexTensor& signals, int64_t bins,
+                                const FourierOptions& options) {
+  BlockSignals blocks = windowedBlocks(builder, signals, options.window, options.format);
+  // The first stage averages over the whole window, which frees the bits that the faint bins beside a tone need.
+  const Rescaler afterFirstStage = [&](const ComplexTensor& columns, const FourierStage& stage) {
+    if (stage.done > 1) return columns;
+    // The later stages count on what an odd radix has left of its divisor.
+    blocks = renormalized(builder, {columns, blocks.exponents}, stage.radix % 2 == 0 ? 0 : 1);
+    return blocks.mantissas;
+  };
+  ComplexTensor spectra = goesInPairs(signals) ? asPairs(builder, blocks.mantissas.real) : blocks.mantissas;
+  spectra = stockham(builder, spectra, options.inverse, afterFirstStage);
+  if (goesInPairs(signals)) spectra = spectraOfPairs(builder, spectra, bins, options.inverse);
+
+  const int64_t length = signals.real.dim(0);
+  const int shift = options.inverse ? 0 : ceilingLog2(length);
+  const double gain = options.inverse ? std::ldexp(1, ceilingLog2(length)) / static_cast<double>(length) : 1;
+  return spectra.withEachPart([&](const Value& part) {
+    return builder.map({bins, part.dim(1)},
+                       [&](const Indices& at) { return ldexp(part(at), blocks.exponents({at[1]}) + shift) * gain; });
+  });
+}
+
 }  // namespace
 
-ComplexTensor fourierTransform(Builder& builder, const ComplexTensor& signals, int64_t bins, bool inverse) {
-  const int64_t length = signals.real.dim(0);
-  if (!signals.imaginary && length % 2 == 0) return transformInPairs(builder, signals.real, bins, inverse);
-  if (!radicesOf(length)) return bluestein(builder, signals, bins, inverse);
-  const ComplexTensor spectra = stockham(builder, signals, inverse);
-  return complexMap(builder, {bins, signals.real.dim(1)}, [&](const Indices& at) { return elementOf(spectra, at); });
+ComplexTensor fourierTransform(Builder& builder, const ComplexTensor& signals, int64_t bins,
+                               const FourierOptions& options) {
+  if (suitsBlocks(signals, options)) return transformInBlocks(builder, signals, bins, options);
+  const ComplexTensor samples = windowed(builder, signals, options.window);
+  const int64_t length = samples.real.dim(0);
+  if (goesInPairs(samples)) {
+    const ComplexTensor mixed =
+        fourierTransform(builder, asPairs(builder, samples.real), length / 2, {options.format, options.inverse});
+    return spectraOfPairs(builder, mixed, bins, options.inverse);
+  }
+  if (!radicesOf(length)) return bluestein(builder, samples, bins, options);
+  const ComplexTensor spectra = stockham(builder, samples, options.inverse);
+  return complexMap(builder, {bins, samples.real.dim(1)}, [&](const Indices& at) { return elementOf(spectra, at); });
 }
 
 }  // namespace onnx2rv::frontend

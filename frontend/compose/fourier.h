@@ -1,17 +1,20 @@
 // The fast Fourier transform, of any length.
 #pragma once
 
-#include "frontend/compose/tensors.h"
+#include "frontend/compose/complex_tensor.h"
 
 namespace onnx2rv::frontend {
 
-/// Complex numbers as two tensors of one shape. Real ones have no `imaginary`.
-struct ComplexTensor {
-  Value real;
-  Value imaginary;
+struct FourierOptions {
+  SignalFormat format;
+  /// The inverse divides by the length.
+  bool inverse = false;
+  /// If there is a window, each signal is multiplied by it first.
+  Value window{};
 };
 
-/// The first `bins` of the transform of each column of `signals`, [length, columns]. The inverse divides by the length.
-ComplexTensor fourierTransform(Builder& builder, const ComplexTensor& signals, int64_t bins, bool inverse);
+/// The first `bins` of the transform of each column of `signals`, [length, columns].
+ComplexTensor fourierTransform(Builder& builder, const ComplexTensor& signals, int64_t bins,
+                               const FourierOptions& options);
 
 }  // namespace onnx2rv::frontend

@@ -13,7 +13,9 @@ constexpr int kFloat32Bias = 127;
 Expr asFloat(const Expr& x) { return isFloat(x.type()) ? x : cast(x, ElementType::Float32); }
 
 // These two divide by zero rather than name an infinity or a NaN, so that Q16.16 compiles them and reports them.
-Expr infiniteUnless(const Expr& fits, const Expr& x) { return x / cast(fits, x.type()); }
+Expr infiniteUnless(const Expr& fits, const Expr& x) {
+  return selectRarely(logicalNot(fits), x / cast(fits, x.type()), x);
+}
 
 Expr nanUnless(const Expr& fits, const Expr& x) {
   const Expr infinity = infiniteUnless(fits, literal(x.type(), 1));
@@ -26,7 +28,7 @@ Expr roundedMantissa(const Expr& x, const NarrowFloat& format) {
   const double steps = std::ldexp(1, format.mantissaBits);
   const Expr rounded = roundEven(x / unit * steps) * (1 / steps) * unit;
   // An infinity, divided by its own binade, has become a NaN.
-  return select(notEqual(rounded, rounded), x, rounded);
+  return selectRarely(notEqual(rounded, rounded), x, rounded);
 }
 
 Expr confinedToRange(const Expr& x, const NarrowFloat& format, bool saturate) {

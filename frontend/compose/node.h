@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "frontend/compose/attributes.h"
+#include "frontend/graph/signal_format.h"
 #include "ir/builder.h"
 #include "support/error.h"
 
@@ -61,6 +62,7 @@ class Surroundings {
  public:
   virtual ~Surroundings() = default;
   virtual ir::Builder& builder() = 0;
+  virtual SignalFormat signalFormat() const = 0;
   /// Imports a subgraph at the builder's current place. It sees the values around the node.
   virtual std::vector<Entry> importGraph(const Graph& graph, const std::vector<Entry>& inputs) = 0;
   /// Imports the node as if it were the standard operator `opType`.
@@ -82,6 +84,7 @@ class Node : public Attributes {
   /// The version of the node's own domain.
   int64_t opset() const { return opset_; }
   ir::Builder& builder() { return surroundings_.builder(); }
+  SignalFormat signalFormat() const { return surroundings_.signalFormat(); }
 
   size_t inputCount() const { return inputs_.size(); }
   bool hasInput(size_t index) const { return index < inputs_.size() && !inputs_[index].isNothing(); }

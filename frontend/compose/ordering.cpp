@@ -1,18 +1,17 @@
 #include "frontend/compose/ordering.h"
 
+#include "frontend/compose/tournament.h"
 #include "support/algorithms.h"
 #include "support/rounding.h"
 
 namespace onnx2rv::frontend {
 namespace {
 
-/// Up to here, a pass for each place is as fast as merging, and its code is far smaller.
+/// Among few items, a pass for each of this many places is as fast as the other ways, and its code is far smaller.
 constexpr int64_t kMostPasses = 5;
+constexpr int64_t kFewItems = 16;
 
-/// An index that we stored ourselves needs no check, only a known range.
-Expr confined(const Expr& index, int64_t count) { return clamp(index, 0, std::max<int64_t>(count - 1, 0)); }
-
-/// One sort, in either of two ways.
+/// One sort, by passes or by merging.
 class Sorter {
  public:
   Sorter(Builder& builder, const Shape& rows, const Extent& items, const Extent& kept, const Precedes& precedes)
@@ -115,7 +114,10 @@ Value sortedItems(Builder& builder, const Shape& rows, const Extent& items, cons
   if (contains(boundsOf(shape), 0)) return filledWith(builder, shape, 0);
   require(items.bound() <= kMostElements / 4, "{} items are too many to sort", items.bound());
   const Sorter sorter(builder, rows, items, kept, precedes);
-  return kept.bound() <= kMostPasses ? sorter.byPasses() : sorter.byMerging();
+  if (kept.bound() <= (items.bound() <= kFewItems ? kMostPasses : 1)) return sorter.byPasses();
+  // A tournament has room for all the items that there might be, where merging takes time only for those there are.
+  if (2 * kept.bound() <= items.bound()) return firstByTournament(builder, rows, items, kept, precedes);
+  return sorter.byMerging();
 }
 
 Expr sortsBelow(const Expr& a, const Expr& b) { return isFloat(a.type()) ? equal(a, a) & logicalNot(b <= a) : a < b; }

@@ -26,9 +26,12 @@ class Filter {
 /// Whether item `a` of a row belongs strictly before item `b`. It may be asked about items past a run-time length.
 using Precedes = std::function<Expr(const Indices& row, const Expr& a, const Expr& b)>;
 
-/// The first `kept` items of each row in sorted order, where equal ones keep their order. It takes n log k steps.
+/// The first `kept` items of each row in sorted order, where equal ones keep their order. It takes n + k log n steps.
 Value sortedItems(Builder& builder, const Shape& rows, const Extent& items, const Extent& kept,
                   const Precedes& precedes);
+
+/// An index that we stored ourselves needs no check, only a known range.
+inline Expr confined(const Expr& index, int64_t count) { return clamp(index, 0, std::max<int64_t>(count - 1, 0)); }
 
 /// a < b, with NaN above every number.
 Expr sortsBelow(const Expr& a, const Expr& b);

@@ -173,15 +173,21 @@ Value convolve(Builder& builder, const Value& input, const Value& weights, const
     return convolveInStrips(builder, input, weights, window, groups);
   }
 
-  const auto channelsLast = [&](const Value& value) {
-    return transposed(builder, value, joined(joined({0}, axisRange(2, value.rank())), {1}));
-  };
+  return convolveChannelsLast(builder, channelsLast(builder, input), weights, window, groups);
+}
+
+Value channelsLast(Builder& builder, const Value& value) {
+  return transposed(builder, value, joined(joined({0}, axisRange(2, value.rank())), {1}));
+}
+
+Value convolveChannelsLast(Builder& builder, const Value& input, const Value& weights, const Window& window,
+                           int64_t groups) {
   // A signal lies along one row, however the model has it, because kernels run along rows. But only the number of
   // rows may be left to the run.
-  const bool isColumn = window.axes.size() == 2 && input.dim(3) == 1 && window.outputs[1] == Extent(1) &&
+  const bool isColumn = window.axes.size() == 2 && input.dim(2) == 1 && window.outputs[1] == Extent(1) &&
                         window.axes[1].size == 1 && window.axes[1].padding == 0;
   const bool isSignal = window.axes.size() == 1 || isColumn;
-  const bool hasFixedRows = input.extent(2).isFixed();
+  const bool hasFixedRows = input.extent(1).isFixed();
   const auto asImage = [&]<class Item>(const std::vector<Item>& spatial, const std::type_identity_t<Item>& unit) {
     return !isSignal ? spatial : hasFixedRows ? std::vector{unit, spatial[0]} : std::vector{spatial[0], unit};
   };
@@ -190,8 +196,8 @@ Value convolve(Builder& builder, const Value& input, const Value& weights, const
   };
   const int64_t outputs = weights.dim(0);
   Contraction convolution{
-      .input = channelsLast(input).reshaped(imageShape(pick(input.shape(), axisRange(2, input.rank())), input.dim(1))),
-      .weights = reshaped(channelsLast(weights), {1, outputs, weights.dim(1) * elementCount(window.sizes())}),
+      .input = input.reshaped(imageShape(pick(input.shape(), axisRange(1, input.rank() - 1)), input.dim(-1))),
+      .weights = reshaped(channelsLast(builder, weights), {1, outputs, weights.dim(1) * elementCount(window.sizes())}),
       .rows = asImage(window.axes, {})[0],
       .columns = asImage(window.axes, {})[1],
       .groups = groups};

@@ -11,6 +11,13 @@ Value matrixProduct(Builder& builder, const Value& left, const Value& right, boo
 /// `input` is [N, C, ...] and `weights` is [M, C / groups, ...], with any number of spatial axes.
 Value convolve(Builder& builder, const Value& input, const Value& weights, const Window& window, int64_t groups);
 
+/// Returns [N, C, ...] as [N, ..., C].
+Value channelsLast(Builder& builder, const Value& value);
+/// Convolves such an input, which several convolutions can thus share. It has one or two spatial axes, and a fixed
+/// width. The caller has checked the shapes, and the result is [N, M, ...].
+Value convolveChannelsLast(Builder& builder, const Value& input, const Value& weights, const Window& window,
+                           int64_t groups);
+
 /// Adds one number for each channel of [N, C, ...]. An empty `bias` adds nothing.
 Value withChannelBias(Builder& builder, const Value& value, const Value& bias);
 

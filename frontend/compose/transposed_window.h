@@ -21,8 +21,8 @@ struct Overlap {
   Expr tap(const Expr& phase, const Expr& back) const;
 };
 
-/// `input` is [N, C, ...] and `weights` is [C, M / groups, ...].
-Value convolveTransposed(Builder& builder, const Value& input, const Value& weights, const Window& window,
-                         int64_t groups);
+/// `input` is [N, C, ...] and `weights` is [C, M / groups, ...]. An empty `bias` adds nothing.
+Value convolveTransposed(Builder& builder, const Value& input, const Value& weights, const Value& bias,
+                         const Window& window, int64_t groups);
 
 }  // namespace onnx2rv::frontend

@@ -1,5 +1,6 @@
 // If, Loop and Scan.
 #include <algorithm>
+#include <unordered_set>
 
 #include "frontend/compose/branches.h"
 #include "frontend/compose/loops.h"
@@ -39,6 +40,18 @@ Results ifOperator(Node& node) {
   return other.outputs;
 }
 
+/// Whether a loop's body returns one of its inputs as it is. Such a value is not carried, so that weights stay
+/// constants.
+bool passesOn(const Graph& body, size_t input, size_t output) {
+  if (input >= body.inputs.size() || output >= body.outputs.size()) return false;
+  std::unordered_set<std::string> aliases{body.inputs[input].name};
+  for (const GraphNode& node : body.nodes) {
+    const bool isIdentity = node.opType == "Identity" && node.domain.empty() && node.inputs.size() == 1;
+    if (isIdentity && !node.outputs.empty() && aliases.contains(node.inputs[0])) aliases.insert(node.outputs[0]);
+  }
+  return aliases.contains(body.outputs[output].name);
+}
+
 /// Loop's inputs and the body's both start with a count and a condition; the body's outputs with a condition.
 class LoopImporter {
  public:
@@ -71,6 +84,8 @@ class LoopImporter {
     return condition.isConstant() && condition.constant().integer(0) != 0;
   }
 
+  bool changes(size_t carried) const { return !passesOn(body_, carried + 2, carried + 1); }
+
   /// The most iterations, or one where the model sets no limit or leaves it to the run.
   int64_t countedTrips() {
     const int64_t limit = node_.hasInput(0) && node_.input(0).isConstant() ? node_.constantInteger(0) : INT64_MAX;
@@ -87,8 +102,11 @@ class LoopImporter {
     // Inside the body the condition is always true.
     std::vector<Entry> inputs{loop.counter(), truth()};
     Results results;
-    for (const Entry& entry : initial_)
-      inputs.push_back(results.emplace_back(loop.carry(tensorIn(entry)), entry.declaredType));
+    for (size_t index = 0; index < initial_.size(); ++index) {
+      Entry entry = initial_[index];
+      if (changes(index)) entry.tensor = loop.carry(tensorIn(entry));
+      inputs.push_back(results.emplace_back(entry));
+    }
     const Value goesOn = builder_.map({}, [&](const Indices&) {
       if (!node_.hasInput(0)) return onlyElement(going);
       return onlyElement(going) & (onlyElement(loop.counter()) < cast(onlyElement(node_.input(0)), ElementType::Int64));
@@ -98,8 +116,9 @@ class LoopImporter {
     const std::vector<Entry> outputs = node_.importGraph(body_, inputs);
     const Value condition = conditionIn(outputs[0]);
     loop.pass(going, condition);
-    for (size_t index = 0; index < initial_.size(); ++index)
-      loop.pass(results[index].tensor, tensorIn(outputs[index + 1]));
+    for (size_t index = 0; index < initial_.size(); ++index) {
+      if (changes(index)) loop.pass(results[index].tensor, tensorIn(outputs[index + 1]));
+    }
     for (const Entry& item : std::span(outputs).last(scanCount_)) {
       results.emplace_back(loop.stack(tensorIn(item), 0, bound, loop.index(bound)), item.declaredType);
     }
@@ -156,10 +175,12 @@ struct ScanOrder {
   }
 };
 
-/// `inputs` is the states and then the tensors to scan; so are the body's inputs, and likewise the outputs.
-std::vector<Entry> scanOver(Builder& builder, std::vector<Entry> inputs, size_t stateCount, const ScanOrder& in,
-                            const ScanOrder& out,
+/// `inputs` is the states and then the tensors to scan; so are the body's inputs, and likewise the outputs. `changes`
+/// says of each state whether the body may change it.
+std::vector<Entry> scanOver(Builder& builder, std::vector<Entry> inputs, const std::vector<bool>& changes,
+                            const ScanOrder& in, const ScanOrder& out,
                             const std::function<std::vector<Entry>(const std::vector<Entry>&)>& body) {
+  const size_t stateCount = changes.size();
   const Value first = tensorIn(inputs[stateCount]);
   const Extent& tripCount = first.extent(in.axis(0, first.rank()));
   Loop loop(builder);
@@ -167,7 +188,7 @@ std::vector<Entry> scanOver(Builder& builder, std::vector<Entry> inputs, size_t 
   for (size_t index = 0; index < inputs.size(); ++index) {
     const Value whole = tensorIn(inputs[index]);
     if (index < stateCount) {
-      inputs[index].tensor = loop.carry(whole);
+      if (changes[index]) inputs[index].tensor = loop.carry(whole);
       continue;
     }
     const int64_t axis = in.axis(index - stateCount, whole.rank());
@@ -181,7 +202,7 @@ std::vector<Entry> scanOver(Builder& builder, std::vector<Entry> inputs, size_t 
   for (size_t index = 0; index < outputs.size(); ++index) {
     const Value item = tensorIn(outputs[index]);
     if (index < stateCount) {
-      loop.pass(inputs[index].tensor, item);
+      if (changes[index]) loop.pass(inputs[index].tensor, item);
       outputs[index] = inputs[index];
     } else {
       const size_t which = index - stateCount;
@@ -205,16 +226,17 @@ Results scanOperator(Node& node) {
   const int64_t scanned = node.integer("num_scan_inputs");
   require(scanned >= 1 && scanned <= std::ssize(inputs), "num_scan_inputs is {}, and there are {} inputs", scanned,
           inputs.size());
-  const size_t stateCount = inputs.size() - scanned;
+  std::vector<bool> changes(inputs.size() - scanned);
+  for (size_t state = 0; state < changes.size(); ++state) changes[state] = !passesOn(graph, state, state);
   if (batched) {
     const ScanOrder in{{}, node.integers("directions")};
-    return scanOver(node.builder(), inputs, 0, {}, {}, [&](const std::vector<Entry>& one) {
-      return scanOver(node.builder(), one, stateCount, in, {}, body);
+    return scanOver(node.builder(), inputs, {}, {}, {}, [&](const std::vector<Entry>& one) {
+      return scanOver(node.builder(), one, changes, in, {}, body);
     });
   }
   const ScanOrder in{node.integers("scan_input_axes"), node.integers("scan_input_directions")};
   const ScanOrder out{node.integers("scan_output_axes"), node.integers("scan_output_directions")};
-  return scanOver(node.builder(), inputs, stateCount, in, out, body);
+  return scanOver(node.builder(), inputs, changes, in, out, body);
 }
 
 }  // namespace

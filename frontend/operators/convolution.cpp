@@ -29,8 +29,7 @@ Results convTranspose(Node& node) {
   const Value x = node.input(0);
   const Value weights = node.input(1, x.rank());
   const Window window = readTransposedWindow(node, x, kernelSizes(node, weights));
-  const Value sums = convolveTransposed(node.builder(), x, weights, window, node.integer("group", 1));
-  return withChannelBias(node.builder(), sums, node.optionalInput(2));
+  return convolveTransposed(node.builder(), x, weights, node.optionalInput(2), window, node.integer("group", 1));
 }
 
 Results causalConvWithState(Node& node) {

@@ -110,8 +110,11 @@ std::function<Results(Node&)> cumulative(Op op) {
     if (node.flag("exclusive")) {
       x = delayedByOneStep(node.builder(), x, order, literal(x.type(), identityOf(op, x.type())));
     }
-    return node.builder().update(x, x.shape(), [&](const Indices& iteration, const Value& current) {
-      const Expr& step = iteration[axis];
+    // The first step changes nothing. Where it can be left out, the others need no test.
+    const int64_t skipped = order.extent.isFixed() && order.extent.bound() > 1 ? 1 : 0;
+    const Shape steps = skipped == 0 ? x.shape() : with(x.shape(), axis, order.extent.bound() - skipped);
+    return node.builder().update(x, steps, [&](const Indices& iteration, const Value& current) {
+      const Expr step = iteration[axis] + skipped;
       const Indices here = order.atStep(iteration, step);
       const Expr total = apply(combinerOf(op), {current(order.atStep(iteration, step - 1)), current(here)});
       return Assignment{here, select(equal(step, 0), current(here), total)};

@@ -109,21 +109,44 @@ struct RoiAligner {
   /// A ratio of zero asks for about one sample to each element.
   int64_t samplingRatio;
 
-  /// The region from `low` to `high` is cut into `bins`, along an axis of this length.
-  BinSamples samples(const Expr& low, const Expr& high, const Expr& bin, int64_t bins, int64_t length) const {
+  /// The region from `low` to `high` is cut into `bins`, along an axis of this length. A fixed ratio needs an index of
+  /// the sample, and any other makes its own.
+  BinSamples samples(const Expr& low, const Expr& high, const Expr& bin, int64_t bins, int64_t length,
+                     const Expr& sample = {}) const {
     const double shift = halfPixel ? 0.5 : 0;
     const Expr start = low * scale - shift;
     const Expr extent = high * scale - shift - start;
     const Expr width = (halfPixel ? extent : max(extent, 1)) / bins;
     const Expr wanted = samplingRatio > 0 ? literal(ElementType::Int32, samplingRatio) : wholeIndex(ceil(width));
     const Expr tripCount = checkedIndex(max(wanted, 1) - 1, kMostSamples) + 1;
-    const Expr iteration = samplingRatio > 0 ? variable(samplingRatio) : variable(kMostSamples, tripCount);
+    const Expr iteration = sample ? sample : variable(kMostSamples, tripCount);
     const Expr count = cast(tripCount, low.type());
     const Expr position = start + cast(bin, low.type()) * width + (cast(iteration, low.type()) + 0.5) * (width / count);
     Neighbours neighbours = paddedWithEdge(linearNeighbours(clamp(position, 0, length - 1)), length);
     const Expr counts = (wanted > 0) & (position >= -1) & (position <= length);
     for (Neighbour& neighbour : neighbours) neighbour.weight = select(counts, neighbour.weight, 0);
     return {iteration, count, neighbours};
+  }
+
+  /// Returns the samples of a region's bin along the axis whose lower edges are this column of `regions`. All the
+  /// channels and all the bins across share them, so they come from tables if their number is known.
+  std::function<BinSamples(const Expr&, const Expr&)> along(Builder& builder, const Value& regions, int64_t column,
+                                                            int64_t bins, int64_t length) const {
+    const auto computed = [=, *this](const Expr& region, const Expr& bin, const Expr& sample = {}) {
+      return samples(regions({region, column}), regions({region, column + 2}), bin, bins, length, sample);
+    };
+    if (samplingRatio == 0) return computed;
+    const auto tableOf = [&](size_t side, Expr Neighbour::*field) {
+      return builder.map({regions.shape()[0], bins, samplingRatio},
+                         [&](const Indices& at) { return computed(at[0], at[1], at[2]).neighbours[side].*field; });
+    };
+    const std::array indices{tableOf(0, &Neighbour::index), tableOf(1, &Neighbour::index)};
+    const std::array weights{tableOf(0, &Neighbour::weight), tableOf(1, &Neighbour::weight)};
+    return [=, ratio = samplingRatio](const Expr& region, const Expr& bin) {
+      const Indices at{region, bin, variable(ratio)};
+      return BinSamples{
+          at[2], literal(regions.type(), ratio), {{indices[0](at), weights[0](at)}, {indices[1](at), weights[1](at)}}};
+    };
   }
 };
 
@@ -155,9 +178,11 @@ Results roiAlign(Node& node) {
           "sampling_ratio must be from 0 to {}, not {}", RoiAligner::kMostSamples, aligner.samplingRatio);
   const Dims bins{node.integer("output_height", 1), node.integer("output_width", 1)};
   require(elementCount(bins) > 0, "output_height and output_width must be positive");
+  const auto rowsOf = aligner.along(node.builder(), regions, 1, bins[0], x.dim(2));
+  const auto columnsOf = aligner.along(node.builder(), regions, 0, bins[1], x.dim(3));
   return node.builder().map({regions.shape()[0], x.shape()[1], bins[0], bins[1]}, [&](const Indices& at) {
-    const BinSamples rows = aligner.samples(regions({at[0], 1}), regions({at[0], 3}), at[2], bins[0], x.dim(2));
-    const BinSamples columns = aligner.samples(regions({at[0], 0}), regions({at[0], 2}), at[3], bins[1], x.dim(3));
+    const BinSamples rows = rowsOf(at[0], at[2]);
+    const BinSamples columns = columnsOf(at[0], at[3]);
     const Indices plane{images({at[0]}), at[1]};
     const auto overBin = [&](Op reduction, const Expr& sample) {
       return apply(reduction, {apply(reduction, {sample, columns.iteration}), rows.iteration});

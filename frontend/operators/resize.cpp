@@ -152,11 +152,11 @@ ResizeFilter resizeFilter(Builder& builder, const ResizeMethod& method, const Re
           })};
 }
 
-Value resizedThrough(Builder& builder, const Value& x, const ResizedAxis& axis, const ResizeFilter& filter) {
+Formula filtered(const Formula& x, const ResizedAxis& axis, const ResizeFilter& filter) {
   // Where the sum is unrolled, the taps' indices and weights are loaded outside the loops over the later axes.
   constexpr int64_t kMostUnrolled = 4;
   const int64_t taps = filter.weights.dim(1);
-  return builder.map(with(x.shape(), axis.axis, axis.to), [&](const Indices& at) {
+  return [=](const Indices& at) {
     const auto term = [&](const Expr& tap) {
       return x(with(at, axis.axis, filter.sources({at[axis.axis], tap}))) * filter.weights({at[axis.axis], tap});
     };
@@ -164,21 +164,34 @@ Value resizedThrough(Builder& builder, const Value& x, const ResizedAxis& axis, 
     Expr sum = term(0);
     for (int64_t tap = 1; tap < taps; ++tap) sum = sum + term(tap);
     return sum;
-  });
+  };
+}
+
+Value positionsAlong(Builder& builder, const ResizeMethod& method, const ResizedAxis& axis) {
+  return builder.map({axis.to}, [&](const Indices& at) { return sourcePosition(method.coordinates, axis, at[0]); });
 }
 
 Value resizedAlong(Builder& builder, const Value& x, const ResizeMethod& method, const ResizedAxis& axis) {
-  const Value positions =
-      builder.map({axis.to}, [&](const Indices& at) { return sourcePosition(method.coordinates, axis, at[0]); });
+  const Value positions = positionsAlong(builder, method, axis);
   Value result = method.mode == "nearest"
                      ? resizedToNearest(builder, x, method, axis, positions)
-                     : resizedThrough(builder, x, axis, resizeFilter(builder, method, axis, positions, x.type()));
+                     : builder.map(with(x.shape(), axis.axis, axis.to),
+                                   filtered(x, axis, resizeFilter(builder, method, axis, positions, x.type())));
   if (!method.crops()) return result;
   const Value outside = elementwise(builder, positions,
                                     [&](const Expr& position) { return (position < 0) | (position > axis.from - 1); });
   return builder.map(result.shape(), [&](const Indices& at) {
     return select(outside({at[axis.axis]}), literal(x.type(), method.extrapolation), result(at));
   });
+}
+
+/// Whether the floats are made from integers of up to 16 bits, and from nothing else.
+bool isDequantized(const Builder& builder, const Value& x) {
+  const Instruction* definition = builder.definitionOf(x);
+  const auto isNarrowOrConstant = [](const Value& operand) {
+    return operand.isConstant() || (isInteger(operand.type()) && bytesOf(operand.type()) <= 2);
+  };
+  return isFloat(x.type()) && definition != nullptr && std::ranges::all_of(operandsOf(*definition), isNarrowOrConstant);
 }
 
 Value resizedTensor(Builder& builder, const Value& x, const ResizeMethod& method, ResizedAxes axes) {
@@ -190,6 +203,15 @@ Value resizedTensor(Builder& builder, const Value& x, const ResizeMethod& method
     return builder.map(shape, [&](const Indices&) { return literal(x.type(), 0); });
   // Shrinking first keeps what lies between the axes small.
   std::ranges::stable_sort(axes, std::less(), &ResizedAxis::scale);
+  // A quantised image is interpolated in one step, which leaves no tensor of floats between its two axes.
+  if (method.mode.ends_with("linear") && !method.antialias && !method.crops() && axes.size() == 2 &&
+      isDequantized(builder, x)) {
+    Formula element = x;
+    for (const ResizedAxis& axis : axes)
+      element =
+          filtered(element, axis, resizeFilter(builder, method, axis, positionsAlong(builder, method, axis), x.type()));
+    return builder.map(shape, element);
+  }
   const bool rounds = method.mode != "nearest" && !isFloat(x.type());
   const ElementType exact = bytesOf(x.type()) > 2 ? ElementType::Float64 : ElementType::Float32;
   Value result = rounds ? converted(builder, x, exact) : x;

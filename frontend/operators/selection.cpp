@@ -1,5 +1,7 @@
 // Operators that choose elements by their values. All but TopK give a result whose length only the run knows.
-#include "frontend/compose/ordering.h"
+#include <algorithm>
+
+#include "frontend/compose/top_items.h"
 #include "frontend/operators/families.h"
 #include "frontend/operators/suppression.h"
 
@@ -40,14 +42,11 @@ Results topK(Node& node) {
   const Extent& items = x.shape()[axis];
   const Extent kept = topCountOf(node, items);
   const Axes others = joined(axisRange(0, axis), axisRange(axis + 1, x.rank()));
-  const auto element = [&](Indices row, const Expr& item) {
-    row.insert(row.begin() + axis, item);
-    return x(row);
+  const auto element = [&](Indices at) {
+    std::rotate(at.begin() + axis, at.end() - 1, at.end());
+    return x(at);
   };
-  const Value order =
-      sortedItems(builder, pick(x.shape(), others), items, kept, [&](const Indices& row, const Expr& a, const Expr& b) {
-        return sortsBelow(element(row, largest ? b : a), element(row, largest ? a : b));
-      });
+  const Value order = topItems(builder, {pick(x.shape(), others), items, element}, kept, largest);
   const auto itemAt = [&](const Indices& at) {
     const Expr item = order(joined(pick(at, others), {at[axis]}));
     return indexProvided(at[axis] < lengthOf(items), item, lengthOf(items));

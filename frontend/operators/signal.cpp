@@ -68,7 +68,7 @@ Results dft(Node& node) {
     return mirrors && at[3].isLiteral(1) ? select(time < at[0], -sample, sample) : sample;
   });
   const int64_t bins = onesided && !inverse ? length / 2 + 1 : length;
-  ComplexTensor spectra = fourierTransform(builder, signals, bins, inverse);
+  ComplexTensor spectra = fourierTransform(builder, signals, bins, {node.signalFormat(), inverse});
   if (mirrors) spectra.imaginary = {};
   const Value result = interleavedParts(builder, spectra, others, {1, 0, 2});
   return reshaped(result, with(with(input.dims(), axis, bins), input.rank() - 1, result.dim(3)));
@@ -111,22 +111,24 @@ Results stft(Node& node) {
                                       : window         ? window.dim(0)
                                                        : x.dim(1),
                                       "frame_length");
-  if (window) require(window.dim(0) == length, "a window of {} does not suit frames of {}", window.dim(0), length);
+  if (window) {
+    require(window.dim(0) == length, "a window of {} does not suit frames of {}", window.dim(0), length);
+    require(window.type() == x.type(), "a window of {} does not suit a signal of {}", nameOf(window.type()),
+            nameOf(x.type()));
+  }
   require(length <= x.extent(1).bound(), "a frame has {} samples, but the signal only {}; is the input's shape right?",
           length, x.extent(1).bound());
 
   const int64_t bins = node.flag("onesided", true) ? length / 2 + 1 : length;
-  const Formula windowed = [&](const Indices& at) {
-    const Expr sample = x({at[1], at[2] * step + at[0], at[3]});
-    return window ? sample * window({at[0]}) : sample;
-  };
+  const FourierOptions options{.format = node.signalFormat(), .window = window};
+  const Formula framed = [&](const Indices& at) { return x({at[1], at[2] * step + at[0], at[3]}); };
   const FrameTransform transform = [&](const Dims& others, const Formula& sample) {
     const ComplexTensor frames = signalColumns(builder, length, others, x.dim(2), sample);
-    return interleavedParts(builder, fourierTransform(builder, frames, bins, false), others, {1, 2, 0});
+    return interleavedParts(builder, fourierTransform(builder, frames, bins, options), others, {1, 2, 0});
   };
-  if (x.extent(1).isFixed()) return transform({x.dim(0), (x.dim(1) - length) / step + 1}, windowed);
+  if (x.extent(1).isFixed()) return transform({x.dim(0), (x.dim(1) - length) / step + 1}, framed);
   const Extent frames = windowsAlong(builder, x.extent(1), {length, step}, 0, false);
-  return transformedInBlocks(builder, x.type(), {x.extent(0), frames, bins, 2}, transform, windowed);
+  return transformedInBlocks(builder, x.type(), {x.extent(0), frames, bins, 2}, transform, framed);
 }
 
 DataType outputDatatype(Node& node) {

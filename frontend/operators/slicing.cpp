@@ -118,37 +118,48 @@ Shape shapeWithMargins(const Value& x, const Margins& margins) {
   return shape;
 }
 
-/// A copy of the tensor, and two slabs of `fill` for each axis.
-Value paddedWith(Builder& builder, const Value& x, const Margins& margins, const Expr& fill) {
+/// A copy of the tensor, and two slabs for each axis. `margin` takes the indices of the result.
+Value paddedBy(Builder& builder, const Value& x, const Margins& margins, const Formula& margin) {
   const Shape shape = shapeWithMargins(x, margins);
   if (shape == x.shape()) return x;
-  const Formula filled = [&](const Indices&) { return fill; };
   std::vector<Piece> pieces{{margins.before, x.shape(), x}};
+  const auto addSlab = [&](const Dims& corner, const Shape& size) {
+    const Formula formula = [&margin, corner](Indices at) {
+      for (size_t axis = 0; axis < at.size(); ++axis) at[axis] = at[axis] + corner[axis];
+      return margin(at);
+    };
+    pieces.push_back({corner, size, formula});
+  };
   // What the slabs of earlier axes have left uncovered.
   Dims start(x.rank(), 0);
   Shape rest = shape;
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     if (!margins.changes(axis)) continue;
     const int64_t end = margins.before[axis] + x.dim(axis);
-    pieces.push_back({start, with(rest, axis, margins.before[axis]), filled});
-    pieces.push_back({with(start, axis, end), with(rest, axis, margins.after[axis]), filled});
+    addSlab(start, with(rest, axis, margins.before[axis]));
+    addSlab(with(start, axis, end), with(rest, axis, margins.after[axis]));
     start[axis] = margins.before[axis];
     rest[axis] = x.dim(axis);
   }
   return builder.assemble(shape, pieces);
 }
 
+Value paddedWith(Builder& builder, const Value& x, const Margins& margins, const Expr& fill) {
+  return paddedBy(builder, x, margins, [&](const Indices&) { return fill; });
+}
+
 /// The position inside an axis that one outside it repeats.
 Expr repeatedPosition(const std::string& mode, const Expr& position, int64_t length) {
   const int64_t last = length - 1;
   if (mode == "edge" || length == 1) return clamp(position, 0, last);
-  if (mode == "wrap") return (position + roundUp(-static_cast<int64_t>(position.range().low), length)) % length;
+  if (mode == "wrap")
+    return (position + roundUp(std::max<int64_t>(-static_cast<int64_t>(position.range().low), 0), length)) % length;
   const Expr distance = abs(position);
   return last - abs(last - (distance.range().high <= Wide{2} * last ? distance : distance % (2 * last)));
 }
 
 Value paddedFromItself(Builder& builder, const Value& x, const Margins& margins, const std::string& mode) {
-  return builder.map(shapeWithMargins(x, margins), [&](Indices at) {
+  return paddedBy(builder, x, margins, [&](Indices at) {
     for (int64_t axis = 0; axis < x.rank(); ++axis) {
       if (!margins.changes(axis)) continue;
       require(x.dim(axis) > 0, "axis {} is empty, so the mode \"{}\" has nothing to repeat", axis, mode);

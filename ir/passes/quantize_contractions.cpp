@@ -16,6 +16,8 @@ using enum ElementType;
 
 /// No sum may reach this, with its bias.
 constexpr double kWordLimit = 0x1p31;
+/// A residual's multiplier has only as many fraction bits as the scaled sum leaves in a word.
+constexpr double kMostStepsWithResidual = 0x1p17;
 
 /// One side of the product: real = (integers - zero) * scale.
 struct Factor {
@@ -221,18 +223,20 @@ class ContractionQuantizer {
   bool requantize(const Instruction& instruction, Contraction integer, const std::vector<double>& units, double reach) {
     const auto& original = std::get<Contraction>(instruction.operation);
     const auto user = quantizedBy_.find(instruction.result);
-    if (user == quantizedBy_.end() || users_.at(instruction.result) != 1 || original.residual) return false;
+    if (user == quantizedBy_.end() || users_.at(instruction.result) != 1) return false;
     Nest nest = nests_.at(user->second.result);
     Quantizer quantizer = *Quantizer::of(nest.value);
     quantizer.narrowTo(original.low, original.high);
     Quantization& quantization = *integer.quantization;
     quantization.outputZero = quantizer.zero;
+    if (original.residual && !addResidual(integer, instruction, user->second.result.type(), quantizer)) return false;
+    double mostSteps = quantizer.high - quantizer.low > UINT8_MAX ? 0x1p26 : 0x1p24;
+    if (original.residual) mostSteps = kMostStepsWithResidual;
     for (size_t output = 0; output < units.size(); ++output) {
       const double multiplier = units[output] * quantizer.multiplier;
       const double offset =
           original.bias ? original.bias.constant().real(static_cast<int64_t>(output)) * quantizer.multiplier : 0;
       // The scaled sum must leave a word some bits for its fraction, and the sum itself room for the bias.
-      const double mostSteps = quantizer.high - quantizer.low > UINT8_MAX ? 0x1p26 : 0x1p24;
       const bool holdsBias = reach < kWordLimit / 2 || std::abs(offset) <= multiplier * (kWordLimit - 1 - reach);
       if (multiplier * reach >= mostSteps || !holdsBias) return false;
       quantization.multipliers.push_back(multiplier);
@@ -246,6 +250,17 @@ class ContractionQuantizer {
     nest.value = load(result, quantizer.real.operand(0));
     absorbed_.emplace(user->second.result, Compute{{}, {nest}});
     return true;
+  }
+
+  /// Returns false unless the residual is dequantised from bytes of the result's type.
+  bool addResidual(Contraction& integer, const Instruction& instruction, ElementType type, const Quantizer& quantizer) {
+    const Value& real = std::get<Contraction>(instruction.operation).residual;
+    const std::optional<Factor> residual = computedFactor(real, UINT8_MAX, instruction.origins);
+    if (!residual || residual->integers.type() != type || bytesOf(type) > 1) return false;
+    integer.residual = residual->integers;
+    integer.quantization->residualZero = residual->zero;
+    integer.quantization->residualMultiplier = residual->scales[0] * quantizer.multiplier;
+    return std::abs(integer.quantization->residualMultiplier) * UINT8_MAX < kMostStepsWithResidual;
   }
 
   /// The sums stay int32, and a nest makes floats of them. Each part counts 256 times as much as the next.

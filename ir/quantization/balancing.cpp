@@ -42,6 +42,7 @@ struct ChannelStatistics {
 struct ChannelBalance {
   PerChannel factors;
   PerChannel centres = PerChannel(factors.size());
+  double headroom = 1;
 };
 
 /// Calls `visit` with the output, the input channel and the value of each weight, in the order in which they lie.
@@ -92,7 +93,8 @@ double noiseOf(const Contraction& layer, const ChannelStatistics& input, const C
   });
   double noise = 0;
   for (const Output& output : outputs) {
-    const double ofInputs = std::pow((range.high - range.low) / resolution.inputSteps, 2) * output.squaredWeights;
+    const double ofInputs =
+        std::pow(balance.headroom * (range.high - range.low) / resolution.inputSteps, 2) * output.squaredWeights;
     const double ofWeights = std::pow(2 * output.largestWeight / resolution.weightSteps, 2) * output.inputPower;
     // An output that is nothing but noise counts for no more than that.
     if (output.signal > 0) noise += std::min((ofInputs + ofWeights) / output.signal, 12.0);
@@ -129,11 +131,18 @@ PerChannel factorsFor(const std::vector<const Instruction*>& layers, const PerCh
 
 bool hasPadding(const Instruction& layer) {
   const Contraction& contraction = contractionOf(layer);
-  const auto leavesInput = [&](const WindowAxis& axis, int64_t which) {
-    return axis.padding > 0 ||
-           axis.position(layer.result.dim(which) - 1, axis.size - 1) >= contraction.input.dim(which);
-  };
-  return leavesInput(contraction.rows, 1) || leavesInput(contraction.columns, 2) || contraction.weights.dim(0) > 1;
+  return readsPadding(contraction, layer.result) || contraction.weights.dim(0) > 1;
+}
+
+/// Balancing stretches every channel until the few values that it has seen fill the range, so new data would go beyond
+/// it. The largest of n normal values grows as the root of log n, and this makes room for that of several hundred.
+/// Where the samples alone give a channel's spread, a few may also make that too small.
+double headroomFor(const ChannelStatistics& statistics, bool knowsSpreads) {
+  constexpr double kEnoughValues = 500;
+  constexpr double kDoubtOfSpread = 10;
+  const double values = std::clamp(statistics.pixels, 2.0, kEnoughValues);
+  const double doubt = knowsSpreads ? 1 : 1 + kDoubtOfSpread * (1 / values - 1 / kEnoughValues);
+  return doubt * std::sqrt(std::log(kEnoughValues) / std::log(values));
 }
 
 /// Returns the nest that gives each element of `source` a formula of its channel, within the lengths of `shape`.
@@ -154,19 +163,24 @@ class ChannelBalancer {
       const Value& input = contractionOf(*layer).input;
       statistics_.try_emplace(input, ChannelStatistics{std::vector<Extremes>(input.dim(3))});
     }
+    const auto followsLayer = [&](const Value& operand) { return afterLayers_.contains(operand); };
+    for (const Instruction* instruction : dataflow.instructions()) {
+      if (dataflow.isLayer(*instruction) || std::ranges::any_of(operandsOf(*instruction), followsLayer))
+        afterLayers_.insert(instruction->result);
+    }
   }
 
   void observe(const Value& value, const Tensor& contents) {
     if (const auto found = statistics_.find(value); found != statistics_.end()) found->second.observe(contents);
   }
 
-  Function balance() && {
+  BalancedFunction balance() && {
     const auto always = [](const auto&) { return true; };
     const Selection selection = selectIntegers(dataflow_, always, always);
     for (const auto& [tensor, statistics] : statistics_) choose(tensor, statistics, selection);
     Function function = dataflow_.function();
     for (BasicBlock& block : function.blocks) rewrite(block);
-    return function;
+    return {std::move(function), std::move(headrooms_)};
   }
 
  private:
@@ -219,12 +233,15 @@ class ChannelBalancer {
       peaks[channel] = std::max({peaks[channel], high - centres[channel], centres[channel] - low});
     }
     if (!(std::ranges::max(peaks) > 1e-25)) return;
-    const ChannelBalance balance{factorsFor(layers, peaks), centres};
+    const ChannelBalance balance{factorsFor(layers, peaks), centres, headroomFor(statistics, folds)};
+    // A nest cannot bring back what an earlier layer has rounded away, so there it can help only the weights.
+    const bool isRoundedBefore = !folds && selection.bornAsIntegers.contains(tensor) && afterLayers_.contains(tensor);
+    const Resolution resolution{isRoundedBefore ? INFINITY : resolution_.inputSteps, resolution_.weightSteps};
     double before = 0;
     double after = 0;
     for (const Instruction* layer : layers) {
-      before += noiseOf(contractionOf(*layer), statistics, {PerChannel(channels, 1)}, resolution_);
-      after += noiseOf(contractionOf(*layer), statistics, balance, resolution_);
+      before += noiseOf(contractionOf(*layer), statistics, {PerChannel(channels, 1)}, resolution);
+      after += noiseOf(contractionOf(*layer), statistics, balance, resolution);
     }
     // A nest costs little where the tensor is rounded from floats anyway. Elsewhere it makes floats of it.
     const double leastGain = folds ? 1.2 : selection.bornAsIntegers.contains(tensor) ? 32 : 2;
@@ -233,7 +250,7 @@ class ChannelBalancer {
     if (folds) folded_.emplace(tensor, tensor.like(tensor.shape()));
   }
 
-  void rewrite(BasicBlock& block) const {
+  void rewrite(BasicBlock& block) {
     std::unordered_map<Value, Value> balanced = folded_;
     for (Instruction& instruction : std::exchange(block.instructions, {})) {
       const Value result = instruction.result;
@@ -244,6 +261,7 @@ class ChannelBalancer {
           block.instructions.push_back(divisionOf(*layer, instruction.origins));
           balanced.emplace(input, block.instructions.back().result);
         }
+        headrooms_.emplace(balanced.at(input), balances_.at(input).headroom);
         scaleInputs(*layer, balances_.at(input));
         layer->input = balanced.at(input).reshaped(input.shape());
       }
@@ -305,12 +323,14 @@ class ChannelBalancer {
   std::unordered_map<Value, ChannelBalance> balances_;
   /// These tensors are divided in the layer that makes them, which then has this other result.
   std::unordered_map<Value, Value> folded_;
+  ValueSet afterLayers_;
+  Headrooms headrooms_;
 };
 
 }  // namespace
 
-Function balanceChannels(const Dataflow& dataflow, const std::vector<Sample>& samples, const Resolution& resolution,
-                         const Listener& listener) {
+BalancedFunction balanceChannels(const Dataflow& dataflow, const std::vector<Sample>& samples,
+                                 const Resolution& resolution, const Listener& listener) {
   ChannelBalancer balancer(dataflow, resolution);
   const auto observe = [&](const Value& value, const Tensor& contents) { balancer.observe(value, contents); };
   runSamples(dataflow.function(), samples, observe, "balancing channels", listener);

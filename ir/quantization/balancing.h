@@ -13,8 +13,16 @@ struct Resolution {
   double weightSteps;
 };
 
+/// These say how many times as wide as the samples show each balanced tensor's range should be.
+using Headrooms = std::unordered_map<Value, double>;
+
+struct BalancedFunction {
+  Function function;
+  Headrooms headrooms;
+};
+
 /// The factors go into the layer before where they can, and otherwise into a nest where they gain enough.
-Function balanceChannels(const Dataflow& dataflow, const std::vector<Sample>& samples, const Resolution& resolution,
-                         const Listener& listener);
+BalancedFunction balanceChannels(const Dataflow& dataflow, const std::vector<Sample>& samples,
+                                 const Resolution& resolution, const Listener& listener);
 
 }  // namespace onnx2rv::ir

@@ -15,6 +15,9 @@ constexpr double kRuined = 100;
 /// Returns a group's number for each position. Groups are apart where no peak lies within a factor of 8 of another's.
 std::vector<int> groupsByScale(const std::vector<Extremes>& ranges) {
   constexpr double kGap = 8;
+  // A logit may stay near zero by chance. It then moves as much as the others do, and only a far wider gap parts them.
+  constexpr double kWideGap = 64;
+  constexpr double kGapInMovement = 3;
   // Scores have one scale, even that of a class which calibration never saw. So has whatever is always zero.
   std::vector<double> peaks;
   double ofScores = 0;
@@ -30,9 +33,12 @@ std::vector<int> groupsByScale(const std::vector<Extremes>& ranges) {
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](size_t position) { return peaks[position]; });
   std::vector<int> groups(ranges.size());
+  const auto movementAt = [&](size_t rank) { return ranges[order[rank]].high - ranges[order[rank]].low; };
   for (size_t rank = 1; rank < order.size(); ++rank) {
     const double peak = peaks[order[rank]];
-    const bool isApart = peak > 0 && peaks[order[rank - 1]] > kGap * peak;
+    const double movements = movementAt(rank) / movementAt(rank - 1);
+    const bool movesAlike = movements < kGapInMovement && movements > 1 / kGapInMovement;
+    const bool isApart = peak > 0 && peaks[order[rank - 1]] > (movesAlike ? kWideGap : kGap) * peak;
     groups[order[rank]] = groups[order[rank - 1]] + (isApart ? 1 : 0);
   }
   return groups;

@@ -26,9 +26,16 @@ struct Subject {
   std::vector<DataType> formats;
 };
 
+/// What was done to the function before its formats are chosen.
+struct Preparation {
+  std::vector<ResidualSum> residualSums;
+  Headrooms headrooms;
+};
+
 class FormatChooser {
  public:
-  FormatChooser(const Dataflow& dataflow, const QuantizationRequest& request) : dataflow_(dataflow), request_(request) {
+  FormatChooser(const Dataflow& dataflow, const QuantizationRequest& request, Preparation preparation)
+      : dataflow_(dataflow), request_(request), preparation_(std::move(preparation)) {
     const auto takesIntegers = [&](const auto&) { return request.activations.has_value(); };
     narrowest_ = selectIntegers(dataflow, takesIntegers,
                                 [&](const Value& tensor) { return !dataflow.needsRelativePrecision(tensor); });
@@ -142,7 +149,8 @@ class FormatChooser {
   Rounding roundingAt(const Subject& tensor, size_t level, const Roundings& ofWeights) {
     const Value& source = tensor.values[0];
     if (tensor.formats[level] == DataType::Int8) {
-      if (!int8Roundings_.contains(source)) int8Roundings_.emplace(source, ranges_.at(source).toInt8());
+      const double headroom = preparation_.headrooms.contains(source) ? preparation_.headrooms.at(source) : 1;
+      if (!int8Roundings_.contains(source)) int8Roundings_.emplace(source, ranges_.at(source).toInt8(headroom));
       return int8Roundings_.at(source);
     }
     double steps = INT16_MAX;
@@ -169,6 +177,18 @@ class FormatChooser {
     }
   }
 
+  /// An integer kernel can add a residual of bytes before it rounds, which is both faster and nearer to the truth.
+  void leaveProductsUnrounded(Roundings& roundings, const Selection& selection) const {
+    const auto isInt8 = [&](const Value& tensor) {
+      return roundings.tensors.contains(tensor) && roundings.tensors.at(tensor).encoding.storage == DataType::Int8;
+    };
+    for (const auto& [product, residual, sum] : preparation_.residualSums) {
+      if (selection.ofIntegers.contains(product) && selection.ofIntegers.contains(sum) && isInt8(residual) &&
+          isInt8(sum))
+        roundings.tensors.erase(product);
+    }
+  }
+
   Function functionAt(const Levels& levels, InputPorts ports) {
     Roundings roundings;
     ProgressBar progress("rounding weights", std::ssize(subjects_), request_.listener);
@@ -179,6 +199,7 @@ class FormatChooser {
     const Selection selection = selectIntegers(dataflow_, hasIntegerWeights,
                                                [&](const Value& tensor) { return roundings.tensors.contains(tensor); });
     std::erase_if(roundings.tensors, [&](const auto& entry) { return !selection.rounded.contains(entry.first); });
+    leaveProductsUnrounded(roundings, selection);
     for (const Value& tensor : selection.atEntrance)
       roundings.limits[tensor] = ranges_.at(tensor).extremes().withMargin();
     return writeRoundings(dataflow_, selection, roundings, ports);
@@ -260,6 +281,7 @@ class FormatChooser {
 
   const Dataflow& dataflow_;
   const QuantizationRequest& request_;
+  Preparation preparation_;
   /// This is the selection before anything is widened.
   Selection narrowest_;
   Runs floatRuns_;
@@ -292,14 +314,17 @@ std::vector<std::optional<Extremes>> rangesOfInputs(const Function& function, co
 
 QuantizedFunction quantize(Function function, const QuantizationRequest& request) {
   const auto dataflowOf = [&] { return Dataflow(function, request.probes, request.mayQuantize); };
+  Preparation preparation;
   if (request.activations) {
-    function = separateResiduals(std::move(function), request.mayQuantize);
+    preparation.residualSums = separateResiduals(function, request.mayQuantize);
     const Resolution resolution{request.activations == DataType::Int8 ? 255.0 : 32767.0,
                                 request.weights == DataType::Int4 ? 15.0 : 254.0};
-    function = balanceChannels(dataflowOf(), request.samples, resolution, request.listener);
+    BalancedFunction balanced = balanceChannels(dataflowOf(), request.samples, resolution, request.listener);
+    function = std::move(balanced.function);
+    preparation.headrooms = std::move(balanced.headrooms);
   }
   const Dataflow dataflow = dataflowOf();
-  QuantizedFunction quantized = FormatChooser(dataflow, request).choose();
+  QuantizedFunction quantized = FormatChooser(dataflow, request, std::move(preparation)).choose();
   if (request.activations) quantized.report->inputRanges = rangesOfInputs(function, request.samples);
   return quantized;
 }

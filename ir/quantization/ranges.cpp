@@ -45,25 +45,26 @@ bool RangeObserver::hasScale() const {
   return isFinite_ && extremes_.peak() > 1e-25 && extremes_.peak() < 1e25;
 }
 
-Rounding RangeObserver::toInt8() const {
+Rounding RangeObserver::toInt8(double headroom) const {
   const double low = std::min(extremes_.low, 0.0);
   const double high = std::max(extremes_.high, 0.0);
-  Encoding best = encodingCovering(low, high);
+  Extremes best{low, high};
   double leastError = INFINITY;
   for (int step = 0; step < 24; ++step) {
     const double limit = extremes_.peak() * std::pow(0.92, step);
-    const Encoding candidate = encodingCovering(std::max(low, -limit), std::min(high, limit));
+    const Extremes clipped{std::max(low, -limit), std::min(high, limit)};
+    const Encoding candidate = encodingCovering(clipped.low, clipped.high);
     double error = 0;
     for (const auto& [extremes, values, weight] : observations_) {
       error += squaredError(extremes.low, candidate) + squaredError(extremes.high, candidate);
       for (const float value : values) error += squaredError(value, candidate) * weight;
     }
     if (error < leastError) {
-      best = candidate;
+      best = clipped;
       leastError = error;
     }
   }
-  return {best, Interval::of(ElementType::Int8)};
+  return {encodingCovering(headroom * best.low, headroom * best.high), Interval::of(ElementType::Int8)};
 }
 
 Rounding RangeObserver::toInt16(int64_t mostSteps) const {

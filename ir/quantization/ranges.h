@@ -25,8 +25,8 @@ class RangeObserver {
   bool hasScale() const;
   const Extremes& extremes() const { return extremes_; }
 
-  /// Clips where that lowers the squared error over all the samples.
-  Rounding toInt8() const;
+  /// Clips where that lowers the squared error over all the samples, and then makes the range `headroom` times as wide.
+  Rounding toInt8(double headroom) const;
   /// Is symmetric, with room for values twice as large as any that were seen.
   Rounding toInt16(int64_t mostSteps) const;
 

@@ -150,7 +150,8 @@ Function writeRoundings(const Dataflow& dataflow, const Selection& selection, co
   return std::move(writer).write();
 }
 
-Function separateResiduals(Function function, const LayerFilter& mayQuantize) {
+std::vector<ResidualSum> separateResiduals(Function& function, const LayerFilter& mayQuantize) {
+  std::vector<ResidualSum> sums;
   for (BasicBlock& block : function.blocks) {
     for (Instruction& instruction : std::exchange(block.instructions, {})) {
       const auto* fused = std::get_if<Contraction>(&instruction.operation);
@@ -160,6 +161,7 @@ Function separateResiduals(Function function, const LayerFilter& mayQuantize) {
         alone.low = -INFINITY;
         alone.high = INFINITY;
         const Value product(instruction.result.type(), instruction.result.shape());
+        sums.push_back({product, fused->residual, instruction.result});
         block.instructions.push_back({product, alone, instruction.origins});
         instruction.operation = mapped(copyWhereStored(block.instructions.back(), product), [&](const Expr& x) {
           return clamp(x + load(fused->residual, x.operand(0)), fused->low, fused->high);
@@ -168,7 +170,7 @@ Function separateResiduals(Function function, const LayerFilter& mayQuantize) {
       block.instructions.push_back(std::move(instruction));
     }
   }
-  return function;
+  return sums;
 }
 
 }  // namespace onnx2rv::ir

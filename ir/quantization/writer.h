@@ -29,7 +29,14 @@ enum class InputPorts : uint8_t {
 Function writeRoundings(const Dataflow& dataflow, const Selection& selection, const Roundings& roundings,
                         InputPorts ports);
 
-/// Makes each residual sum a nest, since its two terms have scales of their own.
-Function separateResiduals(Function function, const LayerFilter& mayQuantize);
+struct ResidualSum {
+  /// This is the layer's own result, before the residual is added.
+  Value product;
+  Value residual;
+  Value sum;
+};
+
+/// Makes each residual sum a nest, since its two terms may get formats of their own. Returns those sums.
+std::vector<ResidualSum> separateResiduals(Function& function, const LayerFilter& mayQuantize);
 
 }  // namespace onnx2rv::ir

@@ -15,7 +15,7 @@ double instructionsOfNest(const Nest& nest) {
   std::vector<Expr> variables = nodes;
   std::erase_if(variables, [](const Expr& node) { return node.op() != Op::Variable; });
   constexpr double kFunctionCost = 20;
-  constexpr std::array kFunctions{Op::Exp, Op::Log, Op::Sigmoid, Op::Tanh, Op::Erf};
+  constexpr std::array kFunctions{Op::Exp, Op::Log, Op::Sigmoid, Op::Softplus, Op::Tanh, Op::Erf};
   double work = 0;
   for (const Expr& node : nodes) {
     double cost = contains(kFunctions, node.op()) ? kFunctionCost : 1;

@@ -303,6 +303,8 @@ class FunctionParser {
       operation.upperWords = true;
     } else if (scanner_.accept("tied")) {
       operation.tied = true;
+    } else if (scanner_.accept("rectified")) {
+      operation.rectified = true;
     } else if (scanner_.accept("groups")) {
       operation.groups = scanner_.integer();
     } else if (scanner_.accept("bias")) {
@@ -339,6 +341,12 @@ class FunctionParser {
       operation.quantization->multipliers = reals();
       scanner_.expect("offsets");
       operation.quantization->offsets = reals();
+      if (operation.residual) {
+        scanner_.expect("residual_zero");
+        operation.quantization->residualZero = scanner_.integer();
+        scanner_.expect("residual_multiplier");
+        operation.quantization->residualMultiplier = scanner_.real();
+      }
     }
     return {result, std::move(operation), std::move(nodes)};
   }

@@ -177,6 +177,7 @@ class FunctionPrinter {
     if (operation.outputsLast) text += " outputs_last";
     if (operation.upperWords) text += " upper_words";
     if (operation.tied) text += " tied";
+    if (operation.rectified) text += " rectified";
     for (const auto& [word, field] : kWindowWords) {
       const int64_t usual = WindowAxis{}.*field;
       if (operation.rows.*field != usual || operation.columns.*field != usual)
@@ -205,8 +206,12 @@ class FunctionPrinter {
   std::string body(const Contraction& operation) const {
     const std::optional<Quantization>& quantization = operation.quantization;
     if (!quantization || quantization->multipliers.empty()) return "";
-    return fmt::format("    requantize zero {} multipliers {} offsets {}\n", quantization->outputZero,
-                       list(quantization->multipliers), list(quantization->offsets));
+    std::string text = fmt::format("    requantize zero {} multipliers {} offsets {}", quantization->outputZero,
+                                   list(quantization->multipliers), list(quantization->offsets));
+    if (operation.residual)
+      text += fmt::format(" residual_zero {} residual_multiplier {}", quantization->residualZero,
+                          quantization->residualMultiplier);
+    return text + "\n";
   }
 
   std::string instruction(const Instruction& instruction) {

@@ -32,8 +32,6 @@ TARGETS = [
     Target("rv64gcv", "q16"),
 ]
 SOFT_FLOAT = Target("rv32imac", "f32")
-# In f32 these call picolibc, which --standalone refuses.
-LIBM_OPERATORS = {"Sin", "Softplus", "Elu", "LogSoftmax", "ReduceLogSumExp", "LRN", "LpPool"}
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,8 @@ def mode_for(graph):
     if graph.kind.name == "image":
         # Chains of layers are streamed only for images.
         goals += ["ram"] * 3
-    needs_libm = target.precision == "f32" and (not target.has_fpu or bool(graph.operators & LIBM_OPERATORS))
+    # A square root without an FPU comes from picolibc, which --standalone refuses.
+    needs_libm = target.precision == "f32" and not target.has_fpu
     return Mode(
         target,
         goal=draw.choice(goals),

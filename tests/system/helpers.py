@@ -43,6 +43,17 @@ def nodes_model(nodes, feeds, opset=20, **weights):
     return model
 
 
+def integer_convolution(x, weights, zero, pads, weight_zero=0):
+    zeros = {"xz": x.dtype.type(zero), "wz": weights.dtype.type(weight_zero)}
+    return nodes_model([f"ConvInteger <pads = {pads}> (x, w, xz, wz)"], {"x": x}, w=weights, **zeros)
+
+
+def exact_convolution(x, weights, zero, pads, weight_zero=0):
+    padded = np.pad(x.astype(np.int64) - zero, [(0, 0), (0, 0), pads[0::2], pads[1::2]])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, weights.shape[2:], (2, 3))
+    return np.einsum("ncyxij,kcij->nkyx", windows, weights.astype(np.int64) - weight_zero)
+
+
 def saved(model, folder):
     onnx.save(model, folder / "model.onnx")
     return folder / "model.onnx"

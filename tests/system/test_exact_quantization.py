@@ -3,7 +3,7 @@
 import numpy as np
 import product
 import pytest
-from helpers import assert_matches_reference, floats, model_of
+from helpers import assert_matches_reference, floats, model_of, saved
 
 MARCHES = ["rv32imc", "rv32ec", "rv64gc", "rv32imc_zve32x"]
 
@@ -58,6 +58,21 @@ def test_ties_go_to_even_outside_layers_too(march, node):
         y = QuantizeLinear(r, coarse, zero) }}"""
     model = model_of(graph, coarse=np.float32(2**-3), fine=np.float32(2**-5), zero=np.int8(5))
     assert_same_bits(model, {"x": codes(1, 3, 8, 8, limit=50), "z": codes(1, 3, 8, 8, seed=1, limit=50)}, march)
+
+
+@pytest.mark.parametrize("march", MARCHES)
+@pytest.mark.parametrize(("size", "groups", "outputs"), [(3, 24, 24), (3, 1, 24), (1, 1, 24), (3, 1, 1)])
+def test_a_residual_joins_the_sum_before_it_is_rounded(march, size, groups, outputs, tmp_path):
+    graph = f"""(int8[1, 24, 13, 14] x, int8[1, 13, 14, {outputs}] r) => (y) {{
+        xr = DequantizeLinear(x, xs) wr = DequantizeLinear(w, ws) rr = DequantizeLinear(r, rs, rz)
+        c = Conv <pads = {[size // 2] * 4}, group = {groups}> (xr, wr)
+        t = Transpose <perm = [0, 2, 3, 1]> (c) s = Add(t, rr) y = QuantizeLinear(s, ys, yz) }}"""
+    scales = {"xs": 2**-4, "ws": 2**-4, "rs": 2**-4, "ys": 2**-3}
+    weights = {"w": codes(outputs, 24 // groups, size, size, limit=6), "rz": np.int8(9), "yz": np.int8(-3)}
+    model = model_of(graph, **weights, **{name: np.float32(scale) for name, scale in scales.items()})
+    assert_same_bits(model, {"x": codes(1, 24, 13, 14, limit=30), "r": codes(1, 13, 14, outputs, seed=1)}, march)
+    product.report("compile", saved(model, tmp_path), "--emit", "ir", "-o", tmp_path / "net.ir", "--march", march)
+    assert "residual_multiplier 0.5" in (tmp_path / "net.ir").read_text()
 
 
 def test_a_chain_of_shared_sums_between_two_grids():

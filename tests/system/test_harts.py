@@ -225,7 +225,7 @@ def test_a_library_on_the_users_own_threads(tmp_path, harts, waiting):
 
 
 def test_a_library_with_maths_routines_keeps_its_entry_points(tmp_path):
-    model = model_of("(float[999] x) => (float[999] y) { y = Sin(x) }")
+    model = model_of("(double[999] x) => (double[999] y) { y = Sin(x) }")
     library(tmp_path, saved(model, tmp_path), "--harts", 2, "--march", "rv64gc")
     symbols = tool("nm", "-g", tmp_path / "libnet.a")
     assert all(line in symbols for line in ["T net_run_hart", "W net_hart_wait", "W net_hart_wake"])

@@ -60,7 +60,7 @@ def test_zca_compresses_floats_only_with_zcf_or_zcd(tmp_path, march, widths):
     """The whole firmware is held to it, with its runtime and its routines from libm."""
     model = model_of(
         """(float[4, 8] x, double[4, 8] d) => (float[4, 8] y, double[4, 8] e) {
-        a = MatMul(x, w) y = Sin(a) e = MatMul(d, v) }""",
+        a = MatMul(x, w) y = Sin(a) b = MatMul(d, v) e = Sin(b) }""",
         w=floats(8, 8),
         v=floats(8, 8).astype(np.float64),
     )

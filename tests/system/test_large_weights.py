@@ -34,9 +34,10 @@ def tool(name, *arguments, folder=None):
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
-    """Its weights start at an odd byte of their file, and Sin brings in constants of the maths library."""
+    """Its weights start at an odd byte of their file, and a double's Sin brings in the maths library's constants."""
     folder = tmp_path_factory.mktemp("large")
-    graph = "(float[1,1024] x) => (y) { t = Transpose(w) \n p = MatMul(x, t) \n s = Sin(p) \n y = Mul(s, scale) }"
+    graph = """(float[1,1024] x) => (y) {
+        t = Transpose(w) p = MatMul(x, t) d = Cast<to = 11>(p) e = Sin(d) s = Cast<to = 1>(e) y = Mul(s, scale) }"""
     made = model_of(graph, odd=np.zeros(1, np.uint8), w=floats(4200, 1024, scale=0.03), scale=floats(4200))
     onnx.save(made, folder / "model.onnx", save_as_external_data=True, size_threshold=0)
     return folder / "model.onnx"

@@ -180,8 +180,9 @@ def test_a_core_without_vectors_is_named_as_the_cause(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("options", "shared"), [((), False), (("--march", "rv64gcv", "--harts", "2"), True)])
 def test_the_library_links_into_a_position_independent_program(tmp_path, options, shared):
-    """Sin and Pow come from picolibc, and the product is large enough to share among the harts."""
-    graph = "(float[32, 64] x) => (float[32, 48] y) { a = MatMul(x, w) b = Sin(a) y = Pow(base, b) }"
+    """The sine of a double comes from picolibc, and the product is large enough to share among the harts."""
+    graph = """(float[32, 64] x) => (float[32, 48] y) {
+        a = MatMul(x, w) d = Cast<to = 11>(a) s = Sin(d) b = Cast<to = 1>(s) y = Pow(base, b) }"""
     model = model_of(graph, w=floats(64, 48, scale=0.2), base=np.float32(1.7))
     product.report("compile", saved(model, tmp_path), "--board", "linux", "--emit", "lib", "-o", tmp_path, *options)
 

@@ -147,6 +147,23 @@ def test_boxes_do_not_hide_the_error_of_scores(calibrated):
     assert share_of_error(actual[..., 4:], expected[..., 4:]) <= 0.1
 
 
+def test_a_logit_that_stays_near_zero_is_no_part_of_its_own(calibrated):
+    samples = floats(20, 1, 8, scale=0.003)
+    bias = np.float32([1.5, -1.2, 0, -1.4])
+    graph = "(float[1,8] x) => (y) { s = MatMul(x, a) h = Add(s, c) r = Relu(h) y = MatMul(r, b) }"
+    second = floats(16, 4)
+    second += (bias - second.sum(0)) / 16
+    model = model_of(graph, a=floats(8, 16), c=np.ones(16, np.float32), b=np.float32(second))
+    assert product.compile_report(model, *calibrated(samples))["calibration"]["widened"] == []
+
+
+def test_features_seen_in_few_samples_have_room_for_others(calibrated):
+    scales = np.float32(10.0 ** np.arange(-4, 4))
+    samples = floats(48, 1, 8) * scales
+    actual, expected = outputs_of(mlp(floats(8, 16) / scales[:, None]), samples[8:], *calibrated(samples[:8]))
+    assert np.sqrt(np.mean((actual - expected) ** 2) / np.mean(expected**2)) < 0.06
+
+
 def test_rounding_with_data_beats_rounding_to_nearest(calibrated):
     # Like real signals, these have a mean and only a few directions.
     def samples(seed):
@@ -170,7 +187,7 @@ def test_ordinary_cnns_are_not_widened_and_take_every_format(kind, calibrated):
     model, shape = ordinary_cnn(kind, seed=100)
     samples, trials = floats(8, *shape), floats(1, *shape, seed=1)
     assert widened_in(product.compile_report(model, *calibrated(samples))) == []
-    march = ["rv32imc", "rv64gcv", "rv64gc", "rv32imc_zve32x"][KINDS.index(kind)]
+    march = ["rv32imc", "rv64gcv", "rv64gc", "rv32imc_zve32x", "rv32imc"][KINDS.index(kind)]
     options = [*calibrated(samples, "int16"), "--march", march]
     assert share_of_error(*outputs_of(model, trials, *options)) <= 0.025
     description = product.compile_report(model, *options)

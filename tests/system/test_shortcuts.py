@@ -6,7 +6,7 @@ import re
 import numpy as np
 import product
 import pytest
-from helpers import FORMATS, floats, model_of, nodes_model, saved
+from helpers import FORMATS, exact_convolution, floats, integer_convolution, model_of, nodes_model, saved
 from product import call
 
 
@@ -21,17 +21,6 @@ def awkward_layer(random):
     channels, outputs = random.integers(12, 30, 2).tolist()
     shape = (int(random.integers(1, 3)), channels, *random.integers(11, 19, 2).tolist())
     return shape, outputs, random.choice([0, 1, 1, 2, 5], 4).tolist()
-
-
-def integer_convolution(x, weights, zero, pads, weight_zero=0):
-    zeros = {"xz": x.dtype.type(zero), "wz": weights.dtype.type(weight_zero)}
-    return nodes_model([f"ConvInteger <pads = {pads}> (x, w, xz, wz)"], {"x": x}, w=weights, **zeros)
-
-
-def exact_convolution(x, weights, zero, pads, weight_zero=0):
-    padded = np.pad(x.astype(np.int64) - zero, [(0, 0), (0, 0), pads[0::2], pads[1::2]])
-    windows = np.lib.stride_tricks.sliding_window_view(padded, weights.shape[2:], (2, 3))
-    return np.einsum("ncyxij,kcij->nkyx", windows, weights.astype(np.int64) - weight_zero)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -129,7 +118,8 @@ def test_small_cores_are_exact(march, tmp_path):
     x = random.integers(-128, 128, (1, 13, 11, 13), np.int8)
     weights = random.integers(-128, 128, (15, 13, 3, 3), np.int8)
     model = integer_convolution(x, weights, -7, [1] * 4, 5)
-    assert shortcuts(model, tmp_path, "--march", march) == {"winograd"}
+    # On RV32 without a multiplier, the table of squares is faster still.
+    assert shortcuts(model, tmp_path, "--march", march) == (set() if march == "rv32ec" else {"winograd"})
     actual = product.run(model, {"x": x}, "--march", march).outputs[0]
     np.testing.assert_array_equal(actual, exact_convolution(x, weights, -7, [1] * 4, 5))
 

@@ -214,9 +214,9 @@ def test_a_firmware_still_needs_gcc(tmp_path, board):
 
 
 def test_picolibc_is_refused_by_name(tmp_path):
-    model = model_of("(float[4] x) => (y) { y = Sin(x) }")
+    model = model_of("(double[4] x) => (y) { y = Sin(x) }")
     model.graph.node[0].name = "wave"
     arguments = ["compile", saved(model, tmp_path), "--march", "rv64gc", "--emit", "lib", "-o", tmp_path / "net"]
-    assert_refused(without_tools(*arguments), 'Sin "wave"', "sinf", "leave out --standalone", "--precision fixed")
+    assert_refused(without_tools(*arguments), 'Sin "wave"', "routine sin,", "leave out --standalone", "q16")
     assert not (tmp_path / "net").exists()
-    assert without_tools(*arguments, "--precision", "fixed").returncode == 0
+    assert without_tools(*arguments, "--precision", "q16").returncode == 0

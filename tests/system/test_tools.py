@@ -28,11 +28,11 @@ def with_path(path, *arguments, **variables):
 
 @pytest.mark.parametrize("prefix", ["riscv32-unknown-elf", "riscv-none-elf", "riscv32-esp-elf"])
 def test_another_toolchain_is_found(tmp_path, prefix):
-    model = saved(model_of("(float[4] x) => (y) { y = Sin(x) }"), tmp_path)
+    model = saved(model_of("(double[4] x) => (y) { y = Sin(x) }"), tmp_path)
     arguments = ["compile", model, "--march=rv32imafc", "-o", tmp_path / "model.elf"]
     result = with_path(renamed_tools(tmp_path / "bin", prefix), *arguments)
     assert result.returncode == 0, result.stderr
-    feeds = {"x": floats(4)}
+    feeds = {"x": floats(4).astype("float64")}
     (actual,), (expected,) = product.run(tmp_path / "model.elf", feeds).outputs, product.reference(model, feeds)
     assert product.error_over_peak(actual, expected) <= 1e-6
 

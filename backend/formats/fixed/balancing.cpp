@@ -7,7 +7,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "backend/formats/fixed/float_fields.h"
+#include "backend/formats/float_fields.h"
 
 namespace onnx2rv::backend::fixed {
 namespace {

@@ -116,7 +116,8 @@ class LayerWriter {
                      .groups = operation_.groups,
                      .lengths = operation_.lengths,
                      .upperWords = true,
-                     .tied = operation_.tied && !weights_.mantissas.isPlain()};
+                     .tied = operation_.tied && !weights_.mantissas.isPlain(),
+                     .rectified = operation_.rectified};
     return rewriting_.append({Int32, result_.shape()}, std::move(bare));
   }
 

@@ -68,6 +68,16 @@ std::optional<Scaled> ScaledConstants::at(const Value& constant, const Expr& add
                 tables.mantissas.range().low >= 0};
 }
 
+std::optional<Scaled> ScaledConstants::reciprocalAt(const Value& constant, const Expr& address) {
+  Value& reciprocals = reciprocals_[constant];
+  if (!reciprocals) {
+    const Tensor divisors = constant.constant();
+    reciprocals = Value(generateTensor(Float64, {divisors.count()},
+                                       [&](int64_t index) { return Number{.real = 1 / divisors.real(index)}; }));
+  }
+  return at(reciprocals, address);
+}
+
 BlockFormula::BlockFormula(const Nest& nest, const BlockTensors& tensors, ScaledConstants& constants,
                            bool roundsAsFloat32)
     : tensors_(tensors), constants_(constants), roundsAsFloat32_(roundsAsFloat32) {
@@ -143,11 +153,7 @@ std::optional<Scaled> BlockFormula::lowerScaled(const Expr& node) {
     case Op::Add:
     case Op::Subtract: return lowerSum(node);
     case Op::Multiply: return lowerProduct(a, b);
-    case Op::Divide: {
-      const std::optional<Scaled> x = scaled(a);
-      if (!x || !isFiniteLiteral(b) || b.isLiteral(0)) return std::nullopt;
-      return times(*x, scaledOf(1 / b.number().real));
-    }
+    case Op::Divide: return lowerQuotient(a, b);
     case Op::Sum: return lowerShortSum(node);
     default: return std::nullopt;
   }
@@ -181,6 +187,16 @@ std::optional<Scaled> BlockFormula::lowerProduct(const Expr& a, const Expr& b) {
     if (const std::optional<Scaled> factor = beside(*x, second)) return times(*x, *factor);
   }
   return std::nullopt;
+}
+
+std::optional<Scaled> BlockFormula::lowerQuotient(const Expr& dividend, const Expr& divisor) {
+  const std::optional<Scaled> x = scaled(dividend);
+  if (!x) return std::nullopt;
+  if (isFiniteLiteral(divisor) && !divisor.isLiteral(0)) return times(*x, scaledOf(1 / divisor.number().real));
+  if (divisor.op() != Op::Load || !divisor.source().isConstant() || !divisor.dependsOnlyOn(blockAxes_))
+    return std::nullopt;
+  const std::optional<Scaled> reciprocal = constants_.reciprocalAt(divisor.source(), plain(divisor.operand(0)));
+  return reciprocal ? std::optional(times(*x, *reciprocal)) : std::nullopt;
 }
 
 std::optional<Scaled> BlockFormula::lowerClamp(const Expr& node) {

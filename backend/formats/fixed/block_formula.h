@@ -13,6 +13,8 @@ class ScaledConstants {
  public:
   /// Returns nothing for a constant that holds an infinity or a NaN.
   std::optional<Scaled> at(const ir::Value& constant, const ir::Expr& address);
+  /// Returns nothing for a constant that holds a zero or a NaN.
+  std::optional<Scaled> reciprocalAt(const ir::Value& constant, const ir::Expr& address);
 
  private:
   struct Tables {
@@ -21,6 +23,7 @@ class ScaledConstants {
   };
 
   std::unordered_map<ir::Value, Tables> tables_;
+  std::unordered_map<ir::Value, ir::Value> reciprocals_;
 };
 
 class BlockFormula {
@@ -51,6 +54,7 @@ class BlockFormula {
   std::optional<Scaled> beside(const Scaled& block, const ir::Expr& node);
   std::optional<Scaled> lowerSum(const ir::Expr& node);
   std::optional<Scaled> lowerProduct(const ir::Expr& a, const ir::Expr& b);
+  std::optional<Scaled> lowerQuotient(const ir::Expr& dividend, const ir::Expr& divisor);
   std::optional<Scaled> lowerClamp(const ir::Expr& node);
   std::optional<Scaled> lowerSelect(const ir::Expr& node);
   std::optional<Scaled> lowerExtreme(const ir::Expr& node);

@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "backend/formats/fixed/scaled.h"
+#include "backend/formats/scaled.h"
 #include "ir/function.h"
 
 namespace onnx2rv::backend::fixed {

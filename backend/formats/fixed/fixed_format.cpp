@@ -4,9 +4,9 @@
 
 #include "backend/formats/fixed/block_contractions.h"
 #include "backend/formats/fixed/filter_bank.h"
-#include "backend/formats/fixed/functions.h"
 #include "backend/formats/fixed/quantized_borders.h"
 #include "backend/formats/fixed/weighted_sums.h"
+#include "backend/formats/integer_math.h"
 #include "backend/formats/number_format.h"
 #include "ir/sensitivity.h"
 
@@ -112,7 +112,7 @@ class FixedLowering final : public FormatLowering {
   std::unique_ptr<FormatLowering> floats_;
   bool hasFpu_;
   Sensitivity sensitivity_;
-  FloatFunctions functions_;
+  IntegerMath functions_;
   BoundedFormulas boundedFormulas_;
 };
 

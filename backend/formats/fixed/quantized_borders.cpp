@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backend/formats/fixed/float_fields.h"
+#include "backend/formats/float_fields.h"
 #include "ir/quantization/patterns.h"
 
 namespace onnx2rv::backend::fixed {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "backend/formats/fixed/scaled.h"
+#include "backend/formats/scaled.h"
 
 namespace onnx2rv::backend::fixed {
 namespace {

@@ -25,6 +25,20 @@ int bitLength(Wide magnitude) {
   return length;
 }
 
+/// Returns (bits + addend) >> amount. If the bits have just been rounded themselves, one sum and one shift do for both.
+Expr sumShiftedDown(const Expr& bits, int64_t addend, int amount) {
+  const auto isByLiteral = [](const Expr& node, Op op) { return node.op() == op && node.operand(1).isLiteral(); };
+  if (isByLiteral(bits, Op::ShiftRight) && isByLiteral(bits.operand(0), Op::Add)) {
+    const Expr& unrounded = bits.operand(0).operand(0);
+    const auto earlier = static_cast<int>(bits.operand(1).number().integer);
+    const Wide both = bits.operand(0).operand(1).number().integer + (Wide{addend} << earlier);
+    const Interval sums{unrounded.range().low, unrounded.range().high + both};
+    if (both > 0 && earlier + amount < bitsOf(bits.type()) - 1 && sums.fits(bits.type()))
+      return (unrounded + static_cast<int64_t>(both)) >> (earlier + amount);
+  }
+  return (bits + addend) >> amount;
+}
+
 /// Rounds to nearest, ties upwards.
 Expr shiftedDown(const Expr& bits, int amount) {
   // The operation stays only if the bits have a saturation to report.
@@ -32,7 +46,7 @@ Expr shiftedDown(const Expr& bits, int amount) {
   const Expr operand = amount > 30 ? wide(bits) : bits;
   const int64_t half = int64_t{1} << (amount - 1);
   const bool hasRoom = operand.range().high + half <= Interval::of(operand.type()).high;
-  return hasRoom ? (operand + half) >> amount : (operand >> amount) + ((operand >> (amount - 1)) & 1);
+  return hasRoom ? sumShiftedDown(operand, half, amount) : (operand >> amount) + ((operand >> (amount - 1)) & 1);
 }
 
 /// Saturates.
@@ -213,9 +227,8 @@ Fixed operator*(const Fixed& a, const Fixed& b) {
   if (const std::optional<Fixed> mask = maskTimes(a, b)) return *mask;
   if (const std::optional<Fixed> mask = maskTimes(b, a)) return *mask;
   if (a.isMasked() || b.isMasked()) return trusted(a) * trusted(b);
-  if (a.bits.type() == Int32 && b.bits.type() == Int32) {
-    return compacted({wide(a.bits) * wide(b.bits), a.fraction + b.fraction});
-  }
+  const bool fitsWide = a.bits.range().magnitude() * b.bits.range().magnitude() <= INT64_MAX;
+  if (fitsWide) return compacted({wide(a.bits) * wide(b.bits), a.fraction + b.fraction});
   if (a.bits.type() == Int32) return wideTimesNarrow(b, a);
   if (b.bits.type() == Int32) return wideTimesNarrow(a, b);
   const Fixed upper{cast(b.bits >> 32, Int32), b.fraction - 32};

@@ -6,6 +6,7 @@
 
 #include "backend/formats/q16/comparisons.h"
 #include "backend/formats/q16/contractions.h"
+#include "ir/sensitivity.h"
 #include "support/error.h"
 
 namespace onnx2rv::backend::q16 {
@@ -42,6 +43,13 @@ Expr product(const Expr& factor, const Expr& variable) {
   return select(notEqual(negatives & 1, 0), -size, size);
 }
 
+/// This is max(x, 0) + log(1 + e^-|x|) and so cannot overflow.
+Expr softplus(const Expr& x) {
+  const Expr tail = exp(-abs(x));
+  // The logarithm's own error would outweigh a small tail, and that of the series does not.
+  return max(x, 0) + select(tail < 0x1p-8, tail * (1 - 0.5 * tail), log(1 + tail));
+}
+
 /// Operations that have no fixed-point routine of their own, in terms of those that have.
 std::optional<Expr> composed(const Expr& node) {
   const Expr& x = node.operand(0);
@@ -50,6 +58,7 @@ std::optional<Expr> composed(const Expr& node) {
   switch (node.op()) {
     case Op::MultiplyAdd: return x * node.operand(1) + y;
     case Op::Sigmoid: return 0.5 + 0.5 * tanh(0.5 * x);
+    case Op::Softplus: return softplus(x);
     case Op::Product: return product(x, y);
     case Op::Tan: return apply(Op::Sin, {x}) / apply(Op::Cos, {x});
     case Op::Asin: return arcsine();
@@ -80,11 +89,15 @@ double joinedMasks(double known, double size) { return known == 0 || known == si
 }  // namespace
 
 Lowering::Lowering(const Function& function) : epsilons_(function) {
+  const Sensitivity sensitivity(function);
   std::vector<Value> readOtherwise;
   for (const BasicBlock& block : function.blocks) {
     for (const Instruction& instruction : block.instructions) {
       const auto* compute = std::get_if<Compute>(&instruction.operation);
       if (compute != nullptr && !compute->initial) readOnlyByNests_.insert(instruction.result);
+      if (compute != nullptr && sensitivity.decides(instruction)) {
+        for (const Value& operand : operandsOf(instruction)) readForDecisions_.insert(operand);
+      }
       std::ranges::copy(compute != nullptr ? std::vector{compute->initial} : operandsOf(instruction),
                         std::back_inserter(readOtherwise));
     }
@@ -206,6 +219,36 @@ Fixed Lowering::lowerLog(const Expr& argument) {
   return reportingWhere(size.bits < floor.bits, logarithm);
 }
 
+std::optional<Fixed> Lowering::reciprocalOf(const Expr& divisor) {
+  if (divisor.isLiteral() && !divisor.isLiteral(0)) return fromReal(1 / divisor.number().real);
+  if (divisor.op() != Op::Load || !divisor.source().isConstant() || readForDecisions_.contains(divisor.source()))
+    return std::nullopt;
+  const auto [entry, isNew] = reciprocals_.try_emplace(divisor.source());
+  if (isNew) entry->second = reciprocalsOf(divisor.source().constant());
+  const StoredTensor& table = entry->second;
+  if (!table.bits) return std::nullopt;
+  return Fixed{load(table.bits, integer(divisor.operand(0))), table.fraction};
+}
+
+Lowering::StoredTensor Lowering::reciprocalsOf(const Tensor& divisors) {
+  double least = INFINITY;
+  double largest = 0;
+  for (const double divisor : divisors.reals()) {
+    const double size = 1 / std::abs(divisor);
+    if (!(size > 1 / kLeastMask && size < kLeastMask)) return {};
+    least = std::min(least, size);
+    largest = std::max(largest, size);
+  }
+  // In one word, each must be right either to 2^-29 or to a float32's precision.
+  const bool fitsWord = largest < 8 || largest < 128 * least;
+  const int fraction = fitsWord ? 30 - std::ilogb(largest) : kWideFraction;
+  const ElementType type = fitsWord ? Int32 : Int64;
+  const auto unitsAt = [&](int64_t index) {
+    return convert({.real = std::round(std::ldexp(1 / divisors.real(index), fraction))}, Float64, type);
+  };
+  return {Value(generateTensor(type, {divisors.count()}, unitsAt)), fraction};
+}
+
 Fixed Lowering::lowerReal(const Expr& node) {
   if (node.isLiteral()) return fromReal(node.number().real);
   if (node.op() == Op::Load) {
@@ -222,15 +265,15 @@ Fixed Lowering::lowerReal(const Expr& node) {
   switch (node.op()) {
     case Op::Cast: return isFloat(node.operand(0).type()) ? operand(0) : fromInteger(integer(node.operand(0)));
     case Op::BitCast: fail("Q16.16 has no float bits to reinterpret; use --precision fixed");
+    case Op::Ldexp: return scaledBy(integer(node.operand(0)), integer(node.operand(1)));
     case Op::Negate: return -operand(0);
     case Op::Abs: return real(max(node.operand(0), -node.operand(0)));
     case Op::Add: return operand(0) + operand(1);
     case Op::Subtract: return operand(0) + -operand(1);
     case Op::Multiply: return operand(0) * operand(1);
     case Op::Divide: {
-      const Expr& divisor = node.operand(1);
-      const bool hasReciprocal = divisor.isLiteral() && !divisor.isLiteral(0);
-      return hasReciprocal ? operand(0) * fromReal(1 / divisor.number().real) : operand(0) / operand(1);
+      const std::optional<Fixed> reciprocal = reciprocalOf(node.operand(1));
+      return reciprocal ? operand(0) * *reciprocal : operand(0) / operand(1);
     }
     case Op::Remainder: {
       const auto [a, b] = aligned(trusted(operand(0)), trusted(operand(1)));

@@ -1,6 +1,7 @@
 // Turns a nest over floats into one over integers alone.
 #pragma once
 
+#include <optional>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -39,12 +40,19 @@ class Lowering {
   Fixed lowerReduction(const ir::Expr& node);
   Fixed lowerExtreme(const ir::Expr& node);
   Fixed lowerLog(const ir::Expr& argument);
+  /// Returns nothing unless the divisor is a constant whose reciprocal can stand in for it.
+  std::optional<Fixed> reciprocalOf(const ir::Expr& divisor);
+  /// The result has no bits if a divisor is zero, tiny or huge.
+  static StoredTensor reciprocalsOf(const ir::Tensor& divisors);
 
   Functions functions_;
   Epsilons epsilons_;
   /// Only these can hold a mask: a contraction or a user would take it for -32768.
   std::unordered_set<ir::Value> readOnlyByNests_;
+  /// A quotient by one of these may reach a Floor or a comparison, and so must be exact where it is whole.
+  std::unordered_set<ir::Value> readForDecisions_;
   std::unordered_map<ir::Value, StoredTensor> storedTensors_;
+  std::unordered_map<ir::Value, StoredTensor> reciprocals_;
   std::unordered_map<ir::Value, ir::Value> originals_;
   /// These hold the lowered nodes of the nest in hand.
   std::unordered_map<ir::Expr, ir::Expr> integers_;

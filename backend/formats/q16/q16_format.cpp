@@ -22,7 +22,7 @@ std::unordered_set<ir::Value> nonNegativeValues(const ir::Function& function) {
       const Op op = node.op();
       const bool keepsSign = op == Op::Add || op == Op::Multiply || op == Op::Min;
       if ((op == Op::Literal && node.number().real >= 0) || (op == Op::Load && values.contains(node.source())) ||
-          op == Op::Sigmoid || (op == Op::Max && std::ranges::any_of(node.operands(), known)) ||
+          op == Op::Sigmoid || op == Op::Softplus || (op == Op::Max && std::ranges::any_of(node.operands(), known)) ||
           (keepsSign && std::ranges::all_of(node.operands(), known)) || (isReduction(op) && known(node.operand(0)))) {
         if (isFloat(node.type())) nodes.insert(node);
       }

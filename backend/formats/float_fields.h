@@ -1,9 +1,11 @@
 // A float32 taken apart with integer operations.
 #pragma once
 
+#include <bit>
+
 #include "ir/expr.h"
 
-namespace onnx2rv::backend::fixed {
+namespace onnx2rv::backend {
 
 /// The exponent of a zero is far below any number's, so that a zero never sets the scale of a sum.
 constexpr int kZeroExponent = -1000;
@@ -15,9 +17,17 @@ inline ir::Expr isNanExponent(const ir::Expr& exponent) { return exponent >= ir:
 /// `sign` is 0 or -1.
 inline ir::Expr withSign(const ir::Expr& magnitude, const ir::Expr& sign) { return (magnitude ^ sign) - sign; }
 
+inline int bitsOfFloat(double value) { return std::bit_cast<int32_t>(static_cast<float>(value)); }
+inline ir::Expr fromBits(const ir::Expr& bits) { return bitCast(bits, ir::ElementType::Float32); }
+/// The magnitude's own sign bit must be clear.
+inline ir::Expr withSignOf(const ir::Expr& x, const ir::Expr& magnitude) {
+  return fromBits(bitCast(magnitude, ir::ElementType::Int32) | (bitCast(x, ir::ElementType::Int32) & INT32_MIN));
+}
+
 class FloatFields {
  public:
   static constexpr int kInfinityBits = 0x7f800000;
+  static constexpr int kLeastNormalBits = 0x00800000;
 
   explicit FloatFields(const ir::Expr& x) : bits_(bitCast(x, ir::ElementType::Int32)) {}
 
@@ -26,6 +36,11 @@ class FloatFields {
   /// These bits are ordered as the magnitudes are, with the NaNs above infinity.
   ir::Expr magnitudeBits() const { return bits_ & INT32_MAX; }
   ir::Expr isNan() const { return magnitudeBits() > kInfinityBits; }
+  ir::Expr isNotFinite() const { return magnitudeBits() >= kInfinityBits; }
+  /// One comparison finds negative numbers, zeros, subnormals, infinities and NaNs.
+  ir::Expr isNotPositiveNormal() const {
+    return unsignedBits() - kLeastNormalBits > kInfinityBits - kLeastNormalBits - 1;
+  }
   ir::Expr biasedExponent() const { return signedWord((unsignedBits() << 1) >> 24); }
 
   /// A normal number's magnitude is significand * 2^exponent, with the significand's leading one in bit 30.
@@ -43,4 +58,4 @@ class FloatFields {
   ir::Expr bits_;
 };
 
-}  // namespace onnx2rv::backend::fixed
+}  // namespace onnx2rv::backend

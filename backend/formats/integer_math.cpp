@@ -1,23 +1,18 @@
-#include "backend/formats/fixed/functions.h"
+#include "backend/formats/integer_math.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <numbers>
 
-namespace onnx2rv::backend::fixed {
+#include "backend/formats/derived_functions.h"
+
+namespace onnx2rv::backend {
 namespace {
 
 using namespace ir;
 using enum ElementType;
 
 constexpr int kNanBits = 0x7fc00000;
-
-int bitsOfFloat(double value) { return std::bit_cast<int32_t>(static_cast<float>(value)); }
-Expr fromBits(const Expr& bits) { return bitCast(bits, Float32); }
-Expr withSignOf(const Expr& x, const Expr& magnitude) {
-  return fromBits(bitCast(magnitude, Int32) | (bitCast(x, Int32) & INT32_MIN));
-}
 
 /// Returns the float, or a NaN where the condition holds.
 Expr nanWhere(const Expr& condition, const Scaled& x) {
@@ -58,28 +53,37 @@ Octaves octavesOf(const FloatFields& x) {
 
 }  // namespace
 
-Expr FloatFunctions::exp(const Expr& x) {
+Expr IntegerMath::exp(const Expr& x) {
   const FloatFields fields(x);
   const auto [whole, fraction] = octavesOf(fields);
   const Expr mantissa = tables_.exp2(fraction ^ cast(fields.sign(), UInt32));
   return nanWhere(fields.isNan(), {mantissa, (whole ^ fields.sign()) - kTableFraction});
 }
 
-/// With u = e^-|x| it is 1 / (1 + u), or u times that below zero.
-Expr FloatFunctions::sigmoid(const Expr& x) {
-  const FloatFields fields(x);
-  const auto [halvings, fraction] = octavesOf(fields);
+std::pair<Expr, Scaled> IntegerMath::ofDecay(const std::string& name, const Function& function, const FloatFields& x) {
+  const auto [halvings, fraction] = octavesOf(x);
   // The table may overshoot its last value, which is 2.
   const Expr power = min(tables_.exp2(fraction ^ int64_t{UINT32_MAX}), (2 << kTableFraction) - 1);
+  const Expr value = tables_.lookUp(name, function, 5, (cast(power, UInt32) << 2) >> min(halvings, 31));
+  return {value, timesTableValue({power << 1, -2 - kTableFraction - halvings}, value)};
+}
+
+/// With u = e^-|x| it is 1 / (1 + u), or u times that below zero.
+Expr IntegerMath::sigmoid(const Expr& x) {
+  const FloatFields fields(x);
   const auto reciprocal = [](double u) { return 1 / (1 + u); };
-  const Expr upper = tables_.lookUp("reciprocal", reciprocal, 5, (cast(power, UInt32) << 2) >> min(halvings, 31));
-  const Scaled lower = timesTableValue({power << 1, -2 - kTableFraction - halvings}, upper);
+  const auto [upper, lower] = ofDecay("reciprocal", reciprocal, fields);
   const Expr isNegative = fields.bits() < 0;
   return nanWhere(fields.isNan(),
                   {select(isNegative, lower.mantissa, upper), select(isNegative, lower.exponent, -kTableFraction)});
 }
 
-Scaled FloatFunctions::log2(const FloatFields& x) {
+Expr IntegerMath::softplus(const Expr& x) {
+  const auto ratio = [](double u) { return std::log1p(u) / u; };
+  return max(x, 0) + toFloat(ofDecay("log1p", ratio, FloatFields(x)).second);
+}
+
+Scaled IntegerMath::log2(const FloatFields& x) {
   // The number is (1 + excess) * 2^whole, with an excess from -1/4 to 1/2. So a number near 1 has no terms that cancel.
   const auto [top, exponent] = normalized(x);
   const Expr fraction = cast(top << 1, Int32);
@@ -96,7 +100,7 @@ Scaled FloatFunctions::log2(const FloatFields& x) {
   return narrowed(sum, literal(Int32, -kFraction));
 }
 
-Expr FloatFunctions::log(const Expr& x) {
+Expr IntegerMath::log(const Expr& x) {
   const FloatFields fields(x);
   const Expr ln2 = literal(Int32, std::round(std::ldexp(std::numbers::ln2, 31)));
   const Scaled octaves = log2(fields);
@@ -105,35 +109,16 @@ Expr FloatFunctions::log(const Expr& x) {
                 select(fields.bits() >= FloatFields::kInfinityBits, x, finite));
 }
 
-/// The quotient makes up for what the sum has rounded away.
-Expr FloatFunctions::logOfOnePlus(const Expr& x) {
-  const Expr sum = 1 + x;
-  return select(equal(sum, 1) | equal(x, INFINITY), x, log(sum) * (x / (sum - 1)));
-}
-
-Expr FloatFunctions::pow(const Expr& x, const Expr& y) {
-  const FloatFields base(x);
+Expr IntegerMath::pow(const Expr& x, const Expr& y) {
   const FloatFields power(y);
-  const Expr isZero = equal(base.magnitudeBits(), 0);
-  const Expr isExtreme = isZero | (base.magnitudeBits() >= FloatFields::kInfinityBits);
-  // A logarithm this large takes the result out of range with any power but zero.
-  const Scaled huge = scaledOf(0x1p200);
-  const Scaled finite = log2(base);
-  const Expr mantissa = select(isExtreme, select(isZero, -huge.mantissa, huge.mantissa), finite.mantissa);
-  const Expr exponent = select(isExtreme, huge.exponent, finite.exponent) + power.exponent();
+  const Scaled logarithm = log2(FloatFields(x));
   // The octaves have 32 fraction bits. With the least shift they are far out of range already.
-  const Expr product = wide(mantissa) * wide(withSign(power.significand(), power.sign()));
-  const Expr octaves = product >> clamp(-32 - exponent, 17, 63);
-
-  const Expr isWhole = equal(floor(y), y);
-  const Expr isOdd = isWhole & notEqual(floor(y * 0.5), y * 0.5);
-  const Expr isUndefined = base.isNan() | power.isNan() | ((base.bits() < 0) & logicalNot(isExtreme | isWhole));
-  const Expr size =
-      nanWhere(isUndefined, {tables_.exp2(cast(octaves, UInt32)), cast(octaves >> 32, Int32) - kTableFraction});
-  return select(equal(y, 0) | equal(x, 1), 1, select(isOdd, withSignOf(x, size), size));
+  const Expr product = wide(logarithm.mantissa) * wide(withSign(power.significand(), power.sign()));
+  const Expr octaves = product >> clamp(-32 - logarithm.exponent - power.exponent(), 17, 63);
+  return powerOfAnyBase(x, y, ldexp(tables_.exp2(cast(octaves, UInt32)), cast(octaves >> 32, Int32) - kTableFraction));
 }
 
-Expr FloatFunctions::sqrt(const Expr& x) {
+Expr IntegerMath::sqrt(const Expr& x) {
   // The number is t * 2^power, with an even power and t from 1/4 to 1.
   const FloatFields fields(x);
   const auto [top, exponent] = normalized(fields);
@@ -143,35 +128,20 @@ Expr FloatFunctions::sqrt(const Expr& x) {
   return select(equal(fields.magnitudeBits(), 0) | (fields.bits() >= FloatFields::kInfinityBits), x, root);
 }
 
-Expr FloatFunctions::sine(const Expr& x, bool isCosine) {
-  // These are the bits of 1 / (2 pi), after 64 zeros. The exponent picks those that do not just add whole turns.
-  if (!turnsPerRadian_) {
-    turnsPerRadian_ = Value(Tensor::ofIntegers(
-        UInt32, {9}, {0, 0, 0x28be60db, 0x9391054a, 0x7f09d5f4, 0x7d4d3770, 0x36d8a566, 0x4f10e410, 0x7f9458ea}));
-  }
+Expr IntegerMath::sine(const Expr& x, bool isCosine) {
   const FloatFields fields(x);
-  const Expr start = max(fields.biasedExponent() - 86, 0);
-  const auto wordAt = [&](int word) {
-    const Expr first = (start >> 5) + word;
-    const Expr shift = start & 31;
-    return cast((turnsPerRadian_({first}) << shift) | ((turnsPerRadian_({first + 1}) >> 1) >> (31 - shift)), UInt64);
-  };
-  const Expr significand = cast(fields.normalSignificand() >> 7, UInt64);
-  const Expr product = ((wordAt(0) << 32) | wordAt(1)) * significand + ((wordAt(2) * significand) >> 32);
-  const Expr turns = cast(product, Int64) + (isCosine ? int64_t{1} << 62 : 0);
+  const Expr turns = turns_.of(x) + (isCosine ? int64_t{1} << 62 : 0);
   // The second and the third quarter of a turn mirror the first and the last.
   const Expr folded = select((turns ^ (turns << 1)) < 0, literal(Int64, INT64_MIN) - turns, turns);
   const Expr position = cast(min(abs(folded) >> 30, int64_t{UINT32_MAX}), UInt32);
   const auto ratio = [](double quarters) { return std::sin(quarters * std::numbers::pi / 2) / quarters; };
-  Scaled result = timesTableValue(narrowed(folded, literal(Int32, -62)), tables_.lookUp("sine", ratio, 5, position));
-  if (!isCosine) result.mantissa = withSign(result.mantissa, fields.sign());
+  const Scaled result =
+      timesTableValue(narrowed(folded, literal(Int32, -62)), tables_.lookUp("sine", ratio, 5, position));
   const Expr isTiny = fields.magnitudeBits() < bitsOfFloat(0x1p-12);
-  return select(isTiny, isCosine ? literal(Float32, 1) : x,
-                nanWhere(fields.magnitudeBits() >= FloatFields::kInfinityBits, result));
+  return select(isTiny, isCosine ? literal(Float32, 1) : x, nanWhere(fields.isNotFinite(), result));
 }
 
-Expr FloatFunctions::oddFunction(const std::string& name, const Function& function, int limitBits,
-                                 const FloatFields& x) {
+Expr IntegerMath::oddFunction(const std::string& name, const Function& function, int limitBits, const FloatFields& x) {
   // The table holds the function over its argument, so that a tiny result keeps all its bits.
   const double limit = 1 << limitBits;
   const auto ratio = [&](double position) { return function(position * limit) / (position * limit); };
@@ -182,14 +152,14 @@ Expr FloatFunctions::oddFunction(const std::string& name, const Function& functi
   return bitCast(toFloat(timesTableValue(size, value)), Int32);
 }
 
-Expr FloatFunctions::levellingOff(const std::string& name, const Function& function, int limitBits, const Expr& x) {
+Expr IntegerMath::levellingOff(const std::string& name, const Function& function, int limitBits, const Expr& x) {
   const FloatFields fields(x);
   const Expr inside = min(oddFunction(name, function, limitBits, fields), bitsOfFloat(1));
   const Expr size = select(fields.magnitudeBits() < bitsOfFloat(1 << limitBits), inside, bitsOfFloat(1));
   return withSignOf(x, fromBits(select(fields.isNan(), kNanBits, size)));
 }
 
-Expr FloatFunctions::atan(const Expr& x) {
+Expr IntegerMath::atan(const Expr& x) {
   // Beyond 1, atan(x) = pi/2 - atan(1/x).
   const Expr size = abs(x);
   const auto function = [](double t) { return std::atan(t); };
@@ -197,47 +167,27 @@ Expr FloatFunctions::atan(const Expr& x) {
   return select(equal(x, x), withSignOf(x, select(size > 1, std::numbers::pi / 2 - angle, angle)), x);
 }
 
-/// Half of the exponential may be in range where the whole is not.
-Expr FloatFunctions::cosh(const Expr& x) {
-  const Expr root = exp(abs(x) * 0.5);
-  const Expr half = root * 0.5 * root;
-  return half + 0.25 / half;
-}
-
-Expr FloatFunctions::expand(const Expr& node) {
+Expr IntegerMath::expand(const Expr& node) {
   if (node.type() != Float32 || node.operands().empty() || node.operand(0).type() != Float32) return node;
   const Expr& x = node.operand(0);
-  const auto tanh = [&] {
-    return levellingOff(
-        "tanh", [](double t) { return std::tanh(t); }, 3, x);
-  };
-  // From here on, the 1 beside a square no longer counts, and the square may overflow.
-  const auto forLarge = [&](const Expr& size, const Expr& otherwise) {
-    return select(size > 0x1p12, log(size) + std::numbers::ln2, otherwise);
-  };
   switch (node.op()) {
     case Op::Exp: return exp(x);
     case Op::Sigmoid: return sigmoid(x);
     case Op::Log: return log(x);
     case Op::Pow: return pow(x, node.operand(1));
     case Op::Sqrt: return sqrt(x);
-    case Op::Tanh: return tanh();
+    case Op::Softplus: return softplus(x);
+    case Op::Tanh:
+      return levellingOff(
+          "tanh", [](double t) { return std::tanh(t); }, 3, x);
     case Op::Erf:
       return levellingOff(
           "erf", [](double t) { return std::erf(t); }, 2, x);
     case Op::Sin: return sine(x, false);
     case Op::Cos: return sine(x, true);
-    case Op::Tan: return sine(x, false) / sine(x, true);
     case Op::Atan: return atan(x);
-    case Op::Asin: return atan(x / sqrt((1 - x) * (1 + x)));
-    case Op::Acos: return 2 * atan(sqrt((1 - x) / (1 + x)));
-    case Op::Cosh: return cosh(x);
-    case Op::Sinh: return tanh() * cosh(x);
-    case Op::Asinh: return withSignOf(x, forLarge(abs(x), logOfOnePlus(abs(x) + x * x / (1 + sqrt(1 + x * x)))));
-    case Op::Acosh: return forLarge(x, logOfOnePlus((x - 1) + sqrt(x - 1) * sqrt(x + 1)));
-    case Op::Atanh: return withSignOf(x, 0.5 * logOfOnePlus(2 * abs(x) / (1 - abs(x))));
-    default: return node;
+    default: return expandDerivedFunction(node, [this](const Expr& basic) { return expand(basic); });
   }
 }
 
-}  // namespace onnx2rv::backend::fixed
+}  // namespace onnx2rv::backend

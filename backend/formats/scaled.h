@@ -5,9 +5,9 @@
 #pragma once
 
 #include "backend/formats/cubic_tables.h"
-#include "backend/formats/fixed/float_fields.h"
+#include "backend/formats/float_fields.h"
 
-namespace onnx2rv::backend::fixed {
+namespace onnx2rv::backend {
 
 /// No mantissa's magnitude is above 2^kMantissaBits, so two of them add without an overflow.
 constexpr int kMantissaBits = 30;
@@ -51,4 +51,4 @@ Scaled relu(const Scaled& x);
 Scaled clamped(const Scaled& x, double low, double high);
 Scaled selected(const ir::Expr& condition, const Scaled& then, const Scaled& otherwise);
 
-}  // namespace onnx2rv::backend::fixed
+}  // namespace onnx2rv::backend

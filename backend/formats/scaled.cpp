@@ -1,9 +1,9 @@
-#include "backend/formats/fixed/scaled.h"
+#include "backend/formats/scaled.h"
 
 #include <algorithm>
 #include <cmath>
 
-namespace onnx2rv::backend::fixed {
+namespace onnx2rv::backend {
 namespace {
 
 using namespace ir;
@@ -111,4 +111,4 @@ Scaled selected(const Expr& condition, const Scaled& then, const Scaled& otherwi
           std::max(then.slack, otherwise.slack), then.isNonNegative && otherwise.isNonNegative};
 }
 
-}  // namespace onnx2rv::backend::fixed
+}  // namespace onnx2rv::backend

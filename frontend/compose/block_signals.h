@@ -1,0 +1,28 @@
+// Signals in block floating point, with one exponent for each, so that a quiet frame is as precise as a loud one.
+#pragma once
+
+#include "frontend/compose/complex_tensor.h"
+
+namespace onnx2rv::frontend {
+
+struct BlockSignals {
+  /// These are int32s of [length, columns], whose complex magnitudes fit an int32 too.
+  ComplexTensor mantissas;
+  /// Each column has one, as ldexp takes it. An infinity or a NaN makes the whole column NaN.
+  Value exponents;
+};
+
+/// Returns the product of two int32s over 2^32, rounded down.
+inline Expr upperWordOf(const Expr& a, const Expr& b) {
+  return cast((cast(a, ElementType::Int64) * cast(b, ElementType::Int64)) >> 32, ElementType::Int32);
+}
+
+/// Returns the product of each column and the window. An empty window changes nothing.
+ComplexTensor windowed(Builder& builder, const ComplexTensor& signals, const Value& window);
+/// Returns the same product in blocks. The signals are float32s.
+BlockSignals windowedBlocks(Builder& builder, const ComplexTensor& signals, const Value& window, SignalFormat format);
+
+/// Shifts each column up as far as it goes, but for `spareBits`.
+BlockSignals renormalized(Builder& builder, const BlockSignals& blocks, int spareBits);
+
+}  // namespace onnx2rv::frontend
