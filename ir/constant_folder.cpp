@@ -14,7 +14,7 @@ namespace {
 
 double stepsOf(const std::vector<Statement>& statements) {
   double steps = 0;
-  for (const auto& [kind, expr, body] : statements) {
+  for (const auto& [kind, expr, body, nest] : statements) {
     ++steps;
     if (kind == Statement::Kind::Repeat || kind == Statement::Kind::Reduce) {
       const Expr& variable = kind == Statement::Kind::Repeat ? expr : expr.operand(1);

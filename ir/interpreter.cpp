@@ -43,7 +43,7 @@ class NestRunner {
 
   std::vector<Step> resolve(const std::vector<Statement>& statements) const {
     std::vector<Step> steps;
-    for (const auto& [kind, expr, body] : statements) {
+    for (const auto& [kind, expr, body, nest] : statements) {
       Step& step = steps.emplace_back(Step{.kind = kind, .expr = expr, .body = resolve(body)});
       if (!expr) continue;
       step.slot = slotOf_.at(expr);

@@ -11,8 +11,8 @@ namespace {
 
 class Placer {
  public:
-  Placer(const Nest& nest, const Value& result) : nest_(nest) {
-    for (const Expr& node : nodesOf(nest.roots())) {
+  Placer(std::span<const Nest> nests, const Value& result) : nests_(nests), axes_(nests.front().axes) {
+    for (const Expr& node : nodesOf(rootsOf(nests))) {
       const bool reads = (node.op() == Op::Load && node.source() == result) ||
                          std::ranges::any_of(node.operands(), [&](const Expr& x) { return readsResult_.contains(x); });
       if (reads) readsResult_.insert(node);
@@ -21,10 +21,12 @@ class Placer {
 
   std::vector<Statement> build() {
     scopes_.emplace_back();
-    for (const Expr& axis : nest_.axes) open(axis);
-    place(nest_.address);
-    place(nest_.value);
-    scopes_.back().statements.push_back({Statement::Kind::Store, {}, {}});
+    for (const Expr& axis : axes_) open(axis);
+    for (size_t index = 0; index < nests_.size(); ++index) {
+      place(nests_[index].address);
+      place(nests_[index].value);
+      scopes_.back().statements.push_back({Statement::Kind::Store, {}, {}, index});
+    }
     while (scopes_.size() > 1) close(Statement::Kind::Repeat, scopes_.back().variable);
     return std::move(scopes_[0].statements);
   }
@@ -48,7 +50,7 @@ class Placer {
   }
 
   size_t levelOf(const Expr& expr) const {
-    const size_t outermost = readsResult_.contains(expr) ? nest_.axes.size() : 0;
+    const size_t outermost = readsResult_.contains(expr) ? axes_.size() : 0;
     size_t level = scopes_.size() - 1;
     while (level > outermost && !expr.dependsOn(scopes_[level].variable) && !isGuard(scopes_[level].variable)) --level;
     return level;
@@ -56,7 +58,7 @@ class Placer {
 
   /// An axis of one iteration or none. Its index folds to 0, so what it guards may no longer seem to depend on it.
   bool isGuard(const Expr& variable) const {
-    return variable.tripCount() == 1 && !variable.operands().empty() && contains(nest_.axes, variable);
+    return variable.tripCount() == 1 && !variable.operands().empty() && contains(axes_, variable);
   }
 
   void place(const Expr& expr) {
@@ -80,7 +82,8 @@ class Placer {
     std::ranges::move(aside, std::back_inserter(scopes_));
   }
 
-  const Nest& nest_;
+  std::span<const Nest> nests_;
+  const std::vector<Expr>& axes_;
   std::unordered_set<Expr> readsResult_;
   std::vector<Scope> scopes_;
 };
@@ -92,11 +95,19 @@ bool isFree(const Expr& expr) {
 
 }  // namespace
 
-std::vector<Statement> loopTreeOf(const Nest& nest, const Value& result) { return Placer(nest, result).build(); }
+std::vector<Statement> loopTreeOf(std::span<const Nest> nests, const Value& result) {
+  return Placer(nests, result).build();
+}
+
+std::vector<Expr> rootsOf(std::span<const Nest> nests) {
+  std::vector<Expr> roots;
+  for (const Nest& nest : nests) std::ranges::copy(nest.roots(), std::back_inserter(roots));
+  return roots;
+}
 
 double workOf(const std::vector<Statement>& statements) {
   double work = 0;
-  for (const auto& [kind, expr, body] : statements) {
+  for (const auto& [kind, expr, body, nest] : statements) {
     switch (kind) {
       case Statement::Kind::Evaluate: work += isFree(expr) ? 0 : instructionsOf(expr.op()); break;
       case Statement::Kind::Repeat: work += static_cast<double>(expr.tripCount()) * (workOf(body) + 1); break;

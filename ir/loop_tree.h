@@ -13,16 +13,23 @@ struct Statement {
     Evaluate,  // computes `expr`, whose operands are known
     Repeat,    // runs `body` for each iteration of the variable `expr`
     Reduce,    // the same for the reduction `expr`, combining its first operand after each iteration
-    Store,     // the nest's own store
+    Store,     // the store of the nest that has the number `nest`
   };
 
   Kind kind;
   Expr expr;
   std::vector<Statement> body;
+  size_t nest = 0;
 };
 
 /// Loads of `result`, the tensor that the nest stores to, are never hoisted.
-std::vector<Statement> loopTreeOf(const Nest& nest, const Value& result);
+/// Several nests must have the very same axes, and then share their loops and their common nodes.
+std::vector<Statement> loopTreeOf(std::span<const Nest> nests, const Value& result);
+inline std::vector<Statement> loopTreeOf(const Nest& nest, const Value& result) {
+  return loopTreeOf(std::span(&nest, 1), result);
+}
+/// Returns the roots of all the nests.
+std::vector<Expr> rootsOf(std::span<const Nest> nests);
 
 /// Roughly the instructions that the statements take.
 double workOf(const std::vector<Statement>& statements);

@@ -11,6 +11,8 @@ struct Goal {
   bool size = false;
   /// This forbids weights that are larger than the model's own, as Winograd's are. Each of the other goals implies it.
   bool plainWeights = false;
+  /// The code runs this often in an inference, and its time weighs that much more against its size.
+  double repeats = 1;
 
   bool operator==(const Goal&) const = default;
 };

@@ -17,7 +17,7 @@ struct ExchangeRates {
 ExchangeRates ratesFor(Goal goal) {
   ExchangeRates rates{12, 2, 24};
   if (goal.ram) rates = {40, 100, 100};
-  if (goal.size) rates.instruction = 1500;
+  if (goal.size) rates.instruction = 2000;
   return rates;
 }
 
@@ -36,7 +36,7 @@ double priceOf(const Work& work, const Target& target, Goal goal) {
   constexpr double kBytesInInstruction = 4;
   const double weights = work.addedWeightBytes + 4 * std::max(work.addedWeightBytes - kLargeCacheBytes, 0.0);
   const ExchangeRates rates = ratesFor(goal);
-  return cyclesOf(work, target) + (work.code + weights / kBytesInInstruction) * rates.instruction +
+  return goal.repeats * cyclesOf(work, target) + (work.code + weights / kBytesInInstruction) * rates.instruction +
          work.scratchBytes * rates.scratchByte + work.addedPeakBytes * rates.peakByte;
 }
 

@@ -46,11 +46,13 @@ JobGenerator::JobGenerator(Module& module, const ir::Function& function, const C
     ofQuantizedNests_ = fixedPoint.start(module, function, goal_);
 }
 
-Job JobGenerator::generate(const ir::Instruction& instruction, ir::Harts harts) {
+Job JobGenerator::generate(const ir::Instruction& instruction, ir::Harts harts, double repeats) {
   FormatLowering& format = ofQuantizedNests_ && isQuantizedNest(instruction) ? *ofQuantizedNests_ : *format_;
   const Room room{idle_[instruction.result], budget_.mostGrowth, budget_.fastBytes.value_or(INT64_MAX),
                   budget_.holdsAllConstants};
-  const KernelContext context{module_, format, goal_, describe(instruction.origins), std::nullopt, room};
+  Goal goal = goal_;
+  if (!goal.size) goal.repeats = repeats;
+  const KernelContext context{module_, format, goal, describe(instruction.origins), std::nullopt, room};
   try {
     return generateJob(context, instruction, harts);
   } catch (UserError& error) {
@@ -60,14 +62,15 @@ Job JobGenerator::generate(const ir::Instruction& instruction, ir::Harts harts) 
 }
 
 Job JobGenerator::generateCopy(const ir::Move& move, const std::vector<ir::Origin>& origins) {
-  return generate({move.to, copyOf(move.from), origins}, harts_.onlyOne());
+  return generate({move.to, copyOf(move.from), origins}, harts_.onlyOne(), 1);
 }
 
 Jobs generateJobs(const ir::Function& function, JobGenerator& generator) {
   Jobs jobs;
-  for (const ir::BasicBlock& block : function.blocks) {
-    for (const ir::Instruction& instruction : block.instructions)
-      jobs.emplace(instruction.result, generator.generate(instruction));
+  const std::vector<double> runs = runsOfBlocks(function);
+  for (ir::BlockId id = 0; id < function.blocks.size(); ++id) {
+    for (const ir::Instruction& instruction : function.blocks[id].instructions)
+      jobs.emplace(instruction.result, generator.generate(instruction, std::max(runs[id], 1.0)));
   }
   return jobs;
 }

@@ -39,12 +39,13 @@ class JobGenerator {
 
   const Module& module() const { return module_; }
   ir::Harts harts() const { return harts_; }
-  Job generate(const ir::Instruction& instruction) { return generate(instruction, harts_); }
+  /// The loops around the instruction run it `repeats` times.
+  Job generate(const ir::Instruction& instruction, double repeats) { return generate(instruction, harts_, repeats); }
   /// Returns the job of a copy that the memory plan has not made needless. One hart does it.
   Job generateCopy(const ir::Move& move, const std::vector<ir::Origin>& origins);
 
  private:
-  Job generate(const ir::Instruction& instruction, ir::Harts harts);
+  Job generate(const ir::Instruction& instruction, ir::Harts harts, double repeats);
 
   Module& module_;
   Goal goal_;

@@ -1,4 +1,5 @@
-// The kernel of a Compute: one routine for each nest, and what its reads allow the memory plan to overlap.
+// The kernel of a Compute: one routine for each run of nests, and what its reads allow the memory plan to overlap.
+#include "backend/kernels/jamming.h"
 #include "backend/kernels/kernel.h"
 #include "backend/kernels/loop_order.h"
 #include "backend/kernels/names.h"
@@ -42,20 +43,26 @@ Expr unrolledIfShort(const Expr& node, Goal goal) {
 }
 
 /// Gives up the overlaps of `demand` if its stores no longer go steadily up.
-KernelCall generateNest(const KernelContext& context, const Nest& original, const Value& result, MemoryDemand& demand) {
+KernelCall generateNests(const KernelContext& context, std::vector<Nest> nests, const Value& result,
+                         MemoryDemand& demand) {
+  const std::string name = nameOfNest(nests.front(), result);
   Rewriter unroll([&](const Expr& node) { return unrolledIfShort(node, context.goal); });
   Rewriter merge = commonSubexpressions();
-  const Nest simple = rewritten(rewritten(coalesced(original), unroll), merge);
-  Nest nest = legalized(context.format.lower(simple, result), context.module.isa());
-  if (const auto hoisted = context.goal.ram
-                               ? std::nullopt
-                               : reorderedForHoisting(nest, context.format.stored(result), context.module.target())) {
-    nest = *hoisted;
-    demand.overlaps.clear();
+  for (Nest& nest : nests) {
+    const Nest simple = rewritten(rewritten(nest, unroll), merge);
+    nest = legalized(context.format.lower(simple, result), context.module.isa());
+  }
+  if (nests.size() > 1) {
+    for (Nest& nest : nests) nest = rewritten(nest, merge);
+  } else if (!context.goal.ram) {
+    if (auto hoisted = reorderedForHoisting(nests[0], context.format.stored(result), context.module.target())) {
+      nests[0] = std::move(*hoisted);
+      demand.overlaps.clear();
+    }
   }
 
   std::vector<Value> tensors{context.format.stored(result)};
-  for (const Expr& node : nodesOf(nest.roots())) {
+  for (const Expr& node : nodesOf(rootsOf(nests))) {
     if (node.op() == Op::Load) appendOnce(tensors, node.source());
   }
   std::vector<Argument> arguments;
@@ -65,14 +72,13 @@ KernelCall generateNest(const KernelContext& context, const Nest& original, cons
                             ? Argument(context.module.addConstant(tensor.constant().sharedBytes(), context.origin))
                             : Argument(context.format.originalOf(tensor)));
   }
-  const std::string name = nameOfNest(original, result);
   // The longest vectors that the registers can hold, and in the end none.
   for (WidthLimits limits{kLargestGroup, demand.overlaps.empty() || !context.goal.ram};; limits.group /= 2) {
     MachineBuilder code(context.module.isa());
     const std::vector<Reg> parameters = code.parameters(tensors.size());
     std::unordered_map<Value, Reg> bases;
     for (size_t index = 0; index < tensors.size(); ++index) bases.emplace(tensors[index], parameters[index]);
-    const bool reorders = emitNest(code, context.module, nest, tensors[0], bases, context.goal, limits);
+    const bool reorders = emitNests(code, context.module, nests, tensors[0], bases, context.goal, limits);
     if (const std::optional<Callee> callee = context.module.tryToAddKernel(std::move(code), name, context.origin)) {
       if (reorders) demand.overlaps.clear();
       return {*callee, arguments};
@@ -129,11 +135,14 @@ MemoryDemand demandOf(const Compute& compute, const Value& result) {
 
 Kernel generateKernel(const KernelContext& context, const Compute& compute, const Value& result) {
   Kernel kernel{{}, demandOf(compute, result)};
+  std::vector<Nest> nests;
   for (const Nest& nest : compute.nests) {
     const std::optional<Nest> reordered = reorderedForCache(nest, result, context.module.target());
     if (reordered) kernel.demand.overlaps.clear();
-    kernel.calls.push_back(generateNest(context, reordered.value_or(nest), result, kernel.demand));
+    nests.push_back(reordered.value_or(nest));
   }
+  for (std::vector<Nest>& run : jammed(nests, result))
+    kernel.calls.push_back(generateNests(context, std::move(run), result, kernel.demand));
   return kernel;
 }
 

@@ -190,6 +190,8 @@ std::optional<WeightOrder> weightOrderForAnyHeight(const KernelContext& context,
   onePixel.outputRows = 1;
   onePixel.outputColumns = 1;
   onePixel.inLanes = InLanes::Channels;
+  // The order serves the taller blocks too, so a little more code for one row counts for less.
+  onePixel.goal.repeats *= 2;
   Plans plans = offerTiles(onePixel);
   std::ranges::move(offerSkipping(onePixel), std::back_inserter(plans));
   const auto dividesBadly = [&](const Plan& plan) {

@@ -24,7 +24,7 @@ using enum Opcode;
 constexpr int64_t kStreamReach = 1280;
 constexpr int64_t kLaneReach = 768;
 
-/// A load or the store, with its offset and strides in bytes.
+/// A load or a store, with its offset and strides in bytes.
 struct Access {
   ir::Value tensor;
   ir::Linear address;
@@ -64,20 +64,20 @@ struct LaneOffsets {
 
 class NestEmitter {
  public:
-  NestEmitter(MachineBuilder& code, Module& module, const ir::Nest& nest, const ir::Value& result,
+  NestEmitter(MachineBuilder& code, Module& module, std::span<const ir::Nest> nests, const ir::Value& result,
               const std::unordered_map<ir::Value, Reg>& bases, Goal goal, const NestWidths& widths)
       : code_(code),
         scalars_(code, module),
         core_(module.target().core),
-        nest_(nest),
+        nests_(nests),
         bases_(bases),
         goal_(goal),
         widths_(widths),
-        deferred_(nodesOfRareArms(nest)) {
-    for (const Expr& node : nodesOf(nest.roots())) {
-      if (node.op() == Op::Load) addAccess(node, node.source(), node.operand(0));
+        deferred_(nodesOfRareArms(rootsOf(nests))) {
+    for (const Expr& node : nodesOf(rootsOf(nests))) {
+      if (node.op() == Op::Load) loads_.emplace(node, accessTo(node.source(), node.operand(0)));
     }
-    addAccess({}, result, nest.address);
+    for (const ir::Nest& nest : nests) stores_.push_back(accessTo(result, nest.address));
   }
 
   void emit(const std::vector<Statement>& statements) {
@@ -88,28 +88,26 @@ class NestEmitter {
           break;
         case Statement::Kind::Repeat: emitLoop(statement.expr, statement.body, widthOf(statement), [] {}); break;
         case Statement::Kind::Reduce: emitReduction(statement); break;
-        case Statement::Kind::Store: emitStore(); break;
+        case Statement::Kind::Store: emitStore(nests_[statement.nest].value, stores_[statement.nest]); break;
       }
     }
   }
 
  private:
-  /// The store is filed under the null expression.
-  void addAccess(const Expr& key, const ir::Value& tensor, const Expr& index) {
+  Access accessTo(const ir::Value& tensor, const Expr& index) {
     ir::Linear address = ir::Linear::of(index);
     address.offset *= bytesOf(tensor.type());
     for (ir::Linear::Term& term : address.terms) term.stride *= bytesOf(tensor.type());
     std::vector<int64_t>& origins = origins_.try_emplace(tensor, 1, 0).first->second;
     const auto near =
         std::ranges::find_if(origins, [&](int64_t origin) { return std::abs(address.offset - origin) < kStreamReach; });
-    accesses_.emplace(key,
-                      Access{tensor, address, near != origins.end() ? *near : origins.emplace_back(address.offset)});
+    return {tensor, address, near != origins.end() ? *near : origins.emplace_back(address.offset)};
   }
 
   void collectAccesses(const std::vector<Statement>& statements, std::vector<const Access*>& found) const {
     for (const Statement& statement : statements) {
-      if (const auto access = accesses_.find(statement.expr); access != accesses_.end())
-        found.push_back(&access->second);
+      if (statement.kind == Statement::Kind::Store) found.push_back(&stores_[statement.nest]);
+      if (const auto load = loads_.find(statement.expr); load != loads_.end()) found.push_back(&load->second);
       collectAccesses(statement.body, found);
     }
   }
@@ -195,9 +193,9 @@ class NestEmitter {
   }
 
   Scalar load(const Expr& expr, int lane) {
-    const Address address = addressOf(expr, lane);
+    const Address address = addressOf(loads_.at(expr), lane);
     if (!strip_) return scalars_.load(expr.type(), address);
-    const ir::Linear& linear = accesses_.at(expr).address;
+    const ir::Linear& linear = loads_.at(expr).address;
     if (const std::optional<LaneOffsets> offsets = offsetsOf(linear, *strip_))
       return strip_->vectors.gather(expr.type(), address + offsets->least, offsets->reg);
     const int64_t stride = linear.strideOf(strip_->variable);
@@ -233,12 +231,12 @@ class NestEmitter {
     return offsets_.emplace_back(offsets);
   }
 
-  void emitStore() {
+  void emitStore(const Expr& value, const Access& access) {
     if (strip_) {
-      const Scalar value = operandOf(nest_.value, 0);
-      return strip_->vectors.store(value, addressOf({}, 0), accesses_.at({}).address.strideOf(strip_->variable));
+      const Scalar lanes = operandOf(value, 0);
+      return strip_->vectors.store(lanes, addressOf(access, 0), access.address.strideOf(strip_->variable));
     }
-    for (int lane = 0; lane < lanes_; ++lane) scalars_.store(valueOf(nest_.value, lane), addressOf({}, lane));
+    for (int lane = 0; lane < lanes_; ++lane) scalars_.store(valueOf(value, lane), addressOf(access, lane));
   }
 
   /// The part of an access whose factors are known here, and the constant offset that is left.
@@ -274,8 +272,8 @@ class NestEmitter {
     return pointers_.emplace_back(Pointer{place, reg}).reg;
   }
 
-  Address addressOf(const Expr& key, int lane) {
-    const auto [place, offset] = placeOf(accesses_.at(key), lane);
+  Address addressOf(const Access& access, int lane) {
+    const auto [place, offset] = placeOf(access, lane);
     return {pointerAt(place), offset};
   }
 
@@ -387,7 +385,7 @@ class NestEmitter {
 
   int laneCount(const Expr& variable, const std::vector<Statement>& body,
                 const std::vector<const Access*>& accesses) const {
-    if (strip_ || (nest_.ordered && contains(nest_.axes, variable))) return 1;
+    if (strip_ || (nests_.front().ordered && contains(nests_.front().axes, variable))) return 1;
     const bool innermost = std::ranges::all_of(body, [](const Statement& statement) {
       return statement.kind == Statement::Kind::Evaluate || statement.kind == Statement::Kind::Store;
     });
@@ -511,13 +509,14 @@ class NestEmitter {
   MachineBuilder& code_;
   ScalarEmitter scalars_;
   const Core& core_;
-  const ir::Nest& nest_;
+  std::span<const ir::Nest> nests_;
   const std::unordered_map<ir::Value, Reg>& bases_;
   Goal goal_;
   const NestWidths& widths_;
   /// These nodes are computed where a Select finds that it needs them, and not where the loop tree has them.
   std::unordered_set<Expr> deferred_;
-  std::unordered_map<Expr, Access> accesses_;
+  std::unordered_map<Expr, Access> loads_;
+  std::vector<Access> stores_;
   std::unordered_map<ir::Value, std::vector<int64_t>> origins_;
 
   /// What is known at the point being emitted. A value has one Scalar, or one for each lane.
@@ -531,11 +530,11 @@ class NestEmitter {
 
 }  // namespace
 
-bool emitNest(MachineBuilder& code, Module& module, const ir::Nest& nest, const ir::Value& result,
-              const std::unordered_map<ir::Value, Reg>& bases, Goal goal, const WidthLimits& limits) {
-  const std::vector<Statement> tree = loopTreeOf(nest, result);
-  const NestWidths widths = chooseWidths(nest, tree, module.target(), limits);
-  NestEmitter(code, module, nest, result, bases, goal, widths).emit(tree);
+bool emitNests(MachineBuilder& code, Module& module, std::span<const ir::Nest> nests, const ir::Value& result,
+               const std::unordered_map<ir::Value, Reg>& bases, Goal goal, const WidthLimits& limits) {
+  const std::vector<Statement> tree = loopTreeOf(nests, result);
+  const NestWidths widths = chooseWidths(nests, tree, module.target(), limits);
+  NestEmitter(code, module, nests, result, bases, goal, widths).emit(tree);
   return widths.reorders;
 }
 

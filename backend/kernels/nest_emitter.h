@@ -10,9 +10,9 @@
 
 namespace onnx2rv::backend {
 
-/// `nest` is lowered and legalized. `bases` points to each tensor that it loads, and to `result`.
-/// Returns whether the stores come in another order than the nest's.
-bool emitNest(MachineBuilder& code, Module& module, const ir::Nest& nest, const ir::Value& result,
-              const std::unordered_map<ir::Value, Reg>& bases, Goal goal, const WidthLimits& limits);
+/// The `nests` share their axes, and are lowered and legalized. `bases` points to each tensor that they load, and to
+/// `result`. Returns whether the stores come in another order than the nest's.
+bool emitNests(MachineBuilder& code, Module& module, std::span<const ir::Nest> nests, const ir::Value& result,
+               const std::unordered_map<ir::Value, Reg>& bases, Goal goal, const WidthLimits& limits);
 
 }  // namespace onnx2rv::backend

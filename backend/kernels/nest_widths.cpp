@@ -16,11 +16,13 @@ using ir::Statement;
 
 class WidthChooser {
  public:
-  WidthChooser(const ir::Nest& nest, const Target& target, const WidthLimits& limits)
-      : nest_(nest), target_(target), isa_(target.isa), limits_(limits) {
-    noteAddress(nest.address);
-    noteValue(nest.value);
-    for (const Expr& axis : nest.axes) noteTripCount(axis);
+  WidthChooser(std::span<const ir::Nest> nests, const Target& target, const WidthLimits& limits)
+      : nests_(nests), target_(target), isa_(target.isa), limits_(limits) {
+    for (const ir::Nest& nest : nests) {
+      noteAddress(nest.address);
+      noteValue(nest.value);
+    }
+    for (const Expr& axis : nests.front().axes) noteTripCount(axis);
   }
 
   NestWidths choose(const std::vector<Statement>& tree) && {
@@ -86,9 +88,9 @@ class WidthChooser {
   std::optional<int> widestIn(const std::vector<Statement>& statements, const Expr& variable) const {
     int widest = widths_.values.contains(variable) ? 4 : 1;
     for (const Statement& statement : statements) {
-      const Expr& node = statement.kind == Statement::Kind::Store ? nest_.value : statement.expr;
+      const Expr& node = statement.kind == Statement::Kind::Store ? nests_[statement.nest].value : statement.expr;
       if (statement.kind == Statement::Kind::Store) {
-        const Linear address = Linear::of(nest_.address);
+        const Linear address = Linear::of(nests_[statement.nest].address);
         if (isIndexed(address, variable) || address.strideOf(variable) == 0 ||
             !VectorEmitter::canHold(node.type(), isa_))
           return std::nullopt;
@@ -142,7 +144,8 @@ class WidthChooser {
     for (const Statement& statement : statements) {
       const Expr& node = statement.expr;
       if (statement.kind == Statement::Kind::Store) {
-        work += access(InstructionClass::VectorStore, nest_.address, nest_.value.type());
+        work +=
+            access(InstructionClass::VectorStore, nests_[statement.nest].address, nests_[statement.nest].value.type());
       } else if (isLoop(statement)) {
         const Work combining =
             Work::of(InstructionClass::VectorAlu, statement.kind == Statement::Kind::Reduce ? passes(node.type()) : 0);
@@ -162,7 +165,7 @@ class WidthChooser {
   std::optional<Choice> withLanes(const Statement& loop) const {
     const bool reduces = loop.kind == Statement::Kind::Reduce;
     const bool allowed = reduces ? VectorEmitter::canFold(loop.expr) && VectorEmitter::canCompute(loop.expr, isa_)
-                                 : !nest_.ordered && (limits_.mayReorder || !hasRepeat(loop));
+                                 : !nests_.front().ordered && (limits_.mayReorder || !hasRepeat(loop));
     const Expr& variable = variableOf(loop);
     const std::optional<int> inBody = allowed ? widestIn(loop.body, variable) : std::nullopt;
     if (!inBody || variable.tripCount() < 2) return std::nullopt;
@@ -202,7 +205,7 @@ class WidthChooser {
     return all;
   }
 
-  const ir::Nest& nest_;
+  std::span<const ir::Nest> nests_;
   const Target& target_;
   const Isa& isa_;
   WidthLimits limits_;
@@ -211,10 +214,10 @@ class WidthChooser {
 
 }  // namespace
 
-NestWidths chooseWidths(const ir::Nest& nest, const std::vector<Statement>& tree, const Target& target,
+NestWidths chooseWidths(std::span<const ir::Nest> nests, const std::vector<Statement>& tree, const Target& target,
                         const WidthLimits& limits) {
   return limits.group == 0 || target.isa.vectorBytes() == 0 ? NestWidths()
-                                                            : WidthChooser(nest, target, limits).choose(tree);
+                                                            : WidthChooser(nests, target, limits).choose(tree);
 }
 
 }  // namespace onnx2rv::backend

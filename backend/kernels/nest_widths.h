@@ -25,8 +25,8 @@ struct NestWidths {
   bool reorders = false;
 };
 
-/// `tree` is the loop tree of `nest`, which is lowered and legalized.
-NestWidths chooseWidths(const ir::Nest& nest, const std::vector<ir::Statement>& tree, const Target& target,
+/// `tree` is the loop tree of `nests`, which are lowered and legalized.
+NestWidths chooseWidths(std::span<const ir::Nest> nests, const std::vector<ir::Statement>& tree, const Target& target,
                         const WidthLimits& limits);
 
 }  // namespace onnx2rv::backend

@@ -129,7 +129,6 @@ class PairedGenerator {
     code_.assign(sums.upperHalves, Add, sums.upperHalves, word);
   }
 
-  /// Each factor is loaded as it is first needed. Running along the tile's shorter side keeps the fewest alive.
   void addRun(const std::vector<Column>& sums, int64_t terms, Reg panel, Reg weights) {
     const int64_t columns = std::ssize(sums);
     const int64_t words = std::ssize(sums[0]);
@@ -138,16 +137,15 @@ class PairedGenerator {
       const Address firstWeight{weights, term / layer_.termsPerLoad() * columns * layer_.weightBytes};
       std::vector<Reg> inputs(words);
       std::vector<Reg> factors(columns);
-      for (int64_t index = 0; index < words * columns; ++index) {
-        const int64_t word = words <= columns ? index % words : index / columns;
-        const int64_t column = words <= columns ? index / words : index % columns;
+      for (const auto& [word, column] : productsInOrder(words, columns)) {
         if (!inputs[word]) inputs[word] = code_.load(Lw, {panel, term * tile_.termBytes() + 4 * word});
         if (!factors[column])
           factors[column] = layer_.loadWeight(code_, firstWeight + column * layer_.weightBytes, term % 2 == 1);
         const Reg product = code_.op(Mul, inputs[word], factors[column]);
-        if (term == 0) partials[index] = product;
-        if (term > 0) code_.assign(partials[index], Add, partials[index], product);
-        if (term == terms - 1) addWord(sums[column][word], partials[index]);
+        Reg& partial = partials[column * words + word];
+        if (term == 0) partial = product;
+        if (term > 0) code_.assign(partial, Add, partial, product);
+        if (term == terms - 1) addWord(sums[column][word], partial);
       }
     }
   }
@@ -282,7 +280,8 @@ Plans offerPaired(const Layer& plain) {
                                         const ContractionPointers& pointers) {
         return PairedGenerator(code, emitted, tile, *weights).emit(pointers);
       };
-      if ((layer.goal.plainWeights || layer.goal.size) && weights->entries() > 0) continue;
+      const bool growsWeights = weights->entries() > 0 || layer.outputs % tile.columns != 0;
+      if ((layer.goal.plainWeights || layer.goal.size) && growsWeights) continue;
       plans.push_back({.work = workOfPaired(layer, tile, *weights),
                        .emit = emit,
                        .weightOrder = WeightOrder{tile.columns, WeightOrder::Form::Paired, tile.termBytes(), run},

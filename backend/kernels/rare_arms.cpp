@@ -14,10 +14,10 @@ void removeWhatIsNeeded(const ir::Expr& node, std::unordered_set<ir::Expr>& rest
 
 }  // namespace
 
-std::unordered_set<ir::Expr> nodesOfRareArms(const ir::Nest& nest) {
-  const std::vector<ir::Expr> nodes = nodesOf(nest.roots());
+std::unordered_set<ir::Expr> nodesOfRareArms(std::span<const ir::Expr> roots) {
+  const std::vector<ir::Expr> nodes = nodesOf(roots);
   std::unordered_set<ir::Expr> rest(nodes.begin(), nodes.end());
-  for (const ir::Expr& root : nest.roots()) removeWhatIsNeeded(root, rest);
+  for (const ir::Expr& root : roots) removeWhatIsNeeded(root, rest);
   for (const ir::Expr& node : nodes) {
     if (isReduction(node.op()) || node.op() == ir::Op::Checked || maySaturate(node)) removeWhatIsNeeded(node, rest);
   }

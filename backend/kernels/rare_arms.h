@@ -13,6 +13,6 @@ inline bool isRareSelect(const ir::Expr& node) {
 }
 
 /// Returns the nodes that nothing but a rare arm needs. None of them is a loop, or has anything to report.
-std::unordered_set<ir::Expr> nodesOfRareArms(const ir::Nest& nest);
+std::unordered_set<ir::Expr> nodesOfRareArms(std::span<const ir::Expr> roots);
 
 }  // namespace onnx2rv::backend

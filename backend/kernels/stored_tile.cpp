@@ -14,7 +14,6 @@ using SumRegisters = std::vector<std::vector<Reg>>;
 
 int fieldBits(const StoredTile& tile) { return static_cast<int>(64 / tile.fields); }
 
-/// Each factor is loaded as it is first needed. Running along the tile's shorter side keeps the fewest alive.
 void addTerm(MachineBuilder& code, const Layer& layer, const StoredTile& tile, SumRegisters& sums, int64_t term,
              Reg panel, Reg weights) {
   const Arithmetic::Traits& traits = layer.traits;
@@ -23,9 +22,7 @@ void addTerm(MachineBuilder& code, const Layer& layer, const StoredTile& tile, S
   const Reg zero = term == 0 && floats ? code.op(atWidth(FcvtSW, traits.panelBytes), kZero) : kZero;
   std::vector<Reg> inputs(tile.words);
   std::vector<Reg> factors(tile.columns);
-  for (int64_t index = 0; index < tile.words * tile.columns; ++index) {
-    const int64_t word = tile.words <= tile.columns ? index % tile.words : index / tile.columns;
-    const int64_t column = tile.words <= tile.columns ? index / tile.words : index % tile.columns;
+  for (const auto& [word, column] : productsInOrder(tile.words, tile.columns)) {
     if (!inputs[word]) {
       const Address address{panel, (term * tile.words + word) * tile.termBytes(traits) / tile.words};
       inputs[word] = tile.fields > 1 ? code.load(Ld, address) : layer.arithmetic.loadFromPanel(code, address);

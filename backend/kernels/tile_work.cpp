@@ -4,6 +4,14 @@
 
 namespace onnx2rv::backend {
 
+std::vector<std::pair<int64_t, int64_t>> productsInOrder(int64_t rows, int64_t columns) {
+  std::vector<std::pair<int64_t, int64_t>> products(rows * columns);
+  for (int64_t index = 0; index < rows * columns; ++index)
+    products[index] =
+        rows <= columns ? std::pair(index % rows, index / rows) : std::pair(index / columns, index % columns);
+  return products;
+}
+
 Work workOfScalarTerm(const Layer& layer, int64_t rows, int64_t columns, const Work& input) {
   const Work weight = scalarLoad(layer.weightBytes) + layer.codec.decoding();
   return real(rows) * (input + layer.traits.factor) + real(columns) * weight +

@@ -25,6 +25,10 @@ inline std::array<Run, 2> piecesOf(int64_t total, int64_t size) {
   return {Run{size, total / size}, Run{total % size, total % size > 0 ? 1 : 0}};
 }
 
+/// Returns the rows and the columns of a tile's products, in the order in which to form them. A factor is loaded as it
+/// is first needed, so running along the shorter side keeps the fewest alive.
+std::vector<std::pair<int64_t, int64_t>> productsInOrder(int64_t rows, int64_t columns);
+
 /// Returns how often a tile's loop runs, with `unroll` terms in each trip. The terms before the loop are unrolled too.
 /// There is at least one, because the first starts the sums.
 inline int64_t tripsOverTerms(int64_t terms, int64_t unroll) { return (terms - 1) / unroll; }

@@ -262,8 +262,7 @@ class TiledGenerator {
     code_.when({Bne, input}, emitProducts, 1 - kUsualShareOfZeros);
   }
 
-  /// Each factor that is not among `inputs` is loaded as it is first needed. Running along the tile's shorter side
-  /// keeps the fewest alive.
+  /// It loads those of the `inputs` that are still missing.
   void emitTerm(Tile& tile, int64_t term, const ContractionPointers& pointers, std::vector<Reg> inputs) {
     const int64_t columns = std::ssize(tile.sums);
     const int64_t rows = std::ssize(tile.sums[0]);
@@ -281,9 +280,7 @@ class TiledGenerator {
       if (starts) beginnings[column] = arithmetic_.loadStart(code_, {parameters, column * traits_.channelBytes});
     };
     if (tile.lanes) loadWeight(0);
-    for (int64_t index = 0; index < rows * columns; ++index) {
-      const int64_t row = rows <= columns ? index % rows : index / columns;
-      const int64_t column = rows <= columns ? index / rows : index % columns;
+    for (const auto& [row, column] : productsInOrder(rows, columns)) {
       if (!inputs[row]) {
         const Address address{tile.inputs[row / tile.rowsPerPointer],
                               row % tile.rowsPerPointer * inputSteps.across + term * inputSteps.along};

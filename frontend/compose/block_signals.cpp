@@ -1,21 +1,25 @@
 #include "frontend/compose/block_signals.h"
 
+#include <bit>
+
 namespace onnx2rv::frontend {
 namespace {
 
 /// A normal float32's magnitude is its significand, with the leading one in bit 30, times 2^(field - kFieldBias).
 constexpr int kFieldBias = 157;
-/// This stands for the field of an infinity or a NaN, and is above any sum of two other fields.
-constexpr int kNanField = 1 << 10;
+constexpr int64_t kTopBit = int64_t{1} << 31;
 
-Expr fieldOf(const Expr& x) { return cast((bitCast(x, ElementType::UInt32) << 1) >> 24, ElementType::Int32); }
-Expr markedFieldOf(const Expr& x) { return select(equal(fieldOf(x), 255), kNanField, fieldOf(x)); }
+Expr bitsOf(const Expr& x) { return bitCast(x, ElementType::UInt32); }
+Expr fieldOf(const Expr& x) { return cast((bitsOf(x) << 1) >> 24, ElementType::Int32); }
 
-/// A subnormal counts as a zero.
-Expr significandOf(const Expr& x) {
-  const Expr normal = ((bitCast(x, ElementType::UInt32) << 8) | (int64_t{1} << 31)) >> 1;
-  return select(equal(fieldOf(x), 0), 0, cast(normal, ElementType::Int32));
+/// Returns one more than the field, in bits 22 and up. The carry out of an infinity's or a NaN's sets the top bit,
+/// which no sum of two others reaches.
+Expr magnitudeOf(const Expr& x) {
+  return cast(cast((bitsOf(x) & 0x7f800000) + 0x800000, ElementType::Int32) >> 1, ElementType::UInt32);
 }
+
+/// A zero or a subnormal counts as a number below the least normal one.
+Expr significandOf(const Expr& x) { return cast(((bitsOf(x) << 8) | kTopBit) >> 1, ElementType::Int32); }
 
 Expr withSignOf(const Expr& x, const Expr& magnitude) {
   const Expr sign = bitCast(x, ElementType::Int32) >> 31;
@@ -35,29 +39,37 @@ Value peaksOf(Builder& builder, const ComplexTensor& signals,
 
 /// Multiplies by the window on the significands, which spares a product of floats.
 BlockSignals blocksOfFields(Builder& builder, const ComplexTensor& signals, const Value& window) {
-  Value windowFields;
-  Value windowSignificands;
-  if (window) {
-    windowFields =
-        elementwise(builder, window, [](const Expr& x) { return cast(markedFieldOf(x), ElementType::Int16); });
-    windowSignificands = elementwise(builder, window, [](const Expr& x) { return withSignOf(x, significandOf(x)); });
-  }
-  const auto withWindow = [&](const Expr& field, const Expr& time) {
-    return window ? field + cast(windowFields({time}), ElementType::Int32) : field;
+  const auto ofWindow = [&](const std::function<Expr(const Expr&)>& part) {
+    return window ? elementwise(builder, window, part) : Value();
+  };
+  const Value fields = ofWindow([](const Expr& x) { return bitsOf(x) >> 1 & 0x3fc00000; });
+  const Value significands =
+      ofWindow([](const Expr& x) { return select(equal(fieldOf(x), 0), 0, withSignOf(x, significandOf(x))); });
+  const auto withWindow = [&](const Expr& magnitude, const Expr& time) {
+    return window ? magnitude + fields({time}) : magnitude;
   };
   const Value peaks =
-      peaksOf(builder, signals, [&](const Expr& x, const Expr& time) { return withWindow(markedFieldOf(x), time); });
+      peaksOf(builder, signals, [&](const Expr& x, const Expr& time) { return withWindow(magnitudeOf(x), time); });
   const ComplexTensor mantissas = signals.withEachPart([&](const Value& part) {
     return builder.map(part.shape(), [&](const Indices& at) {
       const Expr x = part(at);
-      const Expr size = window ? upperWordOf(significandOf(x), windowSignificands({at[0]})) : significandOf(x) >> 1;
-      const Expr belowPeak = cast(peaks({at[1]}) - withWindow(fieldOf(x), at[0]), ElementType::UInt32);
+      const Expr size = window ? upperWordOf(significandOf(x), significands({at[0]})) : significandOf(x) >> 1;
+      const Expr belowPeak = (peaks({at[1]}) - (1 << 22) - withWindow(bitsOf(x) >> 1 & 0x3fc00000, at[0])) >> 22;
       return withSignOf(x, size >> min(belowPeak, 31));
     });
   });
+
+  const Value loudestTap = builder.map({}, [&](const Indices&) {
+    if (!window) return literal(ElementType::Int32, 0);
+    return reduce(Op::Maximum, window.extent(0), [&](const Expr& time) { return fieldOf(window({time})); });
+  });
   const int bias = window ? 2 * kFieldBias - 32 : kFieldBias - 1;
   return {mantissas, elementwise(builder, peaks, [&](const Expr& peak) {
-            return select(peak < kNanField, peak - bias, 2 * kLeastNanExponent);
+            const Expr field = cast(peak >> 22, ElementType::Int32) - 1;
+            const Expr isFinite = (peak < kTopBit) & (onlyElement(loudestTap) < 255);
+            // Silence has significands too, and stays silent through an exponent that leaves nothing of them.
+            const Expr exponent = select(field > onlyElement(loudestTap), field - bias, -4 * kFieldBias);
+            return select(isFinite, exponent, 2 * kLeastNanExponent);
           })};
 }
 
@@ -86,6 +98,25 @@ ComplexTensor windowed(Builder& builder, const ComplexTensor& signals, const Val
 BlockSignals windowedBlocks(Builder& builder, const ComplexTensor& signals, const Value& window, SignalFormat format) {
   return format == SignalFormat::FloatFields ? blocksOfFields(builder, signals, window)
                                              : blocksOfSteps(builder, windowed(builder, signals, window));
+}
+
+Expr numberOf(const Expr& mantissa, const Expr& exponent, SignalFormat format) {
+  if (format != SignalFormat::FloatFields) return ldexp(mantissa, exponent);
+  // Nearly every mantissa of a spectrum is large, and one step and a small table then find its leading one.
+  const Value roomAbove(generateTensor(ElementType::UInt8, {256}, [](int64_t top) {
+    return Number{.integer = std::countl_zero(static_cast<uint8_t>(top))};
+  }));
+  const Expr sign = mantissa >> 31;
+  const Expr size = cast((mantissa ^ sign) - sign, ElementType::UInt32);
+  const Expr step = cast(size < (1 << 23), ElementType::UInt32) << 3;
+  const Expr top = cast(((size << step) << 1) >> 24, ElementType::Int32);
+  const Expr room = step + cast(roomAbove({top}), ElementType::UInt32);
+  // The leading one is added to the field, which is therefore one too small.
+  const Expr field = cast(exponent + (kFieldBias - 1), ElementType::UInt32);
+  const Expr bits = ((field - room) << 23) + (((size << room) + 64) >> 7);
+  const Expr leastUsual = select(field - 16 < 236, literal(ElementType::UInt32, 1 << 15), int64_t{UINT32_MAX});
+  const Expr usual = bitCast(cast(bits, ElementType::Int32) | (sign << 31), ElementType::Float32);
+  return selectRarely(size < leastUsual, ldexp(mantissa, exponent), usual);
 }
 
 BlockSignals renormalized(Builder& builder, const BlockSignals& blocks, int spareBits) {

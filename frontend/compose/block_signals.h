@@ -22,6 +22,9 @@ ComplexTensor windowed(Builder& builder, const ComplexTensor& signals, const Val
 /// Returns the same product in blocks. The signals are float32s.
 BlockSignals windowedBlocks(Builder& builder, const ComplexTensor& signals, const Value& window, SignalFormat format);
 
+/// Returns the float that a mantissa and an exponent stand for. A tie rounds away from zero.
+Expr numberOf(const Expr& mantissa, const Expr& exponent, SignalFormat format);
+
 /// Shifts each column up as far as it goes, but for `spareBits`.
 BlockSignals renormalized(Builder& builder, const BlockSignals& blocks, int spareBits);
 

@@ -56,29 +56,30 @@ ComplexTensor inShape(const ComplexTensor& tensor, const Dims& dims) {
   return tensor.withEachPart([&](const Value& part) { return reshaped(part, dims); });
 }
 
-ComplexTensor complexMap(Builder& builder, const Dims& dims, const std::function<Complex(const Indices&)>& formula) {
-  return {builder.map(shapeOf(dims), [&](const Indices& at) { return formula(at).real; }),
-          builder.map(shapeOf(dims), [&](const Indices& at) { return formula(at).imaginary; })};
-}
-
 /// The formula of some neighbouring positions along the first axis, over indices of their own.
 struct ComplexRows {
   int64_t count;
   std::function<Complex(const Indices&)> formula;
 };
 
+/// One instruction makes both parts of all the rows, so that the backend can run their nests in one loop.
 ComplexTensor stacked(Builder& builder, const Dims& dims, const std::vector<ComplexRows>& parts) {
-  const auto plane = [&](Expr Complex::*member) {
-    std::vector<Piece> pieces;
-    Dims start(dims.size(), 0);
-    for (const ComplexRows& part : parts) {
-      const Formula formula = [&](const Indices& at) { return part.formula(at).*member; };
-      pieces.push_back({start, shapeOf(with(dims, 0, part.count)), formula});
-      start[0] += part.count;
+  std::vector<Piece> pieces;
+  int64_t first = 0;
+  for (const ComplexRows& part : parts) {
+    for (const auto& [plane, member] : {std::pair{0, &Complex::real}, std::pair{1, &Complex::imaginary}}) {
+      const Formula formula = [&part, member = member](const Indices& at) { return part.formula(at).*member; };
+      pieces.push_back(
+          {with(Dims(dims.size(), 0), 0, plane * dims[0] + first), shapeOf(with(dims, 0, part.count)), formula});
     }
-    return builder.assemble(shapeOf(dims), pieces);
-  };
-  return {plane(&Complex::real), plane(&Complex::imaginary)};
+    first += part.count;
+  }
+  const Value planes = builder.assemble(shapeOf(with(dims, 0, 2 * dims[0])), pieces);
+  return {sliced(builder, planes, 0, 0, dims[0]), sliced(builder, planes, 0, dims[0], dims[0])};
+}
+
+ComplexTensor complexMap(Builder& builder, const Dims& dims, const std::function<Complex(const Indices&)>& formula) {
+  return stacked(builder, dims, {{dims[0], formula}});
 }
 
 /// A table of integers holds no magnitude above a half.
@@ -144,37 +145,29 @@ ComplexTensor mergedBySums(Builder& builder, const ComplexTensor& parts, const F
   });
 }
 
-/// Returns the `parts` times their twiddle factors, as [radix, done, rest].
-ComplexTensor twiddled(Builder& builder, const ComplexTensor& parts, const FourierStage& stage) {
-  const Dims dims{stage.radix, stage.done, parts.real.dim(2)};
-  const auto untwiddled = [&](const Indices& at) { return stage.divided(elementOf(parts, {at[1], at[0], at[2]})); };
-  if (stage.done == 1) return complexMap(builder, dims, untwiddled);
-  const int64_t others = stage.radix - 1;
-  reserveTable(builder, 2 * stage.done * others);
-  const ComplexTensor twiddles = complexTable(stage.type, {others, stage.done}, [&](int64_t index) {
-    return stage.twiddle((index / stage.done + 1) * (index % stage.done));
-  });
-  const auto product = [&](const Indices& at) {
-    return multiply(elementOf(parts, {at[1], at[0] + 1, at[2]}), elementOf(twiddles, {at[0], at[1]}));
-  };
-  return stacked(builder, dims, {{1, untwiddled}, {others, product}});
-}
-
 /// With a radix of 2 or 4, the outputs differ only by quarter turns of the same products.
 ComplexTensor mergedByButterflies(Builder& builder, const ComplexTensor& parts, const FourierStage& stage) {
-  const ComplexTensor terms = twiddled(builder, parts, stage);
-  const int64_t quarterTurns = (stage.inverse ? 3 : 1) * (4 / stage.radix);
+  const int64_t others = stage.radix - 1;
+  reserveTable(builder, 2 * stage.done * others);
+  const ComplexTensor twiddles = complexTable(stage.type, {stage.done, others}, [&](int64_t index) {
+    return stage.twiddle(index / others * (index % others + 1));
+  });
+  const auto term = [&](const Indices& at, int64_t part) {
+    const Complex x = elementOf(parts, {at[1], part, at[2]});
+    return part == 0 || stage.done == 1 ? stage.divided(x) : multiply(x, elementOf(twiddles, {at[1], part - 1}));
+  };
   std::vector<ComplexRows> outputs;
   for (int64_t output = 0; output < stage.radix; ++output) {
     const auto butterfly = [&, output](const Indices& at) {
-      Complex sum = elementOf(terms, at);
-      for (int64_t part = 1; part < stage.radix; ++part)
-        sum = plusTurned(sum, elementOf(terms, with(at, 0, part)), part * output * quarterTurns);
-      return sum;
+      if (stage.radix == 2) return plusTurned(term(at, 0), term(at, 1), 2 * output);
+      // Each half serves two outputs.
+      const Complex even = plusTurned(term(at, 0), term(at, 2), 2 * output);
+      const Complex odd = plusTurned(term(at, 1), term(at, 3), 2 * output);
+      return plusTurned(even, odd, stage.inverse ? 3 * output : output);
     };
     outputs.push_back({1, butterfly});
   }
-  return stacked(builder, terms.real.dims(), outputs);
+  return stacked(builder, {stage.radix, stage.done, parts.real.dim(2)}, outputs);
 }
 
 /// May change the scale of each column that a stage has left.
@@ -232,9 +225,12 @@ ComplexTensor bluestein(Builder& builder, const ComplexTensor& signals, int64_t 
 bool goesInPairs(const ComplexTensor& signals) { return !signals.imaginary && signals.real.dim(0) % 2 == 0; }
 
 ComplexTensor asPairs(Builder& builder, const Value& signals) {
-  return complexMap(builder, {signals.dim(0) / 2, signals.dim(1)}, [&](const Indices& at) {
-    return Complex{signals({at[0] * 2, at[1]}), signals({at[0] * 2 + 1, at[1]})};
-  });
+  const auto everyOther = [&](int64_t first) {
+    return builder.map({signals.dim(0) / 2, signals.dim(1)}, [&](const Indices& at) {
+      return signals({at[0] * 2 + first, at[1]});
+    });
+  };
+  return {everyOther(0), everyOther(1)};
 }
 
 /// `mixed` is the transform of the pairs.
@@ -281,8 +277,9 @@ ComplexTensor transformInBlocks(Builder& builder, const ComplexTensor& signals, 
   const int shift = options.inverse ? 0 : ceilingLog2(length);
   const double gain = options.inverse ? std::ldexp(1, ceilingLog2(length)) / static_cast<double>(length) : 1;
   return spectra.withEachPart([&](const Value& part) {
-    return builder.map({bins, part.dim(1)},
-                       [&](const Indices& at) { return ldexp(part(at), blocks.exponents({at[1]}) + shift) * gain; });
+    return builder.map({bins, part.dim(1)}, [&](const Indices& at) {
+      return numberOf(part(at), blocks.exponents({at[1]}) + shift, options.format) * gain;
+    });
   });
 }
 
@@ -300,7 +297,7 @@ ComplexTensor fourierTransform(Builder& builder, const ComplexTensor& signals, i
   }
   if (!radicesOf(length)) return bluestein(builder, samples, bins, options);
   const ComplexTensor spectra = stockham(builder, samples, options.inverse);
-  return complexMap(builder, {bins, samples.real.dim(1)}, [&](const Indices& at) { return elementOf(spectra, at); });
+  return spectra.withEachPart([&](const Value& part) { return sliced(builder, part, 0, 0, bins); });
 }
 
 }  // namespace onnx2rv::frontend

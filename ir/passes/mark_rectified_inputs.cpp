@@ -11,15 +11,16 @@ using Floors = std::unordered_map<Value, double>;
 
 /// Returns the literal that stands in for all the smaller values of the expression, if there is one.
 std::optional<double> floorOf(const Expr& expr, const Floors& floors) {
-  const auto literalAmong = [&](size_t first) -> std::optional<double> {
-    for (const Expr& operand : std::span(expr.operands()).subspan(first)) {
-      if (operand.isLiteral()) return realOf(operand.number(), operand.type());
-    }
-    return std::nullopt;
+  const auto valueOf = [](const Expr& x) {
+    return x.isLiteral() ? std::optional(realOf(x.number(), x.type())) : std::nullopt;
   };
   switch (expr.op()) {
-    case Op::Max: return literalAmong(0);
-    case Op::Select: return literalAmong(1);
+    case Op::Max: return valueOf(expr.operand(expr.operand(0).isLiteral() ? 0 : 1));
+    case Op::Select: {
+      // Quantising writes its lower bound as `low < x ? x : low`, which also takes a NaN there.
+      const Expr& test = expr.operand(0);
+      return test.op() == Op::Less && test.operand(1) == expr.operand(1) ? valueOf(expr.operand(2)) : std::nullopt;
+    }
     case Op::Min:
     case Op::Cast: return floorOf(expr.operand(0), floors);
     case Op::Load: return floors.contains(expr.source()) ? std::optional(floors.at(expr.source())) : std::nullopt;

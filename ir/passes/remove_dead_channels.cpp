@@ -1,8 +1,9 @@
 // Pruning leaves weights that are zero, and weight decay leaves some of 1e-30 beside others of 0.1.
 //
 // Faint weights only name the suspects. The group is then run on loud noise, and a channel goes if what varies in it is
-// lost in the rounding of every sum that reads it. So a tiny channel stays where anything later amplifies it. Integer
-// sums round nothing away, and there only exact zeros count.
+// lost in the rounding of every sum that reads it. So a tiny channel stays where anything later amplifies it. Nothing
+// is known of the inputs' scales, so a first run finds how much each channel counts, and in a second every input is
+// loud enough to be heard in the sums. Integer sums round nothing away, and there only exact zeros count.
 #include <algorithm>
 #include <random>
 
@@ -61,17 +62,22 @@ std::vector<bool> faintFiltersOf(const Contraction& layer) {
   return faint;
 }
 
+/// Each input is as loud as it must be to reach the channel that hears it best, where the channels have these `gains`.
 /// Noise of the other sign opens the Relus that the first left closed. Of integers only the channels that no input
 /// reaches are asked about, so any input will do.
-Value noiseFor(const Contraction& layer, double sign) {
+Value noiseFor(const Contraction& layer, const std::vector<double>& gains, double sign) {
   if (layer.quantization)
     return Value(generateTensor(layer.input.type(), layer.input.dims(), [](int64_t) { return Number{}; }));
   constexpr double kLoudestInput = 1e36;
-  const std::vector<double> largest = largestByInput(layer, layer.input.dim(3));
+  std::vector<double> heard(layer.input.dim(3));
+  visitWeights(layer, [&](int64_t output, int64_t term, double weight) {
+    double& best = heard[term % heard.size()];
+    best = std::max(best, std::abs(weight) * gains[output]);
+  });
   std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): a model compiles to the same code every time
   return Value(generateTensor(layer.input.type(), layer.input.dims(), [&](int64_t index) {
     const double share = 2.0 * static_cast<double>(random()) / std::minstd_rand::max() - 1;
-    return Number{.real = sign * share * std::min(kLoudness / largest[index % largest.size()], kLoudestInput)};
+    return Number{.real = sign * share * std::min(kLoudness / heard[index % heard.size()], kLoudestInput)};
   }));
 }
 
@@ -82,10 +88,24 @@ class ChannelPruner {
   /// Returns whether any channel went.
   bool prune() && {
     for (const Instruction* maker : group_.makers) findQuietChannels(*maker);
-    if (!hasSuspects() || !keepsChannelsApart(group_) || !runOnNoise(1) || !runOnNoise(-1)) return false;
+    if (!hasSuspects() || !keepsChannelsApart(group_)) return false;
 
     std::vector<bool> matters(group_.channels);
-    for (Instruction* mixer : group_.mixers) markChannelsThatMatter(*mixer, matters);
+    const double faintShare = faintShareOf(layerOf(group_.mixers.front()));
+    if (faintShare > 0) {
+      // A bias that is large beside the noise would hide a channel that real data opens.
+      if (!runOnNoise(Biases::LeftOut)) return false;
+      const std::vector<double> shares = sharesOfSums();
+      for (int64_t channel = 0; channel < group_.channels; ++channel)
+        matters[channel] = std::isfinite(shares[channel]) && shares[channel] > faintShare;
+      if (std::ranges::count(matters, false) == 0) return false;
+      learnGains(shares);
+    }
+    if (!runOnNoise(Biases::Added)) return false;
+    const std::vector<double> shares = sharesOfSums();
+    for (int64_t channel = 0; channel < group_.channels; ++channel) {
+      if (!(shares[channel] <= faintShare)) matters[channel] = true;
+    }
     if (std::ranges::count(matters, true) == 0) matters[0] = true;
     std::vector<int64_t> kept;
     for (int64_t channel = 0; channel < group_.channels; ++channel) {
@@ -102,7 +122,11 @@ class ChannelPruner {
     /// Whether the data reaches it only through faint weights. It then varies no more than it does under noise.
     bool isQuiet = true;
     Extremes underNoise{};
+    /// How much of the later sums a unit of it makes up, beside the channel of its tensor that makes up most.
+    double gain = 1;
   };
+
+  enum class Biases { LeftOut, Added };
 
   /// What a layer sees of a channel: a constant that its bias can take, and a bound on the rest.
   struct Reading {
@@ -141,16 +165,27 @@ class ChannelPruner {
   }
 
   /// Returns false if something fails, or is no finite number.
-  bool runOnNoise(double sign) {
+  bool runOnNoise(Biases biases) {
+    for (auto& [tensor, channels] : tensors_) {
+      for (Channel& channel : channels) channel.underNoise = {};
+    }
+    return runOnNoise(biases, 1) && runOnNoise(biases, -1);
+  }
+
+  bool runOnNoise(Biases biases, double sign) {
     Substitution contents;
     for (const Instruction* maker : group_.makers) {
+      std::vector<Channel>& channels = tensors_.at(maker->result);
       Instruction trial = contents(*maker);
-      if (auto* layer = std::get_if<Contraction>(&trial.operation); layer != nullptr && layer->groups == 1)
-        layer->input = noiseFor(*layer, sign);
+      if (auto* layer = std::get_if<Contraction>(&trial.operation)) {
+        std::vector<double> gains(channels.size());
+        std::ranges::transform(channels, gains.begin(), &Channel::gain);
+        if (layer->groups == 1) layer->input = noiseFor(*layer, gains, sign);
+        if (biases == Biases::LeftOut) layer->bias = {};
+      }
       const std::optional<Tensor> result = evaluateConstant(trial);
       if (!result) return false;
       contents.add(maker->result, Value(*result));
-      std::vector<Channel>& channels = tensors_.at(maker->result);
       for (int64_t index = 0; index < result->count(); ++index) {
         if (!std::isfinite(result->real(index))) return false;
         channels[index % group_.channels].underNoise.include(result->real(index));
@@ -159,13 +194,24 @@ class ChannelPruner {
     return true;
   }
 
+  void learnGains(const std::vector<double>& shares) {
+    for (auto& [tensor, channels] : tensors_) {
+      for (size_t index = 0; index < channels.size(); ++index) {
+        const double gain = shares[index] / channels[index].underNoise.peak();
+        channels[index].gain = std::isfinite(gain) ? gain : 0;
+      }
+      const double largest = std::ranges::max(channels, {}, &Channel::gain).gain;
+      for (Channel& channel : channels) channel.gain = largest > 0 ? channel.gain / largest : 1;
+    }
+  }
+
   std::vector<Reading> readingsOf(const Instruction& mixer) const {
     const auto& layer = std::get<Contraction>(mixer.operation);
     const bool hasBias = !layer.quantization || !layer.quantization->multipliers.empty();
     const bool takesConstants = hasBias && !readsPadding(layer, mixer.result);
     const auto zero = static_cast<double>(layer.quantization ? layer.quantization->inputZero : 0);
     std::vector<Reading> readings;
-    for (const auto& [isQuiet, seen] : tensors_.at(layer.input)) {
+    for (const auto& [isQuiet, seen, gain] : tensors_.at(layer.input)) {
       const Extremes centred{seen.low - zero, seen.high - zero};
       if (isQuiet && takesConstants) {
         readings.push_back({centred.low, centred.high - centred.low});
@@ -178,21 +224,27 @@ class ChannelPruner {
     return readings;
   }
 
-  void markChannelsThatMatter(const Instruction& mixer, std::vector<bool>& matters) const {
-    const auto& layer = std::get<Contraction>(mixer.operation);
-    const std::vector<Channel>& channels = tensors_.at(layer.input);
-    std::vector<double> sumSizes = layer.bias ? layer.bias.constant().reals() : std::vector<double>(layer.outputs());
-    for (double& size : sumSizes) size = std::abs(size);
-    visitWeights(layer, [&](int64_t output, int64_t term, double weight) {
-      const Extremes& seen = channels[term % group_.channels].underNoise;
-      sumSizes[output] += std::abs(weight) * (seen.high - seen.low);
-    });
-    const std::vector<Reading> readings = readingsOf(mixer);
-    visitWeights(layer, [&](int64_t output, int64_t term, double weight) {
-      const double swing = std::abs(weight) * readings[term % group_.channels].swing;
-      const bool isLost = std::isfinite(sumSizes[output]) && swing <= faintShareOf(layer) * sumSizes[output];
-      if (weight != 0 && !isLost) matters[term % group_.channels] = true;
-    });
+  /// Returns the largest share that each channel has of any sum that reads it. It is infinite where nothing is known.
+  std::vector<double> sharesOfSums() const {
+    std::vector<double> shares(group_.channels);
+    for (Instruction* mixer : group_.mixers) {
+      const Contraction& layer = layerOf(mixer);
+      const std::vector<Channel>& channels = tensors_.at(layer.input);
+      std::vector<double> sumSizes(layer.outputs());
+      visitWeights(layer, [&](int64_t output, int64_t term, double weight) {
+        const Extremes& seen = channels[term % group_.channels].underNoise;
+        sumSizes[output] += std::abs(weight) * (seen.high - seen.low);
+      });
+      const std::vector<Reading> readings = readingsOf(*mixer);
+      visitWeights(layer, [&](int64_t output, int64_t term, double weight) {
+        const double swing = readings[term % group_.channels].swing;
+        if (weight == 0 || swing == 0) return;
+        double& share = shares[term % group_.channels];
+        share =
+            std::isfinite(sumSizes[output]) ? std::max(share, std::abs(weight) * swing / sumSizes[output]) : INFINITY;
+      });
+    }
+    return shares;
   }
 
   void foldIntoBias(Instruction& mixer, const std::vector<bool>& matters) const {

@@ -99,6 +99,25 @@ def test_tiny_weights_of_a_huge_feature_stay():
     np.testing.assert_allclose(actual, product.reference(model, feeds)[0], rtol=1e-5)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_features_and_channels_of_any_scale_stay(seed):
+    """Few channels share a feature, and some have no bias, so that one says little of another's scale."""
+    random = np.random.default_rng(seed)
+    features, channels = 10 ** random.uniform(-12, 12, (2, 8))
+    links = np.eye(8) + (random.random((8, 8)) < 0.05 * seed)
+    weights = {
+        "v": floats(8, 8, seed=seed) * links * channels / features[:, None],
+        "b": -0.2 * channels * random.integers(0, 2, 8),
+        "w": floats(8, 3) / channels[:, None] * 1e6,
+        "c": floats(3) * 1e6,
+    }
+    graph = "(float[16, 8] x) => (y) { a = Gemm(x, v, b) h = Relu(a) y = Gemm(h, w, c) }"
+    model = model_of(graph, **{name: np.float32(value) for name, value in weights.items()})
+    feeds = {"x": np.float32(floats(16, 8) * features)}
+    actual = product.run(model, feeds, "--march", "rv32imafc").outputs[0]
+    assert product.error_over_peak(actual, product.reference(model, feeds)[0]) < 1e-5
+
+
 def test_channels_that_something_mixes_or_returns_stay():
     first = scaled(floats(12, 4, 1, 1), 0)
     assert share_left(network("h = Softmax <axis = 1> (a)", first), network("h = Relu(a)")) == 1

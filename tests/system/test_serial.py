@@ -206,7 +206,6 @@ def test_reports_a_trap_and_stays_ready(tmp_path):
 
 
 def test_damage_never_reaches_beyond_the_range_that_is_sent_again(tmp_path):
-    # Without resident weights the whole arena is one short reply. QEMU's UART drops bytes of a long one.
     elf, manifest = compiled(TWO_LAYER, tmp_path, "--optimize", "ram")
     size = manifest["arena_bytes"]
     with Machine(elf) as machine:
@@ -222,7 +221,9 @@ def test_damage_never_reaches_beyond_the_range_that_is_sent_again(tmp_path):
         machine.uart.sendall(request.replace(b"abcd", b"abXd"))  # a late repeat
         assert machine.ask(frame(WRITE, 13, size - 2, data=b"abcd"))[0] == REFUSED
         assert machine.ask(frame(WRITE, 99, 0, data=b"abcd"))[0] == STRANGER
-        assert machine.ask(frame(READ, 14, 0, size)) == (DONE, bytes(8) + b"abcd" + bytes(size - 12))
+        # QEMU's UART drops the end of a long reply when the reader is slow.
+        pieces = [frame(READ, 14 + index, at, min(32, size - at)) for index, at in enumerate(range(0, size, 32))]
+        assert b"".join(machine.ask(piece)[1] for piece in pieces) == bytes(8) + b"abcd" + bytes(size - 12)
 
 
 def test_steps_add_up_to_a_run(two_layer):

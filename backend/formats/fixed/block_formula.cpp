@@ -50,6 +50,20 @@ bool isMultipleOf(const Expr& product, const Expr& factor) {
   return product.op() == Op::Multiply && (product.operand(0) == factor || product.operand(1) == factor);
 }
 
+/// A float of about the block's size joins the mantissa, which spares a sum of floats. Any other, such as a mask or an
+/// epsilon, is added as a float.
+Expr plusFloat(const Scaled& block, const Expr& addend) {
+  constexpr int kMostShift = 14;
+  const Expr bits = bitCast(addend, UInt32);
+  const Expr field = cast((bits << 1) >> 24, Int32);
+  const Expr shift = cast(block.exponent + 157 - field, UInt32);
+  const Expr joins = (shift <= kMostShift) & (cast(field - 1, UInt32) < 254);
+  const Expr size = cast(((bits << 8) | (int64_t{1} << 31)) >> 2 >> (shift & 31), Int32) & -cast(joins, Int32);
+  const Expr sign = cast(bits, Int32) >> 31;
+  const Expr sum = ldexp((block.mantissa >> 1) + ((size ^ sign) - sign), block.exponent + 1);
+  return selectRarely(logicalNot(joins), sum + addend, sum);
+}
+
 }  // namespace
 
 std::optional<Scaled> ScaledConstants::at(const Value& constant, const Expr& address) {
@@ -112,6 +126,12 @@ Expr BlockFormula::lowerPlain(const Expr& node) {
   if (!hasLoads(node)) return node;
   if (const std::optional<Scaled> x = scaled(node)) return toFloat(*x);
   if (const std::optional<Expr> sum = lowerLongSum(node)) return *sum;
+  if (node.op() == Op::Add && !roundsAsFloat32_) {
+    for (const size_t side : {0, 1}) {
+      const std::optional<Scaled> x = scaled(node.operand(side));
+      if (x && x->slack < kMostSlack) return plusFloat(*x, plain(node.operand(1 - side)));
+    }
+  }
   if (isComparison(node.op()) && node.op() != Op::NotEqual) {
     for (const size_t side : {0, 1}) {
       const std::optional<Scaled> x = scaled(node.operand(side));
