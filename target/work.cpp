@@ -17,7 +17,7 @@ struct ExchangeRates {
 ExchangeRates ratesFor(Goal goal) {
   ExchangeRates rates{12, 2, 24};
   if (goal.ram) rates = {40, 100, 100};
-  if (goal.size) rates.instruction = 2000;
+  if (goal.size) rates.instruction = 1500;
   return rates;
 }
 

@@ -23,9 +23,7 @@ bool storeApart(const ir::Nest& a, const ir::Nest& b) {
 
 /// Returns the run with one more nest, or nothing if that cannot share its loops.
 std::optional<std::vector<ir::Nest>> joinedBy(std::vector<ir::Nest> run, const ir::Nest& nest) {
-  const auto runsInAnyOrder = [](const ir::Nest& each) {
-    return !each.ordered && each.isFixed() && !each.axes.empty();
-  };
+  const auto runsInAnyOrder = [](const ir::Nest& each) { return !each.ordered && each.isFixed(); };
   const std::vector<ir::Expr>& axes = run.front().axes;
   if (!runsInAnyOrder(run.front()) || !runsInAnyOrder(nest) ||
       !std::ranges::equal(axes, nest.axes, {}, &ir::Expr::tripCount, &ir::Expr::tripCount) ||
@@ -44,17 +42,19 @@ std::optional<std::vector<ir::Nest>> joinedBy(std::vector<ir::Nest> run, const i
 std::vector<std::vector<ir::Nest>> jammed(std::span<const ir::Nest> nests, const ir::Value& result) {
   // More results than these would not stay in registers, and sharing only a loop's counter is not worth any.
   constexpr size_t kMostNests = 8;
-  constexpr double kMostShareOfWork = 0.75;
+  constexpr double kMostShareOfWork = 0.8;
   std::vector<std::vector<ir::Nest>> runs;
-  for (const ir::Nest& original : nests) {
-    const ir::Nest nest = coalesced(original);
-    const bool hasRoom = !runs.empty() && runs.back().size() < kMostNests;
-    std::optional<std::vector<ir::Nest>> longer = hasRoom ? joinedBy(runs.back(), nest) : std::nullopt;
+  for (size_t first = 0; first < nests.size(); first += runs.back().size()) {
+    std::optional<std::vector<ir::Nest>> run = runs.emplace_back(1, coalesced(nests[first]));
     const auto workIn = [&](const auto& some) { return workOf(loopTreeOf(some, result)); };
-    if (longer && workIn(*longer) - workIn(runs.back()) <= kMostShareOfWork * workIn(nest)) {
-      runs.back() = std::move(*longer);
-    } else {
-      runs.push_back({nest});
+    // Neighbours may share nothing where later ones do, as the real and imaginary parts of a plain sum.
+    double workApart = nests.size() > 1 ? workIn(*run) : 0;
+    for (size_t next = first + 1; next < std::min(nests.size(), first + kMostNests); ++next) {
+      const ir::Nest nest = coalesced(nests[next]);
+      run = joinedBy(std::move(*run), nest);
+      if (!run) break;
+      workApart += workIn(nest);
+      if (workIn(*run) <= kMostShareOfWork * workApart) runs.back() = *run;
     }
   }
   return runs;

@@ -78,7 +78,7 @@ Plans plansFor(Layer layer) {
 
 const Plan& cheapest(const Plans& plans, const Layer& layer) {
   // No saving of code or RAM is worth more than this factor in time, except in a layer that runs only briefly.
-  constexpr double kMostSlowdown = 1.25;
+  const double mostSlowdown = layer.goal.size ? 1.35 : 1.25;
   constexpr double kBriefCycles = 1000;
   double fastest = std::numeric_limits<double>::infinity();
   for (const Plan& plan : plans) {
@@ -87,7 +87,7 @@ const Plan& cheapest(const Plans& plans, const Layer& layer) {
   std::vector<std::pair<bool, double>> ranks;
   ranks.reserve(plans.size());
   for (const Plan& plan : plans) {
-    const bool isTooSlow = cyclesOf(plan.work, layer.target) > kMostSlowdown * fastest + kBriefCycles;
+    const bool isTooSlow = cyclesOf(plan.work, layer.target) > mostSlowdown * fastest + kBriefCycles;
     ranks.emplace_back(isTooSlow, priceOf(plan, layer));
   }
   return plans.at(std::ranges::min_element(ranks) - ranks.begin());

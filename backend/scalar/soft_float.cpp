@@ -124,14 +124,17 @@ class SoftFloatWriter {
   }
 
   void ldexp() {
-    code_.rarely({Bge, b_, code_.constant(ir::kLeastNanExponent)}, [&] { leaveNan(); });
-    code_.when({Beq, a_}, [&] { code_.leave(kZero); });
+    const auto leaveIfNan = [&] { code_.when({Bge, b_, code_.constant(ir::kLeastNanExponent)}, [&] { leaveNan(); }); };
+    code_.when({Beq, a_}, [&] {
+      leaveIfNan();
+      code_.leave(kZero);
+    });
     const Reg sign = signOf(a_);
     code_.when({Blt, a_}, [&] {
       code_.assign(a_, isRv64_ ? Subw : Sub, kZero, a_);
       takeInCarry(b_, a_);
     });
-    leaveScaled(sign, a_, b_);
+    leaveScaled(sign, a_, b_, leaveIfNan);
   }
 
  private:
@@ -259,24 +262,35 @@ class SoftFloatWriter {
   }
 
   /// Leaves with magnitude * 2^exponent. The magnitude is a positive int32.
-  void leaveScaled(Reg sign, Reg magnitude, Reg exponent) {
+  void leaveScaled(
+      Reg sign, Reg magnitude, Reg exponent, const MachineBuilder::Body& outOfRange = [] {}) {
     const Reg field = code_.plus(exponent, 30 + kBias - 1);
     if (code_.isa().has("zbb")) {
       const Reg room = code_.plus(code_.op(isRv64_ ? Clzw : Clz, magnitude), -1);
-      return leaveRounded(sign, code_.op(Sub, field, room), code_.op(Sll, magnitude, room));
+      return leaveRounded(sign, code_.op(Sub, field, room), code_.op(Sll, magnitude, room), outOfRange);
     }
-    for (const int bits : {16, 8, 4, 2, 1}) {
-      code_.when({Beq, right(magnitude, 31 - bits)}, [&] {
-        code_.assign(magnitude, Slli, magnitude, bits);
-        code_.advance(field, -bits);
+    const auto hasRoom = [&](int bits) { return Condition{Beq, right(magnitude, 31 - bits)}; };
+    const auto raise = [&](int bits) {
+      code_.assign(magnitude, Slli, magnitude, bits);
+      code_.advance(field, -bits);
+    };
+    // Most mantissas have less room than a byte, and one test passes them on.
+    code_.when(hasRoom(8), [&] {
+      code_.loop(1, [&] {
+        raise(8);
+        return hasRoom(8);
       });
-    }
-    leaveRounded(sign, field, magnitude);
+    });
+    for (const int bits : {4, 2, 1}) code_.when(hasRoom(bits), [&] { raise(bits); });
+    leaveRounded(sign, field, magnitude, outOfRange);
   }
 
   /// The significand has its leading one in bit 30. That is added to the field, which is therefore one too small.
-  void leaveRounded(Reg sign, Reg field, Reg significand) {
+  /// `outOfRange` runs first where the result is no normal number.
+  void leaveRounded(
+      Reg sign, Reg field, Reg significand, const MachineBuilder::Body& outOfRange = [] {}) {
     code_.rarely({Bgeu, field, code_.constant(kLastExponent - 1)}, [&] {
+      outOfRange();
       code_.when({Bge, field}, [&] { code_.leave(code_.op(Or, sign, code_.constant(kInfinity))); });
       const Reg amount = code_.op(Sub, kZero, field);
       code_.lowerTo(amount, code_.constant(31));

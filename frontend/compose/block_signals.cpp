@@ -12,7 +12,10 @@ constexpr int64_t kTopBit = int64_t{1} << 31;
 Expr bitsOf(const Expr& x) { return bitCast(x, ElementType::UInt32); }
 Expr fieldOf(const Expr& x) { return cast((bitsOf(x) << 1) >> 24, ElementType::Int32); }
 
-/// Returns one more than the field, in bits 22 and up. The carry out of an infinity's or a NaN's sets the top bit,
+/// Returns the field in bits 22 and up.
+Expr placedFieldOf(const Expr& x) { return (bitsOf(x) >> 1) & 0x3fc00000; }
+
+/// Returns one more than the field, in the same place. The carry out of an infinity's or a NaN's sets the top bit,
 /// which no sum of two others reaches.
 Expr magnitudeOf(const Expr& x) {
   return cast(cast((bitsOf(x) & 0x7f800000) + 0x800000, ElementType::Int32) >> 1, ElementType::UInt32);
@@ -42,29 +45,26 @@ BlockSignals blocksOfFields(Builder& builder, const ComplexTensor& signals, cons
   const auto ofWindow = [&](const std::function<Expr(const Expr&)>& part) {
     return window ? elementwise(builder, window, part) : Value();
   };
-  const Value fields = ofWindow([](const Expr& x) { return bitsOf(x) >> 1 & 0x3fc00000; });
+  const Value fields = ofWindow(placedFieldOf);
   const Value significands =
       ofWindow([](const Expr& x) { return select(equal(fieldOf(x), 0), 0, withSignOf(x, significandOf(x))); });
-  const auto withWindow = [&](const Expr& magnitude, const Expr& time) {
+  const auto withWindow = [=](const Expr& magnitude, const Expr& time) {
     return window ? magnitude + fields({time}) : magnitude;
   };
   const Value peaks =
       peaksOf(builder, signals, [&](const Expr& x, const Expr& time) { return withWindow(magnitudeOf(x), time); });
-  const ComplexTensor mantissas = signals.withEachPart([&](const Value& part) {
-    return builder.map(part.shape(), [&](const Indices& at) {
-      const Expr x = part(at);
-      const Expr size = window ? upperWordOf(significandOf(x), significands({at[0]})) : significandOf(x) >> 1;
-      const Expr belowPeak = (peaks({at[1]}) - (1 << 22) - withWindow(bitsOf(x) >> 1 & 0x3fc00000, at[0])) >> 22;
-      return withSignOf(x, size >> min(belowPeak, 31));
-    });
-  });
+  const auto mantissaOf = [=](const Expr& x, const Expr& time, const Expr& column) {
+    const Expr size = window ? upperWordOf(significandOf(x), significands({time})) : significandOf(x) >> 1;
+    const Expr belowPeak = (peaks({column}) - (1 << 22) - withWindow(placedFieldOf(x), time)) >> 22;
+    return withSignOf(x, size >> min(belowPeak, 31));
+  };
 
   const Value loudestTap = builder.map({}, [&](const Indices&) {
     if (!window) return literal(ElementType::Int32, 0);
     return reduce(Op::Maximum, window.extent(0), [&](const Expr& time) { return fieldOf(window({time})); });
   });
   const int bias = window ? 2 * kFieldBias - 32 : kFieldBias - 1;
-  return {mantissas, elementwise(builder, peaks, [&](const Expr& peak) {
+  return {mantissaOf, elementwise(builder, peaks, [&](const Expr& peak) {
             const Expr field = cast(peak >> 22, ElementType::Int32) - 1;
             const Expr isFinite = (peak < kTopBit) & (onlyElement(loudestTap) < 255);
             // Silence has significands too, and stays silent through an exponent that leaves nothing of them.
@@ -73,17 +73,20 @@ BlockSignals blocksOfFields(Builder& builder, const ComplexTensor& signals, cons
           })};
 }
 
-BlockSignals blocksOfSteps(Builder& builder, const ComplexTensor& signals) {
-  const auto stepsOf = [](const Expr& x) { return saturate(cast(x * 65536, ElementType::Int64), ElementType::Int32); };
-  const Value peaks =
-      peaksOf(builder, signals, [&](const Expr& x, const Expr&) { return stepsOf(x) ^ (stepsOf(x) >> 31); });
+BlockSignals blocksOfSteps(Builder& builder, const ComplexTensor& signals, const Value& window) {
+  const auto stepsOf = [window](const Expr& x, const Expr& time) {
+    return saturate(cast((window ? x * window({time}) : x) * 65536, ElementType::Int64), ElementType::Int32);
+  };
+  const Value peaks = peaksOf(builder, signals, [&](const Expr& x, const Expr& time) {
+    const Expr steps = stepsOf(x, time);
+    return steps ^ (steps >> 31);
+  });
   const Value room = elementwise(
       builder, peaks, [](const Expr& peak) { return clamp(apply(Op::LeadingZeros, {peak | 1}) - 1, 0, 30); });
-  const ComplexTensor mantissas = signals.withEachPart([&](const Value& part) {
-    return builder.map(part.shape(),
-                       [&](const Indices& at) { return (stepsOf(part(at)) << (room({at[1]}) & 31)) >> 1; });
-  });
-  return {mantissas, elementwise(builder, room, [](const Expr& shift) { return 1 - 16 - shift; })};
+  const auto mantissaOf = [=](const Expr& x, const Expr& time, const Expr& column) {
+    return (stepsOf(x, time) << (room({column}) & 31)) >> 1;
+  };
+  return {mantissaOf, elementwise(builder, room, [](const Expr& shift) { return 1 - 16 - shift; })};
 }
 
 }  // namespace
@@ -97,7 +100,7 @@ ComplexTensor windowed(Builder& builder, const ComplexTensor& signals, const Val
 
 BlockSignals windowedBlocks(Builder& builder, const ComplexTensor& signals, const Value& window, SignalFormat format) {
   return format == SignalFormat::FloatFields ? blocksOfFields(builder, signals, window)
-                                             : blocksOfSteps(builder, windowed(builder, signals, window));
+                                             : blocksOfSteps(builder, signals, window);
 }
 
 Expr numberOf(const Expr& mantissa, const Expr& exponent, SignalFormat format) {
@@ -119,16 +122,14 @@ Expr numberOf(const Expr& mantissa, const Expr& exponent, SignalFormat format) {
   return selectRarely(size < leastUsual, ldexp(mantissa, exponent), usual);
 }
 
-BlockSignals renormalized(Builder& builder, const BlockSignals& blocks, int spareBits) {
-  const Value peaks = peaksOf(builder, blocks.mantissas, [](const Expr& x, const Expr&) { return x ^ (x >> 31); });
+BlockSignals renormalized(Builder& builder, const ComplexTensor& mantissas, const Value& exponents, int spareBits) {
+  const Value peaks = peaksOf(builder, mantissas, [](const Expr& x, const Expr&) { return x ^ (x >> 31); });
   // A complex magnitude still fits where both parts are 4/3 of 2^30.
   const Value room = elementwise(builder, peaks, [&](const Expr& peak) {
     return max(apply(Op::LeadingZeros, {(peak - (peak >> 2)) | 1}) - (2 + spareBits), 0);
   });
-  const ComplexTensor mantissas = blocks.mantissas.withEachPart([&](const Value& part) {
-    return builder.map(part.shape(), [&](const Indices& at) { return part(at) << (room({at[1]}) & 31); });
-  });
-  return {mantissas, builder.map(room.shape(), [&](const Indices& at) { return blocks.exponents(at) - room(at); })};
+  const auto mantissaOf = [room](const Expr& x, const Expr&, const Expr& column) { return x << (room({column}) & 31); };
+  return {mantissaOf, builder.map(room.shape(), [&](const Indices& at) { return exponents(at) - room(at); })};
 }
 
 }  // namespace onnx2rv::frontend

@@ -6,8 +6,9 @@
 namespace onnx2rv::frontend {
 
 struct BlockSignals {
-  /// These are int32s of [length, columns], whose complex magnitudes fit an int32 too.
-  ComplexTensor mantissas;
+  /// Makes an int32 of an element of the signals, given its time and its column. Their complex magnitudes fit an int32
+  /// too. It is a formula, so that the stage which reads them need not find them in memory.
+  std::function<Expr(const Expr& element, const Expr& time, const Expr& column)> mantissaOf;
   /// Each column has one, as ldexp takes it. An infinity or a NaN makes the whole column NaN.
   Value exponents;
 };
@@ -19,13 +20,13 @@ inline Expr upperWordOf(const Expr& a, const Expr& b) {
 
 /// Returns the product of each column and the window. An empty window changes nothing.
 ComplexTensor windowed(Builder& builder, const ComplexTensor& signals, const Value& window);
-/// Returns the same product in blocks. The signals are float32s.
+/// Returns the same product in blocks. The signals are float32s, and stay the elements of the blocks.
 BlockSignals windowedBlocks(Builder& builder, const ComplexTensor& signals, const Value& window, SignalFormat format);
 
 /// Returns the float that a mantissa and an exponent stand for. A tie rounds away from zero.
 Expr numberOf(const Expr& mantissa, const Expr& exponent, SignalFormat format);
 
 /// Shifts each column up as far as it goes, but for `spareBits`.
-BlockSignals renormalized(Builder& builder, const BlockSignals& blocks, int spareBits);
+BlockSignals renormalized(Builder& builder, const ComplexTensor& mantissas, const Value& exponents, int spareBits);
 
 }  // namespace onnx2rv::frontend

@@ -52,34 +52,63 @@ Complex elementOf(const ComplexTensor& tensor, const Indices& at) {
   return {tensor.real(at), tensor.imaginary ? tensor.imaginary(at) : literal(tensor.real.type(), 0)};
 }
 
-ComplexTensor inShape(const ComplexTensor& tensor, const Dims& dims) {
-  return tensor.withEachPart([&](const Value& part) { return reshaped(part, dims); });
-}
-
-/// The formula of some neighbouring positions along the first axis, over indices of their own.
-struct ComplexRows {
-  int64_t count;
-  std::function<Complex(const Indices&)> formula;
+/// Signals as a formula, which the stage that reads them takes into its own.
+struct Signals {
+  ElementType type;
+  int64_t length;
+  int64_t columns;
+  std::function<Complex(const Expr& time, const Expr& column)> at;
 };
 
-/// One instruction makes both parts of all the rows, so that the backend can run their nests in one loop.
+Signals signalsIn(const ComplexTensor& tensor) {
+  return {tensor.real.type(), tensor.real.dim(0), tensor.real.dim(1), [tensor](const Expr& time, const Expr& column) {
+            return elementOf(tensor, {time, column});
+          }};
+}
+
+Signals signalsIn(const ComplexTensor& tensor, const BlockSignals& blocks) {
+  const auto at = [=](const Expr& time, const Expr& column) {
+    const auto partOf = [&](const Value& part) {
+      return part ? blocks.mantissaOf(part({time, column}), time, column) : literal(ElementType::Int32, 0);
+    };
+    return Complex{partOf(tensor.real), partOf(tensor.imaginary)};
+  };
+  return {ElementType::Int32, tensor.real.dim(0), tensor.real.dim(1), at};
+}
+
+/// The formula of some positions along the first axis, over indices of their own.
+struct ComplexRows {
+  int64_t first;
+  int64_t count;
+  std::function<Complex(const Indices&)> formula;
+  int64_t step = 1;
+};
+
+/// Returns [rows, columns], of which `dims` divides the first into several axes. One instruction makes both parts of
+/// all the rows, so that the backend can run their nests in one loop.
 ComplexTensor stacked(Builder& builder, const Dims& dims, const std::vector<ComplexRows>& parts) {
   std::vector<Piece> pieces;
-  int64_t first = 0;
   for (const ComplexRows& part : parts) {
-    for (const auto& [plane, member] : {std::pair{0, &Complex::real}, std::pair{1, &Complex::imaginary}}) {
-      const Formula formula = [&part, member = member](const Indices& at) { return part.formula(at).*member; };
-      pieces.push_back(
-          {with(Dims(dims.size(), 0), 0, plane * dims[0] + first), shapeOf(with(dims, 0, part.count)), formula});
+    for (const int64_t plane : {0, 1}) {
+      const Formula formula = [&part, plane](const Indices& at) {
+        return plane == 0 ? part.formula(at).real : part.formula(at).imaginary;
+      };
+      pieces.push_back({with(Dims(dims.size(), 0), 0, plane * dims[0] + part.first), shapeOf(with(dims, 0, part.count)),
+                        formula, with(Dims(dims.size(), 1), 0, part.step)});
     }
-    first += part.count;
   }
-  const Value planes = builder.assemble(shapeOf(with(dims, 0, 2 * dims[0])), pieces);
-  return {sliced(builder, planes, 0, 0, dims[0]), sliced(builder, planes, 0, dims[0], dims[0])};
+  const int64_t rows = elementCount(std::span(dims).first(dims.size() - 1));
+  const Value planes = reshaped(builder.assemble(shapeOf(with(dims, 0, 2 * dims[0])), pieces), {2 * rows, dims.back()});
+  return {sliced(builder, planes, 0, 0, rows), sliced(builder, planes, 0, rows, rows)};
 }
 
 ComplexTensor complexMap(Builder& builder, const Dims& dims, const std::function<Complex(const Indices&)>& formula) {
-  return stacked(builder, dims, {{dims[0], formula}});
+  return stacked(builder, dims, {{0, dims[0], formula}});
+}
+
+ComplexTensor stored(Builder& builder, const Signals& signals) {
+  return complexMap(builder, {signals.length, signals.columns},
+                    [&](const Indices& at) { return signals.at(at[0], at[1]); });
 }
 
 /// A table of integers holds no magnitude above a half.
@@ -128,32 +157,38 @@ struct FourierStage {
     return isFloat(type) ? scaled(x, 1 / divisor()) : Complex{x.real >> shift(), x.imaginary >> shift()};
   }
   std::complex<double> twiddle(int64_t steps) const { return rotation(steps, done * radix, inverse) / divisor(); }
+
+  /// The stage's result has these axes, and the element at some indices is merged from the `radix` parts at them.
+  Dims dimsFor(const Signals& signals) const { return {radix, done, signals.length / (done * radix), signals.columns}; }
+  Complex partAt(const Signals& signals, const Indices& at, int64_t part) const {
+    return signals.at((at[1] * radix + part) * dimsFor(signals)[2] + at[2], at[3]);
+  }
 };
 
-/// Sums each output from all the `parts`, [done, radix, rest].
-ComplexTensor mergedBySums(Builder& builder, const ComplexTensor& parts, const FourierStage& stage) {
+/// Sums each output from all the parts.
+ComplexTensor mergedBySums(Builder& builder, const Signals& signals, const FourierStage& stage) {
   const int64_t others = stage.radix - 1;
   reserveTable(builder, 2 * stage.radix * stage.done * others);
   const ComplexTensor twiddles = complexTable(stage.type, {stage.radix, stage.done, others}, [&](int64_t index) {
     return stage.twiddle(index / others * (index % others + 1));
   });
-  return complexMap(builder, {stage.radix, stage.done, parts.real.dim(2)}, [&](const Indices& at) {
-    Complex sum = stage.divided(elementOf(parts, {at[1], 0, at[2]}));
+  return complexMap(builder, stage.dimsFor(signals), [&](const Indices& at) {
+    Complex sum = stage.divided(stage.partAt(signals, at, 0));
     for (int64_t part = 1; part < stage.radix; ++part)
-      sum = multiplyAdd(elementOf(parts, {at[1], part, at[2]}), elementOf(twiddles, {at[0], at[1], part - 1}), sum);
+      sum = multiplyAdd(stage.partAt(signals, at, part), elementOf(twiddles, {at[0], at[1], part - 1}), sum);
     return sum;
   });
 }
 
 /// With a radix of 2 or 4, the outputs differ only by quarter turns of the same products.
-ComplexTensor mergedByButterflies(Builder& builder, const ComplexTensor& parts, const FourierStage& stage) {
+ComplexTensor mergedByButterflies(Builder& builder, const Signals& signals, const FourierStage& stage) {
   const int64_t others = stage.radix - 1;
   reserveTable(builder, 2 * stage.done * others);
   const ComplexTensor twiddles = complexTable(stage.type, {stage.done, others}, [&](int64_t index) {
     return stage.twiddle(index / others * (index % others + 1));
   });
   const auto term = [&](const Indices& at, int64_t part) {
-    const Complex x = elementOf(parts, {at[1], part, at[2]});
+    const Complex x = stage.partAt(signals, at, part);
     return part == 0 || stage.done == 1 ? stage.divided(x) : multiply(x, elementOf(twiddles, {at[1], part - 1}));
   };
   std::vector<ComplexRows> outputs;
@@ -165,25 +200,34 @@ ComplexTensor mergedByButterflies(Builder& builder, const ComplexTensor& parts, 
       const Complex odd = plusTurned(term(at, 1), term(at, 3), 2 * output);
       return plusTurned(even, odd, stage.inverse ? 3 * output : output);
     };
-    outputs.push_back({1, butterfly});
+    outputs.push_back({output, 1, butterfly});
   }
-  return stacked(builder, {stage.radix, stage.done, parts.real.dim(2)}, outputs);
+  return stacked(builder, stage.dimsFor(signals), outputs);
 }
 
-/// May change the scale of each column that a stage has left.
-using Rescaler = std::function<ComplexTensor(const ComplexTensor& columns, const FourierStage& stage)>;
+/// Says how to read what a stage has left, and may change the scale of each column.
+using Rescaler = std::function<Signals(const ComplexTensor& columns, const FourierStage& stage)>;
 
-ComplexTensor stockham(Builder& builder, ComplexTensor signals, bool inverse, const Rescaler& rescale = {}) {
-  const Dims dims = signals.real.dims();
+Signals stockham(Builder& builder, Signals signals, bool inverse, const Rescaler& rescale = {}) {
   int64_t done = 1;
-  for (const int64_t radix : radicesOf(dims[0]).value_or(Dims())) {
-    const ComplexTensor parts = inShape(signals, {done, radix, elementCount(dims) / (done * radix)});
-    const FourierStage stage{signals.real.type(), done, radix, inverse};
-    signals = radix % 2 == 0 ? mergedByButterflies(builder, parts, stage) : mergedBySums(builder, parts, stage);
-    if (rescale) signals = rescale(inShape(signals, dims), stage);
+  for (const int64_t radix : radicesOf(signals.length).value_or(Dims())) {
+    const FourierStage stage{signals.type, done, radix, inverse};
+    // Sums read each element `radix` times, which is too often for more than a load.
+    const auto isLoaded = [](const Complex& x) { return x.real.op() == Op::Load || x.real.isLiteral(); };
+    if (radix % 2 != 0 && !isLoaded(signals.at(0, 0))) signals = signalsIn(stored(builder, signals));
+    const ComplexTensor merged =
+        radix % 2 == 0 ? mergedByButterflies(builder, signals, stage) : mergedBySums(builder, signals, stage);
+    signals = rescale ? rescale(merged, stage) : signalsIn(merged);
     done *= radix;
   }
-  return inShape(signals, dims);
+  return signals;
+}
+
+ComplexTensor firstRowsOf(Builder& builder, const Signals& signals, int64_t rows) {
+  const auto plane = [&](Expr Complex::*part) {
+    return builder.map({rows, signals.columns}, [&](const Indices& at) { return signals.at(at[0], at[1]).*part; });
+  };
+  return {plane(&Complex::real), plane(&Complex::imaginary)};
 }
 
 /// Bluestein's algorithm, for a length with a large prime factor. Between two products with a chirp, the transform is
@@ -201,7 +245,7 @@ ComplexTensor bluestein(Builder& builder, const ComplexTensor& signals, int64_t 
   const double gain = std::sqrt(static_cast<double>(size));
   const ComplexTensor taps = complexTable(
       type, {size, 1}, [&](int64_t index) { return std::conj(chirpAt(index < bins ? index : size - index)) / gain; });
-  const ComplexTensor filter = stockham(builder, taps, false);
+  const Signals filter = stockham(builder, signalsIn(taps), false);
 
   const ComplexTensor padded = complexMap(builder, dims, [&](const Indices& at) {
     const Expr index = min(at[0], length - 1);
@@ -209,9 +253,8 @@ ComplexTensor bluestein(Builder& builder, const ComplexTensor& signals, int64_t 
     return Complex{select(at[0] < length, x.real, 0), select(at[0] < length, x.imaginary, 0)};
   });
   const ComplexTensor spectra = fourierTransform(builder, padded, size, {options.format});
-  const ComplexTensor filtered = complexMap(builder, dims, [&](const Indices& at) {
-    return multiply(elementOf(spectra, at), elementOf(filter, {at[0], 0}));
-  });
+  const ComplexTensor filtered = complexMap(
+      builder, dims, [&](const Indices& at) { return multiply(elementOf(spectra, at), filter.at(at[0], 0)); });
   const ComplexTensor convolved =
       fourierTransform(builder, filtered, size, {.format = options.format, .inverse = true});
   return complexMap(builder, {bins, dims[1]}, [&](const Indices& at) {
@@ -224,30 +267,49 @@ ComplexTensor bluestein(Builder& builder, const ComplexTensor& signals, int64_t 
 /// symmetry tells their two spectra apart again.
 bool goesInPairs(const ComplexTensor& signals) { return !signals.imaginary && signals.real.dim(0) % 2 == 0; }
 
-ComplexTensor asPairs(Builder& builder, const Value& signals) {
-  const auto everyOther = [&](int64_t first) {
-    return builder.map({signals.dim(0) / 2, signals.dim(1)}, [&](const Indices& at) {
-      return signals({at[0] * 2 + first, at[1]});
-    });
-  };
-  return {everyOther(0), everyOther(1)};
+Signals asPairs(const Signals& signals) {
+  return {signals.type, signals.length / 2, signals.columns, [signals](const Expr& time, const Expr& column) {
+            return Complex{signals.at(time * 2, column).real, signals.at(time * 2 + 1, column).real};
+          }};
 }
 
-/// `mixed` is the transform of the pairs.
-ComplexTensor spectraOfPairs(Builder& builder, const ComplexTensor& mixed, int64_t bins, bool inverse) {
-  const int64_t half = mixed.real.dim(0);
-  const FourierStage stage{mixed.real.type(), half, 2, inverse};
-  const auto weights = [&](double sign) {
-    return complexTable(stage.type, {bins}, [&](int64_t bin) {
-      return (stage.twiddle(0) + std::complex(0.0, sign) * stage.twiddle(bin)) / 2.0;
-    });
+/// `mixed` is the transform of the pairs. A bin and its mirror image are the sum and the difference of the same terms.
+ComplexTensor spectraOfPairs(Builder& builder, const Signals& mixed, int64_t bins, bool inverse) {
+  const int64_t half = mixed.length;
+  const FourierStage stage{mixed.type, half, 2, inverse};
+  const ComplexTensor twiddles = complexTable(
+      stage.type, {half / 2 + 1}, [&](int64_t bin) { return std::complex(0.0, -1.0) * stage.twiddle(bin); });
+  // Returns half the sum and half the difference. Integers cannot overflow this way, and their errors have no bias.
+  const auto halves = [](const Expr& a, const Expr& b) {
+    if (isFloat(a.type())) return std::pair((a + b) * 0.5, (a - b) * 0.5);
+    const Expr difference = (a >> 1) - (b >> 1);
+    return std::pair(difference + b, difference);
   };
-  const ComplexTensor ownWeights = weights(-1);
-  const ComplexTensor mirrorWeights = weights(1);
-  return complexMap(builder, {bins, mixed.real.dim(1)}, [&](const Indices& at) {
-    const Complex own = elementOf(mixed, {at[0] % half, at[1]});
-    const Complex mirror = elementOf(mixed, {(2 * half - at[0]) % half, at[1]}).conjugate();
-    return multiplyAdd(mirror, elementOf(mirrorWeights, {at[0]}), multiply(own, elementOf(ownWeights, {at[0]})));
+  enum class Side : uint8_t { Own, Mirror };
+  const auto rowsOf = [&](int64_t first, int64_t count, Side side) {
+    const auto formula = [&, first, side](const Indices& at) {
+      const Expr bin = at[0] + first;
+      const Complex own = mixed.at(bin, at[1]);
+      const Complex mirror = mixed.at(first == 0 ? bin : half - bin, at[1]);
+      const auto [evenReal, oddReal] = halves(own.real, mirror.real);
+      const auto [oddImaginary, evenImaginary] = halves(own.imaginary, mirror.imaginary);
+      const Complex even = stage.divided({evenReal, evenImaginary});
+      const Complex odd = multiply({oddReal, oddImaginary}, elementOf(twiddles, {bin}));
+      return side == Side::Own ? plusTurned(even, odd, 0)
+                               : Complex{even.real - odd.real, odd.imaginary - even.imaginary};
+    };
+    return side == Side::Own ? ComplexRows{first, count, formula} : ComplexRows{half - first, count, formula, -1};
+  };
+  std::vector rows{rowsOf(0, 1, Side::Own), rowsOf(0, 1, Side::Mirror)};
+  if (half > 2) {
+    for (const Side side : {Side::Own, Side::Mirror}) rows.push_back(rowsOf(1, (half - 1) / 2, side));
+  }
+  if (half % 2 == 0) rows.push_back(rowsOf(half / 2, 1, Side::Own));
+  ComplexTensor oneSide = stacked(builder, {half + 1, mixed.columns}, rows);
+  if (bins == half + 1) return oneSide;
+  return complexMap(builder, {bins, mixed.columns}, [&](const Indices& at) {
+    const Complex x = elementOf(oneSide, {clamp(min(at[0], 2 * half - at[0]), 0, half), at[1]});
+    return Complex{x.real, select(at[0] <= half, x.imaginary, -x.imaginary)};
   });
 }
 
@@ -262,16 +324,18 @@ bool suitsBlocks(const ComplexTensor& signals, const FourierOptions& options) {
 ComplexTensor transformInBlocks(Builder& builder, const ComplexTensor& signals, int64_t bins,
                                 const FourierOptions& options) {
   BlockSignals blocks = windowedBlocks(builder, signals, options.window, options.format);
+  const Signals samples = signalsIn(signals, blocks);
   // The first stage averages over the whole window, which frees the bits that the faint bins beside a tone need.
   const Rescaler afterFirstStage = [&](const ComplexTensor& columns, const FourierStage& stage) {
-    if (stage.done > 1) return columns;
+    if (stage.done > 1) return signalsIn(columns);
     // The later stages count on what an odd radix has left of its divisor.
-    blocks = renormalized(builder, {columns, blocks.exponents}, stage.radix % 2 == 0 ? 0 : 1);
-    return blocks.mantissas;
+    blocks = renormalized(builder, columns, blocks.exponents, stage.radix % 2 == 0 ? 0 : 1);
+    return signalsIn(columns, blocks);
   };
-  ComplexTensor spectra = goesInPairs(signals) ? asPairs(builder, blocks.mantissas.real) : blocks.mantissas;
-  spectra = stockham(builder, spectra, options.inverse, afterFirstStage);
-  if (goesInPairs(signals)) spectra = spectraOfPairs(builder, spectra, bins, options.inverse);
+  const Signals mixed =
+      stockham(builder, goesInPairs(signals) ? asPairs(samples) : samples, options.inverse, afterFirstStage);
+  const ComplexTensor spectra =
+      goesInPairs(signals) ? spectraOfPairs(builder, mixed, bins, options.inverse) : firstRowsOf(builder, mixed, bins);
 
   const int64_t length = signals.real.dim(0);
   const int shift = options.inverse ? 0 : ceilingLog2(length);
@@ -291,13 +355,12 @@ ComplexTensor fourierTransform(Builder& builder, const ComplexTensor& signals, i
   const ComplexTensor samples = windowed(builder, signals, options.window);
   const int64_t length = samples.real.dim(0);
   if (goesInPairs(samples)) {
-    const ComplexTensor mixed =
-        fourierTransform(builder, asPairs(builder, samples.real), length / 2, {options.format, options.inverse});
-    return spectraOfPairs(builder, mixed, bins, options.inverse);
+    const ComplexTensor pairs = firstRowsOf(builder, asPairs(signalsIn(samples)), length / 2);
+    const ComplexTensor mixed = fourierTransform(builder, pairs, length / 2, {options.format, options.inverse});
+    return spectraOfPairs(builder, signalsIn(mixed), bins, options.inverse);
   }
   if (!radicesOf(length)) return bluestein(builder, samples, bins, options);
-  const ComplexTensor spectra = stockham(builder, samples, options.inverse);
-  return spectra.withEachPart([&](const Value& part) { return sliced(builder, part, 0, 0, bins); });
+  return firstRowsOf(builder, stockham(builder, signalsIn(samples), options.inverse), bins);
 }
 
 }  // namespace onnx2rv::frontend

@@ -53,11 +53,11 @@ bool isMultipleOf(const Expr& product, const Expr& factor) {
 /// A float of about the block's size joins the mantissa, which spares a sum of floats. Any other, such as a mask or an
 /// epsilon, is added as a float.
 Expr plusFloat(const Scaled& block, const Expr& addend) {
-  constexpr int kMostShift = 14;
+  constexpr int kShifts = 15;
   const Expr bits = bitCast(addend, UInt32);
   const Expr field = cast((bits << 1) >> 24, Int32);
   const Expr shift = cast(block.exponent + 157 - field, UInt32);
-  const Expr joins = (shift <= kMostShift) & (cast(field - 1, UInt32) < 254);
+  const Expr joins = (shift < kShifts) & (cast(field - 1, UInt32) < 254);
   const Expr size = cast(((bits << 8) | (int64_t{1} << 31)) >> 2 >> (shift & 31), Int32) & -cast(joins, Int32);
   const Expr sign = cast(bits, Int32) >> 31;
   const Expr sum = ldexp((block.mantissa >> 1) + ((size ^ sign) - sign), block.exponent + 1);
