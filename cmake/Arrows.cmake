@@ -22,7 +22,7 @@ folder(ir support/os)
 folder(ir/text ir)
 folder(ir/memory ir)
 folder(ir/quantization ir)
-folder(ir/split ir)
+folder(ir/split ir/memory)
 folder(ir/passes ir/quantization ir/split)
 
 folder(frontend/graph ir)

@@ -41,7 +41,43 @@ class ChosenSizes {
   std::map<std::string, std::pair<int64_t, std::string>> sizes_;
 };
 
+/// Returns the sample of the input that ends after this many hops of a recording in pieces of the shape `piece`.
+ir::Tensor slidTo(int64_t hops, const ir::Tensor& recording, const ir::Dims& piece, const WantedInput& input) {
+  const size_t axis = input.sliding.value().axis;
+  const int64_t inner = ir::stridesOf(piece)[axis];
+  const int64_t length = input.shape[axis];
+  const int64_t pieceSize = ir::elementCount(piece);
+  return generateTensor(recording.type(), input.shape, [&](int64_t index) {
+    const int64_t time = hops * input.sliding.value().hop - length + index / inner % length;
+    if (time < 0) return ir::Number{};
+    const int64_t outer = index / inner / length;
+    return recording.at(time / piece[axis] * pieceSize + (outer * piece[axis] + time % piece[axis]) * inner +
+                        index % inner);
+  });
+}
+
 }  // namespace
+
+std::optional<int64_t> Samples::countHops(Column& column, const Feed& feed) {
+  const WantedInput& input = column.input;
+  const auto [axis, hop] = input.sliding.value();
+  OpenDims open(input.shape.begin(), input.shape.end());
+  open[axis].reset();
+  ir::Dims dims = feed.data.dims();
+  // With one channel, the order of the elements is that of time, whatever the shape.
+  if (ir::elementCount(input.shape) == input.shape[axis]) (dims = input.shape)[axis] = feed.data.count();
+  column.shape = sampleShapeIn(dims, InputForm{input.name, input.type, open});
+  const std::optional<int64_t> pieces = countSamples(dims, column.shape);
+  require(pieces.has_value(), "{} has the shape {}, but a recording for {} may be of any length only along axis {}",
+          feed.source, ir::toString(dims), InputForm{input.name, input.type, open}.describe(), axis);
+  const int64_t length = *pieces * column.shape[axis];
+  require(length >= hop, "{} is a recording of {} entries, which is less than a hop of {}; give a longer one",
+          feed.source, length, hop);
+  if (length % hop != 0)
+    warnings_.push_back(fmt::format("{}: the last {} entries do not fill a hop of {}, and are left out", feed.source,
+                                    length % hop, hop));
+  return length / hop;
+}
 
 Samples::Samples(const std::vector<WantedInput>& inputs, const std::vector<Feed>& feeds, std::string_view option) {
   const Feed* several = nullptr;
@@ -53,8 +89,9 @@ Samples::Samples(const std::vector<WantedInput>& inputs, const std::vector<Feed>
     require(feed != feeds.end() || input.isState, "input \"{0}\" {1} has no data; give it with {2} {0}=FILE", name,
             ir::toString(input.shape), option);
     if (feed == feeds.end()) continue;
-    column.shape = sizes.shapeFor(input, *feed);
-    const std::optional<int64_t> count = countSamples(feed->data.dims(), column.shape);
+    if (!input.sliding) column.shape = sizes.shapeFor(input, *feed);
+    const std::optional<int64_t> count =
+        input.sliding ? countHops(column, *feed) : countSamples(feed->data.dims(), column.shape);
     require(count.has_value(),
             "{} has the shape {}, but input \"{}\" takes {}; give it that shape, or stack such samples along the first "
             "axis",
@@ -82,6 +119,10 @@ std::vector<std::optional<ir::Tensor>> Samples::at(int64_t sample) const {
   for (const auto& [input, data, count, shape] : columns_) {
     std::optional<ir::Tensor>& tensor = tensors.emplace_back();
     if (!data || (input.isState && sample > 0)) continue;
+    if (input.sliding) {
+      tensor = slidTo(count == 1 ? 1 : sample + 1, *data, shape, input);
+      continue;
+    }
     const size_t size = data->bytes().size() / count;
     const auto bytes = data->bytes().subspan(count == 1 ? 0 : sample * size, size);
     tensor.emplace(data->type(), shape, Bytes(bytes.begin(), bytes.end()));

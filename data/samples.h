@@ -20,6 +20,12 @@ struct Feed {
   std::vector<std::string> sampleNames{};
 };
 
+/// The data is a recording, and each sample ends one hop further along this axis. Before the recording there are zeros.
+struct Sliding {
+  size_t axis;
+  int64_t hop;
+};
+
 struct WantedInput {
   std::string name;
   ir::Dims shape;
@@ -28,6 +34,7 @@ struct WantedInput {
   bool isState;
   /// Each axis that the data chooses has its dim here. `shape` has the bound there.
   std::vector<std::optional<ir::Dim>> dims{};
+  std::optional<Sliding> sliding{};
 };
 
 class Samples {
@@ -38,6 +45,8 @@ class Samples {
   int64_t count() const { return count_; }
   /// Returns a tensor for each input, but none for state that carries over. An input with one sample repeats it.
   std::vector<std::optional<ir::Tensor>> at(int64_t sample) const;
+  /// Says what of the data no sample holds.
+  const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
   struct Column {
@@ -48,7 +57,11 @@ class Samples {
     ir::Dims shape{};
   };
 
+  /// A recording may come in several pieces, stacked as samples are. The column's shape becomes that of one.
+  std::optional<int64_t> countHops(Column& column, const Feed& feed);
+
   std::vector<Column> columns_;
+  std::vector<std::string> warnings_;
   int64_t count_ = 1;
 };
 

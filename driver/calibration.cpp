@@ -59,7 +59,7 @@ std::vector<ir::Sample> calibrationSamples(const frontend::ImportedModel& model,
               std::isnan(feed.data.real(index)) ? "NaN" : "an infinity", index);
     }
   }
-  const data::Samples samples = samplesFor(model, feeds, "--calibrate");
+  const data::Samples samples(wantedInputsOf(model), feeds, "--calibrate");
   std::vector<ir::Sample> all(samples.count());
   for (int64_t sample = 0; sample < samples.count(); ++sample)
     all[sample] = argumentsFor(model.function, samples.at(sample));
@@ -78,8 +78,7 @@ void requireMet(const ir::QuantizationReport& report, double maxError) {
 
 }  // namespace
 
-data::Samples samplesFor(const frontend::ImportedModel& model, const std::vector<data::Feed>& feeds,
-                         std::string_view option) {
+std::vector<data::WantedInput> wantedInputsOf(const frontend::ImportedModel& model) {
   std::vector<data::WantedInput> inputs;
   for (const ir::Port& port : model.function.inputs) {
     inputs.push_back({port.name, port.dims, model.inputTypes[inputs.size()], false});
@@ -87,7 +86,7 @@ data::Samples samplesFor(const frontend::ImportedModel& model, const std::vector
       inputs.back().dims.push_back(dim ? std::optional(model.function.dims[*dim]) : std::nullopt);
   }
   for (const ir::StateLink& state : model.function.states) inputs[state.input].isState = true;
-  return {inputs, feeds, option};
+  return inputs;
 }
 
 bool lacksCalibration(const ir::Function& function, const CompileOptions& options) {

@@ -6,9 +6,8 @@
 
 namespace onnx2rv::driver {
 
-/// Checks the data against the model's inputs. `option` is how the user has given the files.
-data::Samples samplesFor(const frontend::ImportedModel& model, const std::vector<data::Feed>& feeds,
-                         std::string_view option);
+/// Returns what the model's inputs want of data. That of a stream wants whole windows.
+std::vector<data::WantedInput> wantedInputsOf(const frontend::ImportedModel& model);
 
 /// Whether the options ask for integers that the model does not have, without the data to choose their scales.
 bool lacksCalibration(const ir::Function& function, const CompileOptions& options);

@@ -36,6 +36,8 @@ struct CompileOptions {
   /// If this is empty, kDefaultMaxError holds.
   std::optional<double> maxError{};
   int harts = 1;
+  /// A second has this many entries of a stream's axis.
+  std::optional<double> sampleRate{};
   /// This applies to the images among any of the data files.
   data::Normalization normalization{};
   Listener listener{};

@@ -4,6 +4,7 @@
 
 #include <utility>
 #include "driver/description.h"
+#include "driver/streaming.h"
 
 namespace onnx2rv::driver {
 namespace {
@@ -23,7 +24,7 @@ class Fitter {
  public:
   Fitter(const frontend::ImportedModel& model, const Board& board, backend::CodeOptions code,
          const CompileOptions& options)
-      : model_(model), board_(board), options_(options), code_(std::move(code)) {}
+      : model_(model), streamed_(streamed(model, options)), board_(board), options_(options), code_(std::move(code)) {}
 
   Fitting run() {
     const Goal wanted = code_.goal;
@@ -38,14 +39,16 @@ class Fitter {
 
  private:
   Fitting generate() const {
-    return measured(generateCode(model_.function, code_, IrTrace(options_), enoughArena_), code_);
+    return measured(generateCode(streamed_.function, code_, IrTrace(options_), enoughArena_), code_);
   }
 
   Fitting measured(GeneratedCode generated, const backend::CodeOptions& code) const {
     if (options_.tools.standalone) backend::requireEncodable(generated.program.module);
     backend::Manifest manifest = describeProgram(generated.program, model_, code, board_);
+    manifest.stream = streamed_.description;
     std::vector<std::string> notes = code.target.isa.notes();
     notes.insert(notes.end(), model_.notes.begin(), model_.notes.end());
+    notes.insert(notes.end(), streamed_.notes.begin(), streamed_.notes.end());
     Fitting fitting{.compilation = {std::move(generated.function), std::move(generated.program), std::move(manifest),
                                     std::move(notes), board_, options_.tools},
                     .maxRam = options_.maxRam};
@@ -131,6 +134,7 @@ class Fitter {
   }
 
   const frontend::ImportedModel& model_;
+  StreamedModel streamed_;
   const Board& board_;
   const CompileOptions& options_;
   backend::CodeOptions code_;

@@ -9,6 +9,7 @@
 #include "driver/misfit.h"
 #include "ir/passes/passes.h"
 #include "ir/split/bands.h"
+#include "ir/split/row_loops.h"
 #include "ir/verifier.h"
 #include "support/os/terminal.h"
 #include "target/work.h"
@@ -169,12 +170,42 @@ bool isWorthItsStalls(const backend::Program& banded, const backend::Program& wh
   return options.ram.mostGrowth <= 0 || priceOfMemory(banded) <= priceOfMemory(whole);
 }
 
+/// Whether a program that has been cut up is to be preferred to the whole one.
+bool isWorthCutting(const backend::Program& cut, const backend::Program& whole, const backend::CodeOptions& options) {
+  constexpr double kMostSlowdown = 1.02;
+  if (cut.arenaBytes >= whole.arenaBytes - whole.arenaBytes / 8) return false;
+  return options.goal.ram ? isWorthItsStalls(cut, whole, options)
+                          : cut.estimate.cycles() <= kMostSlowdown * whole.estimate.cycles();
+}
+
+/// Lets the RAM follow the working set where that costs next to no time.
+GeneratedCode withSmallWorkingSet(GeneratedCode best, const backend::CodeOptions& options, const IrTrace& trace) {
+  const auto takes = [&](const ir::Function& cut, std::string_view step) {
+    verify(cut);
+    trace(step, cut);
+    GeneratedCode candidate = generateProgram(cut, options, trace);
+    if (!isWorthCutting(candidate.program, best.program, options)) return false;
+    best = std::move(candidate);
+    return true;
+  };
+  // Vectors and a slow flash may need more positions at a time.
+  for (const double slack : {ir::kUsualSlack, 1.0}) {
+    const std::optional<ir::Function> looped = ir::withLoopsAtPeaks(best.function, slack);
+    if (!looped || takes(*looped, "loop-over-rows")) break;
+  }
+  if (options.goal.ram || options.goal.size) return best;
+  const ir::Function pooledFirst = ir::poolBeforeEpilogues(best.function);
+  if (const std::optional<ir::Function> banded = ir::streamAtPeak(pooledFirst, ir::BandWidth::Wide))
+    takes(*banded, "stream-bands");
+  return best;
+}
+
 /// Streams one chain of layers after another in bands, for as long as that lowers the arena and it is above `enough`.
-GeneratedCode withLowerPeak(GeneratedCode best, const ir::Function& function, const backend::CodeOptions& options,
-                            const IrTrace& trace, int64_t enough) {
+GeneratedCode withLowerPeak(GeneratedCode best, const backend::CodeOptions& options, const IrTrace& trace,
+                            int64_t enough) {
   constexpr int kMostChains = 4;
   // One chain may only uncover the next peak, of the same height, so the search goes on past a round without gain.
-  std::optional<ir::Function> streamed = function;
+  std::optional<ir::Function> streamed = best.function;
   for (int chains = 0; chains < kMostChains && best.program.arenaBytes > enough; ++chains) {
     streamed = ir::streamAtPeak(*streamed);
     if (!streamed) break;
@@ -200,9 +231,9 @@ GeneratedCode generateCode(ir::Function optimized, const backend::CodeOptions& o
   verify(function);
   trace(kEncodeStep, function);
 
-  GeneratedCode code = generateProgram(function, options, trace);
+  GeneratedCode code = withSmallWorkingSet(generateProgram(function, options, trace), options, trace);
   if (!options.goal.ram) return code;
-  return withLowerPeak(std::move(code), function, options, trace, enoughArena);
+  return withLowerPeak(std::move(code), options, trace, enoughArena);
 }
 
 }  // namespace onnx2rv::driver

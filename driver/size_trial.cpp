@@ -27,8 +27,10 @@ backend::Footprint leastFootprintOf(const ir::Function& function, const CompileO
         least.flashBytes += layer->weights.count() * bits / 8;
     }
   }
-  for (const ir::Port& input : function.inputs)
+  for (const ir::Port& input : function.inputs) {
+    if (options.import.stream && options.import.stream->input == input.name) continue;
     least.ramBytes += ir::elementCount(input.dims) * (isFloat(input.type) && !options.precision.integers ? 4 : 1);
+  }
   return least;
 }
 

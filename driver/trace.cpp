@@ -19,7 +19,8 @@ std::vector<std::string> passNames() {
 
 std::vector<std::string> traceableSteps() {
   std::vector<std::string> names = passNames();
-  for (const std::string_view step : {kImportStep, kCalibrateStep, kEncodeStep, kRewriteStep, kPlanStep, kEveryStep})
+  for (const std::string_view step :
+       {kImportStep, kCalibrateStep, kStreamStep, kEncodeStep, kRewriteStep, kPlanStep, kEveryStep})
     names.emplace_back(step);
   return names;
 }

@@ -9,6 +9,7 @@ namespace onnx2rv::driver {
 /// These are the names of the steps that are no rows of the table of passes.
 constexpr std::string_view kImportStep = "import";
 constexpr std::string_view kCalibrateStep = "calibrate";
+constexpr std::string_view kStreamStep = "stream-hops";
 constexpr std::string_view kEncodeStep = "assign-encodings";
 constexpr std::string_view kRewriteStep = "rewrite-for-format";
 constexpr std::string_view kPlanStep = "plan-memory";

@@ -114,6 +114,7 @@ ImportedModel importModel(const Model& model, const ImportOptions& options) {
   imported.usesSignalFormat = session.usesSignalFormat;
   linkStates(session.builder, options, outputs);
   imported.function = std::move(session.builder).finish(outputs);
+  if (options.stream) imported.stream = findStream(imported.function, *options.stream);
   imported.notes = std::move(session.notes);
   return imported;
 }

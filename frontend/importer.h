@@ -17,6 +17,14 @@ struct SizeRange {
   int64_t high;
 };
 
+/// An input's axis is a sliding window, and each run takes `hop` new entries of it. A negative axis counts from the
+/// end.
+struct StreamRequest {
+  std::string input;
+  int64_t axis;
+  int64_t hop;
+};
+
 struct ImportOptions {
   /// Whole shapes by input name, and symbolic dimensions by their own.
   std::map<std::string, ir::Dims> shapes{};
@@ -34,6 +42,8 @@ struct ImportOptions {
   std::vector<std::string> outputs{};
   /// (output, input)
   std::vector<std::pair<std::string, std::string>> states{};
+  /// The import only checks this. The function still takes the whole window.
+  std::optional<StreamRequest> stream{};
   /// Scales the work that folding constants and unrolling loops may take.
   double shareOfAllowance = 1;
   /// Tensors of the top-level graph, each to be copied to one more output of the same name, after the real ones and
@@ -67,6 +77,12 @@ struct ImportedNode {
   bool loops = false;
 };
 
+struct ImportedStream {
+  size_t input;
+  size_t axis;
+  int64_t hop;
+};
+
 struct ImportedModel {
   ir::Function function;
   /// These are the model's own types, and the function's ports have the types that hold them.
@@ -80,6 +96,7 @@ struct ImportedModel {
   std::vector<ImportedNode> nodes{};
   /// Whether another `SignalFormat` would have given another function.
   bool usesSignalFormat = false;
+  std::optional<ImportedStream> stream{};
 };
 
 /// A sequence among the outputs becomes one output for each of its tensors, under these names.

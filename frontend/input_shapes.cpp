@@ -152,7 +152,10 @@ std::vector<ValueInfo> bindKnownDimensions(const Graph& graph, const ImportOptio
     binder.bindWhole(name, tensor.count() == 1 && declared ? ir::Dims(declared->size(), 1) : tensor.dims(), "--const");
   }
   binder.spreadSymbols();
-  for (const auto& [name, dims] : options.dataShapes) binder.bindFromData(name, dims, options.batchFromData);
+  for (const auto& [name, dims] : options.dataShapes) {
+    // A recording's length says nothing of the window.
+    if (!options.stream || options.stream->input != name) binder.bindFromData(name, dims, options.batchFromData);
+  }
   binder.spreadSymbols();
   return binder.finish(notes);
 }

@@ -99,4 +99,32 @@ void linkStates(Builder& builder, const ImportOptions& options, std::vector<std:
   }
 }
 
+ImportedStream findStream(const Function& function, const StreamRequest& request) {
+  const std::string name = printable(request.input);
+  std::vector<std::string> names;
+  names.reserve(function.inputs.size());
+  for (const Port& input : function.inputs) names.push_back(printable(input.name));
+  const auto port = std::ranges::find(function.inputs, request.input, &Port::name);
+  require(port != function.inputs.end(),
+          "--stream: there is no input \"{}\"; write --stream INPUT:AXIS=HOP with one of {}", name,
+          fmt::join(names, ", "));
+  const size_t input = port - function.inputs.begin();
+  require(std::ranges::find(function.states, input, &StateLink::input) == function.states.end(),
+          "--stream: input \"{}\" is state too; leave out --stream or that --state", name);
+  require(std::ranges::none_of(port->lengths, &std::optional<size_t>::has_value),
+          "--stream: the shape of input \"{0}\" has a range, and a window needs a fixed one; give it with --shape "
+          "{0}=AxBxC",
+          name);
+  const int64_t rank = std::ssize(port->dims);
+  require(request.axis >= -rank && request.axis < rank && ir::elementCount(port->dims) > 0,
+          "--stream: input \"{}\" {} has no axis {} to slide along; the first axis is 0", name,
+          ir::toString(port->dims), request.axis);
+  const size_t axis = (request.axis + rank) % rank;
+  require(request.hop <= port->dims[axis],
+          "--stream: a hop of {} is longer than axis {} of input \"{}\" {}; name the axis of time, where the first is "
+          "0, or take a shorter hop",
+          request.hop, axis, name, ir::toString(port->dims));
+  return {input, axis, request.hop};
+}
+
 }  // namespace onnx2rv::frontend

@@ -1,4 +1,4 @@
-// Outputs that come back as the next run's inputs.
+// What lasts from run to run: outputs that come back as the next run's inputs, and a sliding window.
 #pragma once
 
 #include "frontend/importer.h"
@@ -12,5 +12,8 @@ bool isCarried(const std::string& symbol, const Graph& graph, const ImportOption
 /// Adds the links to the builder's function, and lays each of their outputs out as its input is.
 void linkStates(ir::Builder& builder, const ImportOptions& options,
                 std::vector<std::pair<std::string, ir::Value>>& outputs);
+
+/// Fails unless the function has such an input, with a window of a fixed shape that holds a hop.
+ImportedStream findStream(const ir::Function& function, const StreamRequest& request);
 
 }  // namespace onnx2rv::frontend

@@ -200,6 +200,17 @@ struct Dim {
   int64_t initial() const { return carried ? low : high; }
 };
 
+/// Says that an input holds only the newest hop of a sliding window. A reset ends with one run on a hop of silence.
+struct Stream {
+  size_t input;
+  size_t axis;
+  int64_t window;
+  /// This is the element that stands for zero.
+  int64_t silence = 0;
+  /// This many of the last inputs, outputs and states keep what earlier hops have computed. Callers never see them.
+  size_t ownStates = 0;
+};
+
 struct Function {
   /// The parameters of block 0 are the inputs, and then an int32 for each dim.
   std::vector<Port> inputs;
@@ -208,6 +219,7 @@ struct Function {
   std::vector<StateLink> states;
   /// Each block comes after the blocks whose values it uses. One of them returns.
   std::vector<BasicBlock> blocks;
+  std::optional<Stream> stream{};
 
   const std::vector<Value>& returned() const;
   const Value& valueOfDim(size_t dim) const { return blocks[0].parameters[inputs.size() + dim]; }

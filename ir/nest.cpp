@@ -1,9 +1,11 @@
 #include "ir/nest.h"
 
 #include <algorithm>
+#include <array>
 #include <unordered_set>
 
 #include "ir/linear.h"
+#include "support/algorithms.h"
 
 namespace onnx2rv::ir {
 namespace {
@@ -88,6 +90,21 @@ Nest arranged(Nest nest) {
     return std::ranges::count_if(reductions, [&](const Expr& reduction) { return reduction.dependsOn(axis); });
   });
   return nest;
+}
+
+std::optional<Nest> splitAcross(const Nest& nest, const Expr& address, int64_t boundary) {
+  for (const auto& [axis, stride] : Linear::of(address).terms) {
+    if (!contains(nest.axes, axis) || !axis.operands().empty() || stride <= 0 || boundary % stride != 0) continue;
+    const int64_t inside = boundary / stride;
+    if (inside == 1 || inside >= axis.tripCount() || axis.tripCount() % inside != 0) continue;
+    const std::array parts{variable(axis.tripCount() / inside), variable(inside)};
+    Nest split = nest;
+    split.axes.insert(split.axes.erase(std::ranges::find(split.axes, axis)), parts.begin(), parts.end());
+    Rewriter replace;
+    replace.replace(axis, parts[0] * inside + parts[1]);
+    return rewritten(split, replace);
+  }
+  return std::nullopt;
 }
 
 Nest coalesced(Nest nest) {

@@ -32,6 +32,10 @@ std::optional<std::vector<Expr>> denseAxes(const Nest& nest, int64_t count);
 /// Moves the axes that reductions depend on outwards, so that a row's maximum or sum is computed once for the row.
 Nest arranged(Nest nest);
 
+/// Splits the axis that takes `address` across multiples of `boundary` into one over those and one between them.
+/// Returns nothing if there is no such axis.
+std::optional<Nest> splitAcross(const Nest& nest, const Expr& address, int64_t boundary);
+
 /// Merges neighbouring axes that step through every tensor as one.
 Nest coalesced(Nest nest);
 

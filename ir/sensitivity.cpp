@@ -82,8 +82,9 @@ SumMethod Sensitivity::methodFor(const Contraction& contraction, const Value& re
 
 bool Sensitivity::decides(const Instruction& instruction) const {
   const auto hasDecision = [](const Nest& nest) { return std::ranges::any_of(nodesOf(nest.roots()), isDecision); };
+  const auto* compute = std::get_if<Compute>(&instruction.operation);
   return (needsOf(instruction.result) & kRounding) != 0 ||
-         std::ranges::any_of(std::get<Compute>(instruction.operation).nests, hasDecision);
+         (compute != nullptr && std::ranges::any_of(compute->nests, hasDecision));
 }
 
 Sensitivity::Needs Sensitivity::needsOf(const Value& value) const {

@@ -155,6 +155,12 @@ void verifyPositions(const Function& function) {
                sameStorage(returned[output], function.blocks[0].parameters[input]),
            "a state's output does not fit its input");
   }
+  if (const std::optional<Stream>& stream = function.stream) {
+    ensure(stream->ownStates <= std::min({function.states.size(), function.inputs.size(), function.outputs.size()}) &&
+               stream->input < function.inputs.size() - stream->ownStates &&
+               stream->axis < function.inputs[stream->input].dims.size(),
+           "a stream names an input, an axis or states that are not there");
+  }
 }
 
 }  // namespace

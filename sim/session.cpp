@@ -126,6 +126,7 @@ Inference Session::infer(const std::vector<std::optional<Tensor>>& inputs) {
 
 void Session::reset() {
   state_.clear();
+  recentInputs_.clear();
   deviceHoldsState_ = false;
 }
 
@@ -137,6 +138,7 @@ void Session::moveTo(std::unique_ptr<Device> device) {
 Inference Session::attempt(const std::vector<std::optional<Tensor>>& inputs) {
   if (!deviceHoldsState_) {
     device_->reset();
+    for (const auto& earlier : recentInputs_) sim::infer(*device_, manifest_, earlier);
     for (const auto& [offset, bytes] : state_) device_->write(offset, bytes);
     deviceHoldsState_ = true;
   }
@@ -152,6 +154,10 @@ Inference Session::attempt(const std::vector<std::optional<Tensor>>& inputs) {
   }
   for (const backend::DimDescription& dim : manifest_.dims) state[dim.offset] = device_->read(dim.offset, 4);
   state_ = std::move(state);
+  if (const std::optional<backend::StreamDescription>& stream = manifest_.stream) {
+    recentInputs_.push_back(inputs);
+    if (std::ssize(recentInputs_) > stream->window / stream->hop) recentInputs_.pop_front();
+  }
   return inference;
 }
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include <deque>
 #include "backend/link/manifest.h"
 #include "sim/device.h"
 #include "support/bytes.h"
@@ -63,6 +64,8 @@ class Session {
   backend::Manifest manifest_;
   /// The state after the last inference that succeeded.
   State state_;
+  /// A stream's rings are made again from the hops that are still inside its window.
+  std::deque<std::vector<std::optional<ir::Tensor>>> recentInputs_;
   bool deviceHoldsState_ = false;
   int restarts_ = 0;
 };

@@ -29,6 +29,31 @@ ir::MemoryDemand demandWithAccesses(const Job& job) {
   return demand;
 }
 
+const ir::Contraction* withConstantWeights(const ir::Instruction& instruction) {
+  const auto* layer = std::get_if<ir::Contraction>(&instruction.operation);
+  return layer != nullptr && layer->weights.isConstant() && !layer->lengths.any() && layer->weights.dim(0) == 1
+             ? layer
+             : nullptr;
+}
+
+std::unordered_map<ir::Value, const ir::Instruction*> largestSharersIn(const ir::Function& function) {
+  std::unordered_map<ir::Value, std::vector<const ir::Instruction*>> sharers;
+  for (const ir::BasicBlock& block : function.blocks) {
+    for (const ir::Instruction& instruction : block.instructions) {
+      if (const ir::Contraction* layer = withConstantWeights(instruction))
+        sharers[layer->weights].push_back(&instruction);
+    }
+  }
+  std::unordered_map<ir::Value, const ir::Instruction*> largest;
+  for (const auto& [weights, all] : sharers) {
+    const auto sizeOf = [](const ir::Instruction* instruction) { return instruction->result.count(); };
+    const auto [least, most] = std::ranges::minmax(all, {}, sizeOf);
+    // Layers of one size agree in any case.
+    if (sizeOf(least) < sizeOf(most)) largest.emplace(weights, most);
+  }
+  return largest;
+}
+
 }  // namespace
 
 JobGenerator::JobGenerator(Module& module, const ir::Function& function, const CodeOptions& options)
@@ -37,6 +62,7 @@ JobGenerator::JobGenerator(Module& module, const ir::Function& function, const C
       budget_(options.ram),
       idle_(idleRamOf(function)),
       harts_(hartsFor(options)),
+      largestSharers_(largestSharersIn(function)),
       format_(options.format->start(module, function, goal_)) {
   const NumberFormat fixedPoint = q16Format();
   const bool hasQuantizedNests = std::ranges::any_of(function.blocks, [](const ir::BasicBlock& block) {
@@ -52,13 +78,24 @@ Job JobGenerator::generate(const ir::Instruction& instruction, ir::Harts harts, 
                   budget_.holdsAllConstants};
   Goal goal = goal_;
   if (!goal.size) goal.repeats = repeats;
-  const KernelContext context{module_, format, goal, describe(instruction.origins), std::nullopt, room};
+  KernelContext context{module_, format, goal, describe(instruction.origins), std::nullopt, room};
   try {
+    context.weightOrder = sharedOrderFor(context, instruction);
     return generateJob(context, instruction, harts);
   } catch (UserError& error) {
     error.prepend(context.origin);
     throw;
   }
+}
+
+std::optional<WeightOrder> JobGenerator::sharedOrderFor(const KernelContext& context,
+                                                        const ir::Instruction& instruction) {
+  const ir::Contraction* layer = withConstantWeights(instruction);
+  if (layer == nullptr || !largestSharers_.contains(layer->weights)) return std::nullopt;
+  const ir::Instruction& largest = *largestSharers_.at(layer->weights);
+  const auto [order, isNew] = sharedOrders_.try_emplace(layer->weights);
+  if (isNew) order->second = weightOrderOf(context, std::get<ir::Contraction>(largest.operation), largest.result);
+  return order->second;
 }
 
 Job JobGenerator::generateCopy(const ir::Move& move, const std::vector<ir::Origin>& origins) {

@@ -46,12 +46,16 @@ class JobGenerator {
 
  private:
   Job generate(const ir::Instruction& instruction, ir::Harts harts, double repeats);
+  std::optional<WeightOrder> sharedOrderFor(const KernelContext& context, const ir::Instruction& instruction);
 
   Module& module_;
   Goal goal_;
   RamBudget budget_;
   std::unordered_map<ir::Value, ir::IdleRam> idle_;
   ir::Harts harts_;
+  /// Each constant that several layers weigh with has the largest of those here, which chooses the order of one copy.
+  std::unordered_map<ir::Value, const ir::Instruction*> largestSharers_;
+  std::unordered_map<ir::Value, std::optional<WeightOrder>> sharedOrders_;
   std::unique_ptr<FormatLowering> format_;
   /// This computes the floats inside quantised nests. It is null if there are none, or if `format_` does the same.
   std::unique_ptr<FormatLowering> ofQuantizedNests_;

@@ -109,7 +109,8 @@ class WinogradGenerator {
     return {fmt::format("{}winograd_{}x{}", tile_.fields > 1 ? "packed_" : "", tile_.rows(), tile_.columns),
             transformedWeights(layer_, tile_.columns),
             paddingRow_.offset + (reachesPaddingRows() ? 4 * layer_.inputPixelBytes() : 0),
-            layer_.overlapLead(layer_.outputColumns)};
+            // A single panel has taken in all of the input before anything is stored.
+            panelCount() == 1 ? 0 : layer_.overlapLead(layer_.outputColumns)};
   }
 
  private:

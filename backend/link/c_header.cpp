@@ -58,7 +58,7 @@ int {name}_run(void *arena);
 int {name}_step(void *arena);
 
 #define {NAME}_HARTS {harts}
-{run_hart}{regions}{dims}{tensors}
+{run_hart}{regions}{stream}{dims}{tensors}
 #ifdef __cplusplus
 }}
 #endif
@@ -109,6 +109,13 @@ constexpr std::string_view kSetRegion = R"(
  * before any other call. Returns 0, or below 0 if there is no such region. */
 int {name}_set_region(void *arena, unsigned region, void *memory);
 #define {NAME}_REGION_COUNT {count} /* The arena counts as region 0. */
+)";
+
+constexpr std::string_view kStream = R"(
+/* Input {input} holds the newest hop of a sliding window, along its axis {axis}. The outputs are those of the whole window,
+ * which starts as zeros. {name}_reset takes as long as a run, and overwrites the inputs. */
+#define {NAME}_STREAM_HOP {hop}
+#define {NAME}_STREAM_WINDOW {window}
 )";
 
 constexpr std::string_view kDim = R"(
@@ -259,6 +266,13 @@ std::string regionsOf(const Manifest& manifest) {
   return text;
 }
 
+std::string streamOf(const Manifest& manifest) {
+  if (!manifest.stream) return "";
+  return fmt::format(kStream, "name"_a = manifest.name, "NAME"_a = upperCase(manifest.name),
+                     "input"_a = manifest.stream->input, "axis"_a = manifest.stream->axis,
+                     "hop"_a = manifest.stream->hop, "window"_a = manifest.stream->window);
+}
+
 std::string contentsOfArena(const Manifest& manifest) {
   return fmt::format("{}: inputs, outputs, state{}.",
                      manifest.regions.empty() ? "All the RAM but the stack" : "The fast RAM",
@@ -287,9 +301,10 @@ std::string headerFor(const Manifest& manifest) {
                                           "name"_a = manifest.name, "NAME"_a = upperCase(manifest.name));
   return fmt::format(kHeader, "abi_check"_a = abiCheckFor(manifest), "q16_check"_a = q16CheckFor(manifest),
                      "vlen"_a = manifest.vlen.value_or(0), "harts"_a = manifest.harts, "run_hart"_a = runHart,
-                     "dims"_a = dims, "regions"_a = regionsOf(manifest), "arena_holds"_a = contentsOfArena(manifest),
-                     "name"_a = manifest.name, "NAME"_a = upperCase(manifest.name), "march"_a = manifest.march,
-                     "mabi"_a = manifest.mabi, "precision"_a = manifest.precision, "arena"_a = manifest.arenaBytes,
+                     "dims"_a = dims, "stream"_a = streamOf(manifest), "regions"_a = regionsOf(manifest),
+                     "arena_holds"_a = contentsOfArena(manifest), "name"_a = manifest.name,
+                     "NAME"_a = upperCase(manifest.name), "march"_a = manifest.march, "mabi"_a = manifest.mabi,
+                     "precision"_a = manifest.precision, "arena"_a = manifest.arenaBytes,
                      "alignment"_a = ir::kArenaAlignment, "stack"_a = manifest.stackBytes,
                      "inputs"_a = manifest.inputs.size(), "outputs"_a = manifest.outputs.size(), "tensors"_a = tensors);
 }

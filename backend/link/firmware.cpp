@@ -126,7 +126,8 @@ fs::path linkFirmware(const FirmwareParts& parts, const Toolchain& toolchain) {
   };
   carry(kManifestSection, folder / "manifest.json");
   if (parts.twin) carry(kTwinSection, *parts.twin);
-  link.push_back(compileUnit(toolchain, "firmware", unit, parts.board.chip ? "-Os" : "-O2"));
+  // Without a chip this code only serves the host, and compiling it is much of the time that a small run takes.
+  link.push_back(compileUnit(toolchain, "firmware", unit, parts.board.chip ? "-Os" : "-O1"));
   if (parts.standsAlone) link.push_back(compileProgram(parts.manifest, toolchain));
 
   if (parts.manifest.weightBytes > kMostNearBytes) {

@@ -99,7 +99,8 @@ Json parseCarefully(const std::string& text) {
     constexpr int kDeepest = 32;
     if (event == Json::parse_event_t::key) key = value;
     const bool isReal = key == "scale" || key == "min" || key == "max" || key == "error" || key == "max_error" ||
-                        key == "estimated_milliseconds" || key == "worst_milliseconds";
+                        key == "estimated_milliseconds" || key == "worst_milliseconds" || key == "sample_rate" ||
+                        key == "share_of_time";
     require(depth <= kDeepest && (!value.is_number_float() || isReal || std::abs(value.get<double>()) < INT32_MAX),
             kDamaged);
     return true;
@@ -139,6 +140,13 @@ void requireConsistent(const Manifest& manifest) {
   }
   for (const DimDescription& dim : manifest.dims)
     require(inArena(dim.offset, 4) && dim.low >= 0 && dim.low <= dim.high, kDamaged);
+  if (const std::optional<StreamDescription>& stream = manifest.stream) {
+    require(stream->input < manifest.inputs.size() && stream->axis < manifest.inputs[stream->input].shape.size(),
+            kDamaged);
+    require(stream->hop > 0 && stream->hop == manifest.inputs[stream->input].shape[stream->axis] &&
+                stream->hop <= stream->window && isSize(stream->window),
+            kDamaged);
+  }
 }
 
 }  // namespace
@@ -161,6 +169,12 @@ int64_t Manifest::memoryBytes() const {
   int64_t bytes = arenaBytes;
   for (const RegionDescription& region : regions) bytes += region.bytes;
   return bytes;
+}
+
+std::optional<double> Manifest::shareOfTime() const {
+  const std::optional<double> milliseconds = estimate ? estimate->milliseconds() : std::nullopt;
+  if (!milliseconds || !stream || !stream->sampleRate) return std::nullopt;
+  return *milliseconds / 1000 * *stream->sampleRate / static_cast<double>(stream->hop);
 }
 
 Target targetOf(const Manifest& manifest) {
@@ -205,6 +219,15 @@ std::string toJson(const Manifest& manifest) {
                  {"worst_milliseconds", orNull(estimate->worstMilliseconds())},
                  {"clock_hz", orNull(estimate->clockHertz)}});
   }
+  if (const std::optional<StreamDescription>& stream = manifest.stream) {
+    json["stream"] = {{"input", stream->input},
+                      {"axis", stream->axis},
+                      {"window", stream->window},
+                      {"hop", stream->hop},
+                      {"sample_rate", orNull(stream->sampleRate)},
+                      {"share_of_time", orNull(manifest.shareOfTime())},
+                      {"nodes", stream->nodes}};
+  }
   json["harts"] = manifest.harts;
   if (manifest.vlen) json["vlen"] = *manifest.vlen;
   for (const auto& [name, symbol, low, high, offset, carried] : manifest.dims) {
@@ -244,6 +267,11 @@ Manifest parseManifest(const std::string& text) {
       manifest.estimate->worstCycles = json.value("worst_cycles", manifest.estimate->cycles);
       manifest.estimate->worstStallCycles = json.value("worst_stall_cycles", manifest.estimate->stallCycles);
       if (!json.at("clock_hz").is_null()) manifest.estimate->clockHertz = json.at("clock_hz").get<int64_t>();
+    }
+    if (const auto stream = json.find("stream"); stream != json.end()) {
+      manifest.stream = {stream->at("input"), stream->at("axis"), stream->at("window"),
+                         stream->at("hop"),   std::nullopt,       stream->at("nodes")};
+      if (!stream->at("sample_rate").is_null()) manifest.stream->sampleRate = stream->at("sample_rate").get<double>();
     }
     manifest.selfTest = json.value("self_test", false);
     manifest.harts = json.value("harts", 1);

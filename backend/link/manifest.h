@@ -121,6 +121,18 @@ struct TimeEstimate {
   std::optional<double> worstMilliseconds() const { return millisecondsOf(static_cast<double>(worstCycles)); }
 };
 
+/// Says that an input holds the newest hop of a sliding window.
+struct StreamDescription {
+  size_t input;
+  size_t axis;
+  int64_t window;
+  int64_t hop;
+  /// These are the entries of that axis in a second, if the user has named them.
+  std::optional<double> sampleRate{};
+  /// These nodes compute only what a hop changes.
+  std::vector<std::string> nodes{};
+};
+
 struct Manifest {
   std::string name;
   std::string board;
@@ -159,9 +171,12 @@ struct Manifest {
   bool residentCode = false;
   /// Early manifests lack it.
   std::optional<TimeEstimate> estimate{};
+  std::optional<StreamDescription> stream{};
 
   /// Returns the size of the arena and the regions together.
   int64_t memoryBytes() const;
+  /// Returns the share of a hop's duration that its run takes, where both the clock and the sample rate are known.
+  std::optional<double> shareOfTime() const;
   bool isQuantized() const { return !floatPrecision.empty(); }
   /// Returns the name of the number format, which in a quantised model is that of the layers that stay wide.
   const std::string& formatOfFloats() const { return isQuantized() ? floatPrecision : precision; }

@@ -159,16 +159,26 @@ MachineBuilder writeSetRegion(const Isa& isa, const Schedule& schedule) {
   return code;
 }
 
-MachineBuilder writeReset(Module& module, const Schedule& schedule, const std::vector<DimSlot>& dims) {
+MachineBuilder writeReset(Module& module, const Schedule& schedule, const std::vector<DimSlot>& dims,
+                          const Callee& layers) {
   MachineBuilder code(module.isa());
   const Reg arena = code.parameters(1)[0];
   code.store(Sw, kZero, {arena, schedule.progressOffset});
   for (int hart = 0; schedule.harts > 1 && hart < schedule.harts; ++hart)
     code.store(Sw, kZero, {arena, schedule.barrierOffset(hart)});
-  for (const auto& [dim, offset] : dims) code.store(Sw, code.constant(dim.initial()), {arena, offset});
+  const auto resetDims = [&] {
+    for (const auto& [dim, offset] : dims) code.store(Sw, code.constant(dim.initial()), {arena, offset});
+  };
+  resetDims();
   emitResidents(code, module, schedule, arena);
   if (!schedule.reset.empty()) emitVlenCheck(code);
   for (const Step& step : schedule.reset) emitStep(code, schedule, step, arena, {});
+  if (schedule.afterSilence) {
+    code.comment("run a hop of silence, whose results stand for all the window before the first hop");
+    code.call(layers, std::array{arena, code.constant(0)});
+    resetDims();
+    for (const Step& step : *schedule.afterSilence) emitStep(code, schedule, step, arena, {});
+  }
   code.leave();
   return code;
 }
@@ -254,7 +264,7 @@ void addEntryPoints(Program& program, const Schedule& schedule) {
   add(writeEntry(isa, layers, true), "step", "The next layer of an inference.");
   if (schedule.harts > 1)
     add(writeRunHart(program.module, schedule), "run_hart", "What the hart in a1 does of one inference.");
-  add(writeReset(program.module, schedule, program.dims), "reset", "Clears the streaming state.");
+  add(writeReset(program.module, schedule, program.dims, layers), "reset", "Clears the streaming state.");
   if (!schedule.regionBytes.empty())
     add(writeSetRegion(isa, schedule), "set_region", "Notes that the region in a1 lies at a2.");
   std::map<std::string, std::string> dimsBySymbol;

@@ -22,10 +22,16 @@ class ScheduleBuilder {
     const std::vector<double> runs = runsOfBlocks(function_);
     for (BlockId id = 0; id < function_.blocks.size(); ++id) schedule.stages.emplace_back(stageOf(id)).runs = runs[id];
     schedule.regionBytes = plan_.regionBytes;
-    for (const StateLink& state : function_.states) {
-      const Value& input = function_.blocks[0].parameters[state.input];
-      const Value zeros(generateTensor(input.type(), input.bounds(), [](int64_t) { return Number{}; }));
-      addCopyStep(schedule.reset, {zeros, input}, {{{"State", function_.inputs[state.input].name}}});
+    for (const StateLink& state : function_.states) addFill(schedule.reset, state.input, 0);
+    if (const std::optional<Stream>& stream = function_.stream) {
+      // Junk in another input could keep a loop going for ever.
+      for (size_t input = 0; input < function_.inputs.size(); ++input) {
+        if (std::ranges::find(function_.states, input, &StateLink::input) == function_.states.end())
+          addFill(schedule.reset, input, input == stream->input ? stream->silence : 0);
+      }
+      schedule.afterSilence.emplace();
+      for (const StateLink& state : std::span(function_.states).first(function_.states.size() - stream->ownStates))
+        addFill(*schedule.afterSilence, state.input, 0);
     }
     schedule.farConstants = generator_.module().hasFarConstants();
     for (const Value& input : function_.blocks[0].parameters) schedule.liveIn.push_back(regionOf(input));
@@ -90,6 +96,13 @@ class ScheduleBuilder {
     step.effects.result = regionOf(move.to);
     if (!move.from.isConstant()) step.effects.operands = {{regionOf(move.from)}};
     steps.push_back(std::move(step));
+  }
+
+  void addFill(std::vector<Step>& steps, size_t input, int64_t element) {
+    const Value& filled = function_.blocks[0].parameters[input];
+    const Value elements(
+        generateTensor(filled.type(), filled.bounds(), [&](int64_t) { return Number{.integer = element}; }));
+    addCopyStep(steps, {elements, filled}, {{{"State", function_.inputs[input].name}}});
   }
 
   /// Adds the copies of a terminator's moves, and notes what must be in the arena once they are made.

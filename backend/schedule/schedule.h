@@ -111,6 +111,8 @@ struct Schedule {
   /// These are the sizes of the regions from 1 on.
   std::vector<int64_t> regionBytes{};
   std::vector<Resident> residents{};
+  /// The reset of a stream goes on with a run on silence, and then with these steps.
+  std::optional<std::vector<Step>> afterSilence{};
 
   /// After the progress come the barrier, the addresses of the further regions, and the residents.
   int64_t barrierOffset(int hart) const { return progressOffset + kProgressBytes + hart * kBarrierBytes; }

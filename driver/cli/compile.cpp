@@ -46,6 +46,26 @@ void printSummary(const Emitted& emitted, const Board& board, const std::filesys
   }
 }
 
+void printStream(const backend::Manifest& manifest) {
+  if (!manifest.stream) return;
+  const backend::StreamDescription& stream = *manifest.stream;
+  fmt::print("Each run takes a hop of {} entries of a window of {}, and these figures are those of one hop.\n",
+             withCommas(stream.hop), withCommas(stream.window));
+  if (stream.sampleRate) {
+    const std::optional<double> share = manifest.shareOfTime();
+    fmt::print("At {:g} Hz a hop lasts {} ms, {}.\n", *stream.sampleRate,
+               millisecondsText(1000 * static_cast<double>(stream.hop) / *stream.sampleRate),
+               share ? fmt::format("and by the estimate takes {:.1f}% of the board's time{}", 100 * *share,
+                                   *share > 1 ? ", so the board cannot keep up" : "")
+                     : fmt::format("so a core needs {:.3g} MHz to keep up",
+                                   static_cast<double>(manifest.estimate->cycles) * *stream.sampleRate /
+                                       static_cast<double>(stream.hop) / 1e6));
+  }
+  if (stream.nodes.empty()) return;
+  fmt::print("These nodes stream, and the others run on the whole window:\n");
+  for (const std::string& node : stream.nodes) fmt::print("  {}\n", printable(node));
+}
+
 void printQuantization(const backend::Manifest& manifest) {
   if (const std::optional<backend::CalibrationResult>& result = manifest.calibration) {
     fmt::print("On {} calibration sample{}, the largest error is {:.2g} of output \"{}\" (--max-error {:g}). {}\n",
@@ -70,6 +90,7 @@ int execute(const ModelArguments& model, const CompileArguments& arguments) {
     fmt::print("{}", toJson(emitted.manifest));
   } else {
     printSummary(emitted, board, arguments.output);
+    printStream(emitted.manifest);
     printQuantization(emitted.manifest);
   }
   return 0;

@@ -79,7 +79,10 @@ CompileOptions optionsFor(const frontend::Model& model, const ModelArguments& ar
     throw UsageError("--calibrate, --max-error and --keep go with --precision int8 or int16, or with --weights");
   if (options.maxError && arguments.calibration.empty())
     throw UsageError("--max-error is measured on typical inputs; give those with --calibrate FILE");
+  // Calibration takes whole windows, and no recording.
+  options.import.stream.reset();
   options.calibration = readFeeds(arguments.calibration, model, options, "--calibrate");
+  options.import.stream = arguments.options.import.stream;
   return options;
 }
 

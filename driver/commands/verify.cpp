@@ -128,7 +128,8 @@ class Verifier {
   std::vector<std::optional<ir::TypedTensor>> readGiven(const std::optional<DataSet>& set,
                                                         const backend::Manifest& manifest) const {
     std::vector<std::optional<ir::TypedTensor>> given(manifest.outputs.size());
-    if (set && !set->outputs.empty() && arguments_.expected.empty())
+    // A data set has the outputs of one window, and a stream gives those of every hop.
+    if (set && !set->outputs.empty() && arguments_.expected.empty() && !manifest.stream)
       std::ranges::copy(readExpected(*set, source_, manifest), given.begin());
     const std::vector<fs::path> files = expectedFilesOf(arguments_.expected, manifest);
     for (size_t index = 0; index < files.size(); ++index) {

@@ -34,6 +34,13 @@ struct Syntax {
     expect(error == std::errc() && end == digits.end() && value >= 0);
     return value;
   }
+
+  double real(std::string_view digits) const {
+    double value = 0;
+    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
+    expect(error == std::errc() && end == digits.end() && value >= 0 && std::isfinite(value));
+    return value;
+  }
 };
 
 }  // namespace
@@ -69,6 +76,24 @@ std::pair<std::string, std::string> parseStateOption(const std::string& text) {
   return Syntax{"--state", text, "OUTPUT=INPUT"}.halves();
 }
 
+frontend::StreamRequest parseStreamOption(const std::string& text) {
+  const Syntax syntax{"--stream", text, "INPUT:AXIS=HOP, such as audio:1=640"};
+  const auto [place, hop] = syntax.halves();
+  // TensorFlow's names have colons of their own.
+  const size_t colon = place.rfind(':');
+  syntax.expect(colon != std::string::npos && colon > 0 && syntax.extent(hop) > 0);
+  const std::string axis = place.substr(colon + 1);
+  return {place.substr(0, colon), axis.starts_with('-') ? -syntax.extent(axis.substr(1)) : syntax.extent(axis),
+          syntax.extent(hop)};
+}
+
+double parseSampleRateOption(const std::string& text) {
+  const Syntax syntax{"--sample-rate", text, "a number of hertz, such as 16000"};
+  const double hertz = syntax.real(text);
+  syntax.expect(hertz > 0);
+  return hertz;
+}
+
 std::vector<double> parseChannelsOption(std::string_view option, const std::string& text) {
   const Syntax syntax{option, text, "one number, or one for each channel, such as 0.5 or 0.229,0.224,0.225 or 1/255"};
   const auto number = [&](std::string_view digits) {
@@ -100,11 +125,7 @@ int64_t parseMaxRamOption(const std::string& text) {
 }
 
 double parseMaxErrorOption(const std::string& text) {
-  double share = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), share);
-  Syntax{"--max-error", text, "a share of the output, such as 0.05 for 5%"}.expect(
-      error == std::errc() && end == text.data() + text.size() && share >= 0 && std::isfinite(share));
-  return share;
+  return Syntax{"--max-error", text, "a share of the output, such as 0.05 for 5%"}.real(text);
 }
 
 std::string parseNameOption(const std::string& text) {

@@ -14,6 +14,8 @@ std::pair<std::string, ir::Dims> parseShapeOption(const std::string& text);
 void parseDimOption(const std::string& text, frontend::ImportOptions& options);
 /// OUTPUT=INPUT
 std::pair<std::string, std::string> parseStateOption(const std::string& text);
+frontend::StreamRequest parseStreamOption(const std::string& text);
+double parseSampleRateOption(const std::string& text);
 /// A,B,C for --mean or --std, each a number or a fraction such as 1/255.
 std::vector<double> parseChannelsOption(std::string_view option, const std::string& text);
 /// A C identifier.

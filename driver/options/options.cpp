@@ -87,6 +87,10 @@ void addModelOptions(CLI::App& command, ModelArguments& model, const std::string
   })->delimiter(',');
   add("--state", "OUTPUT=INPUT", "Feed an output back as the next run's input",
       [&](const auto& text) { import.states.push_back(parseStateOption(text)); });
+  add("--stream", "INPUT:AXIS=HOP", "Slide a window along that axis, by HOP new entries in each run",
+      [&](const auto& text) { import.stream = parseStreamOption(text); });
+  add("--sample-rate", "HZ", "The model's rate, which tells how long a hop lasts",
+      [&](const auto& text) { options.sampleRate = parseSampleRateOption(text); });
   add("--name", "NAME", "Prefix of a library's symbols and files; default net",
       [&](const auto& text) { options.name = parseNameOption(text); });
   add("--print-after", "PASS", "Print the IR after this pass, or after all", [&](const auto& text) {
@@ -162,8 +166,9 @@ void addCompileOptions(CLI::App& command, ModelArguments& model, CompileArgument
 void addOptOptions(CLI::App& command, ModelArguments& model, OptArguments& arguments) {
   addModelOptions(command, model, "The IR, as `compile --emit ir` writes it");
   // These belong to the import, to calibration and to linking, none of which happens here.
-  for (const char* name : {"--max-ram", "--weights", "--calibrate", "--max-error", "--keep", "--shape", "--dim",
-                           "--const", "--outputs", "--state", "--toolchain", "--standalone", "--mean", "--std"})
+  for (const char* name :
+       {"--max-ram", "--weights", "--calibrate", "--max-error", "--keep", "--shape", "--dim", "--const", "--outputs",
+        "--state", "--stream", "--sample-rate", "--toolchain", "--standalone", "--mean", "--std"})
     command.remove_option(command.get_option(name));
   command.add_option("-o,--output", arguments.output, "The file to write")->required()->type_name("OUT");
   command.add_option("--emit", arguments.emit, "What to write; by default OUT's extension decides")

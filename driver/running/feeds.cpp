@@ -124,6 +124,7 @@ class FeedReader {
 int64_t smallestBatch(int64_t low) { return std::max<int64_t>(low, 1); }
 
 /// The inputs that are not frozen, with what --shape and --dim bind. An open batch is 1, as it will be when compiled.
+/// A stream takes a recording of any length.
 std::vector<data::InputForm> formsOfInputs(const frontend::Model& model, const frontend::ImportOptions& options) {
   std::vector<data::InputForm> forms;
   for (const frontend::ValueInfo& input : model.graph.inputs) {
@@ -142,6 +143,10 @@ std::vector<data::InputForm> formsOfInputs(const frontend::Model& model, const f
         form.shape->push_back(extent);
       }
     }
+    if (!options.stream || options.stream->input != input.name || !form.shape) continue;
+    const int64_t rank = std::ssize(*form.shape);
+    if (const int64_t axis = options.stream->axis; axis >= -rank && axis < rank)
+      (*form.shape)[(axis + rank) % rank].reset();
   }
   return forms;
 }
@@ -175,6 +180,7 @@ std::vector<data::Feed> readFeedFiles(const std::vector<FileArgument>& files, co
       const backend::DimDescription& dim = manifest.dims[*slot.axisDims[axis]];
       shape[axis] = frontend::isBatch({{}, dim.name}, axis) ? std::optional(smallestBatch(dim.low)) : std::nullopt;
     }
+    if (manifest.stream && manifest.stream->input == forms.size()) shape[manifest.stream->axis].reset();
     forms.push_back({slot.name, backend::onnxTypeOf(slot), shape});
     if (slot.stateOutput) states.push_back(slot.name);
   }

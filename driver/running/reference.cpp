@@ -13,7 +13,9 @@ namespace onnx2rv::driver {
 std::vector<ir::TypedTensor> interpretSamples(const frontend::ImportedModel& model,
                                               const std::vector<data::Feed>& feeds, int64_t mostSamples) {
   const ir::Function& function = model.function;
-  const data::Samples samples = samplesFor(model, feeds, "--input");
+  std::vector<data::WantedInput> inputs = wantedInputsOf(model);
+  if (const auto& stream = model.stream) inputs[stream->input].sliding = {stream->axis, stream->hop};
+  const data::Samples samples(inputs, feeds, "--input");
   const int64_t count = std::min(samples.count(), mostSamples);
   ProgressBar progress("interpreting", count);
   std::vector<std::vector<ir::Tensor>> outputs(function.outputs.size());

@@ -109,6 +109,7 @@ data::Samples samplesFor(const backend::Manifest& manifest, const std::vector<da
       if (index) dim = {manifest.dims[*index].name, manifest.dims[*index].low, manifest.dims[*index].high};
     }
   }
+  if (const auto& stream = manifest.stream) inputs[stream->input].sliding = {stream->axis, stream->hop};
   return {inputs, feeds, "--input"};
 }
 
@@ -179,6 +180,7 @@ sim::Inference Runner::infer(const std::vector<std::optional<Tensor>>& inputs) {
 RunResult Runner::run(const data::Samples& samples, int64_t mostSamples) {
   if (!connection_) connect();
   RunResult result{.outputs = {}, .samples = std::min(samples.count(), mostSamples), .place = connection_->place};
+  result.warnings = samples.warnings();
   const int earlierRestarts = session_.restarts();
   std::vector<std::vector<Tensor>> outputs(manifest_.outputs.size());
   const Target target = targetOf(manifest_);

@@ -1,7 +1,8 @@
-// RNN, GRU and LSTM. The inputs of all steps meet their weights in one product; the recurrence is a real loop.
+// RNN, GRU and LSTM. The recurrence is a real loop, and the inputs of several steps meet their weights in one product.
 #include <cctype>
 
 #include "frontend/compose/formulas.h"
+#include "frontend/compose/lengths.h"
 #include "frontend/compose/loops.h"
 #include "frontend/compose/products.h"
 #include "frontend/graph/unsupported.h"
@@ -135,12 +136,36 @@ class Recurrence {
     return node_.hasInput(4) ? checkedIndex(node_.input(4)({item}), lengthOf(steps_) + 1) : lengthOf(steps_);
   }
 
+  /// Returns how many steps' inputs to project at a time, or nothing for all of them. A few rows are enough for a
+  /// register tile, and the more the input's weights count beside the state's, the less often they should be read.
+  std::optional<int64_t> stepsAtOnce() const {
+    const int64_t usual = x_.dim(2) <= hidden_ ? 4 : 16;
+    if (steps_.bound() < 4 * usual || x_.dim(2) >= kind_.gates * hidden_) return std::nullopt;
+    for (int64_t count = usual; steps_.isFixed() && count < 2 * usual; ++count) {
+      if (steps_.bound() % count == 0) return count;
+    }
+    return usual;
+  }
+
+  /// Past its own length a sequence keeps its states, and its outputs are zero.
+  Expr isActive(const Expr& iteration, const Expr& item) const {
+    return node_.hasInput(4) ? iteration < lengthAt(item) : literal(ElementType::Bool, 1);
+  }
+
+  Expr timeAt(int64_t direction, const Expr& iteration, const Expr& item) const {
+    if (direction == 0 && direction_ != "reverse") return iteration;
+    return select(isActive(iteration, item), max(lengthAt(item) - 1 - iteration, 0), iteration);
+  }
+
   /// Gives the last states, and then the sequence of outputs.
   std::vector<Value> runDirection(int64_t direction) {
-    const bool backwards = direction == 1 || direction_ == "reverse";
-    const Value inputSums =
-        biased(matrixProduct(builder_, x_, partAt(builder_, node_.input(1), 0, direction), true), direction, 0);
+    const Value inputWeights = partAt(builder_, node_.input(1), 0, direction);
     const Value recurrentWeights = partAt(builder_, node_.input(2), 0, direction);
+    const auto projected = [&](const Value& inputs) {
+      return biased(matrixProduct(builder_, inputs, inputWeights, true), direction, 0);
+    };
+    const std::optional<int64_t> atOnce = stepsAtOnce();
+    const Value allSums = atOnce ? Value() : projected(x_);
     std::vector<Value> initial;
     for (size_t index = 5; index < 5 + kind_.states; ++index) {
       initial.push_back(node_.hasInput(index) ? partAt(builder_, timeFirst(node_.input(index)), 0, direction)
@@ -148,35 +173,51 @@ class Recurrence {
     }
     initial.push_back(zeros(builder_, x_.type(), {steps_, batch_, hidden_}));
 
-    return repeat(builder_, steps_, initial, [&](const Expr& iteration, const std::vector<Value>& carried) {
-      // Past its own length a sequence keeps its states, and its outputs are zero.
-      const auto active = [&](const Indices& at) {
-        return node_.hasInput(4) ? iteration < lengthAt(at[0]) : literal(ElementType::Bool, 1);
-      };
-      const auto time = [&](const Indices& at) {
-        return backwards ? select(active(at), max(lengthAt(at[0]) - 1 - iteration, 0), iteration) : iteration;
-      };
-      const auto fromInput = [&](int64_t gate, const Indices& at) {
-        return inputSums({time(at), at[0], at[1] + gate * hidden_});
-      };
-      const auto recur = [&](const Value& state, int64_t first, int64_t count) {
-        const Value weights = sliced(builder_, recurrentWeights, 0, first * hidden_, count * hidden_);
-        return biased(matrixProduct(builder_, state, weights, true), direction, (kind_.gates + first) * hidden_);
-      };
-      const auto functions = std::span(functions_).subspan(direction * kind_.functions.size());
-      std::vector<Value> next =
-          kind_.advance({builder_, direction, hidden_, fromInput, recur, functions, clip_}, carried);
-      for (size_t state = 0; node_.hasInput(4) && state < next.size(); ++state) {
-        next[state] = builder_.map(next[state].shape(), [&](const Indices& at) {
-          return select(active(at), next[state](at), carried[state](at));
+    if (!atOnce) {
+      return repeat(builder_, steps_, initial, [&](const Expr& iteration, const std::vector<Value>& carried) {
+        return advance(direction, iteration, recurrentWeights, carried, [&](const Indices& at) {
+          return allSums({timeAt(direction, iteration, at[0]), at[0], at[1]});
         });
-      }
-      const Value& output = next[0];
-      if (steps_ == Extent(1) && !node_.hasInput(4)) return joined(next, {unsqueezed(output, 0)});
-      return joined(next, {builder_.update(carried.back(), output.shape(), [&](const Indices& at, const Value&) {
-                      return Assignment{{time(at), at[0], at[1]}, select(active(at), output(at), 0)};
-                    })});
+      });
+    }
+    const Expr steps = lengthOf(steps_);
+    const Extent rounds = extentOf(builder_, (steps + (*atOnce - 1)) / *atOnce);
+    return repeat(builder_, rounds, initial, [&](const Expr& round, const std::vector<Value>& entering) {
+      const auto iterationAt = [&](const Expr& step) { return min(round * *atOnce + step, max(steps - 1, 0)); };
+      const Value sums = projected(builder_.map({*atOnce, batch_, x_.dim(2)}, [&](const Indices& at) {
+        return x_({timeAt(direction, iterationAt(at[0]), at[1]), at[1], at[2]});
+      }));
+      const Extent count = extentOf(builder_, clamp(steps - round * *atOnce, 0, *atOnce));
+      return repeat(builder_, count, entering, [&](const Expr& step, const std::vector<Value>& carried) {
+        return advance(direction, iterationAt(step), recurrentWeights, carried, [&](const Indices& at) {
+          return sums({step, at[0], at[1]});
+        });
+      });
     });
+  }
+
+  /// Takes one step. `inputSum` gives the input's share of all the gates, as [batch, gates * hidden].
+  std::vector<Value> advance(int64_t direction, const Expr& iteration, const Value& recurrentWeights,
+                             const std::vector<Value>& carried, const Formula& inputSum) {
+    const auto fromInput = [&](int64_t gate, const Indices& at) { return inputSum({at[0], at[1] + gate * hidden_}); };
+    const auto recur = [&](const Value& state, int64_t first, int64_t count) {
+      const Value weights = sliced(builder_, recurrentWeights, 0, first * hidden_, count * hidden_);
+      return biased(matrixProduct(builder_, state, weights, true), direction, (kind_.gates + first) * hidden_);
+    };
+    const auto functions = std::span(functions_).subspan(direction * kind_.functions.size());
+    std::vector<Value> next =
+        kind_.advance({builder_, direction, hidden_, fromInput, recur, functions, clip_}, carried);
+    for (size_t state = 0; node_.hasInput(4) && state < next.size(); ++state) {
+      next[state] = builder_.map(next[state].shape(), [&](const Indices& at) {
+        return select(isActive(iteration, at[0]), next[state](at), carried[state](at));
+      });
+    }
+    const Value& output = next[0];
+    if (steps_ == Extent(1) && !node_.hasInput(4)) return joined(next, {unsqueezed(output, 0)});
+    return joined(next, {builder_.update(carried.back(), output.shape(), [&](const Indices& at, const Value&) {
+                    return Assignment{{timeAt(direction, iteration, at[0]), at[0], at[1]},
+                                      select(isActive(iteration, at[0]), output(at), 0)};
+                  })});
   }
 
   Node& node_;

@@ -19,11 +19,10 @@ std::vector<int64_t> liveBytesByStep(const Liveness& liveness) {
 
 }  // namespace
 
-std::unordered_map<Value, IdleRam> idleRamOf(const Function& function) {
+std::unordered_map<Value, RamUse> ramUseOf(const Function& function) {
   const Liveness liveness(function);
   const std::vector<int64_t> liveBytes = liveBytesByStep(liveness);
-  std::unordered_map<Value, IdleRam> idle;
-  int64_t peak = 0;
+  std::unordered_map<Value, RamUse> uses;
   for (BlockId id = 0; id < function.blocks.size(); ++id) {
     for (size_t position = 0; position < function.blocks[id].instructions.size(); ++position) {
       const Instruction& instruction = function.blocks[id].instructions[position];
@@ -37,14 +36,28 @@ std::unordered_map<Value, IdleRam> idleRamOf(const Function& function) {
       if (const auto* contraction = std::get_if<Contraction>(&instruction.operation)) {
         replaced = freedBy(contraction->residual);
         overlapped = replaced > 0 ? 0 : freedBy(contraction->input);
-      } else {
+      } else if (const auto& compute = std::get<Compute>(instruction.operation); compute.initial) {
+        replaced = freedBy(compute.initial);
+      } else if (compute.nests.size() == 1) {
         for (const Value& operand : operandsOf(instruction)) replaced = std::max(replaced, freedBy(operand));
       }
-      idle[instruction.result] = {replaced - liveBytes[step], overlapped};
-      peak = std::max(peak, liveBytes[step] - replaced - overlapped);
+      uses[instruction.result] = {liveBytes[step], replaced, overlapped};
     }
   }
-  for (auto& [result, each] : idle) each.bytes += peak;
+  return uses;
+}
+
+int64_t peakOf(const std::unordered_map<Value, RamUse>& uses) {
+  int64_t peak = 0;
+  for (const auto& [result, use] : uses) peak = std::max(peak, use.least());
+  return peak;
+}
+
+std::unordered_map<Value, IdleRam> idleRamOf(const Function& function) {
+  const std::unordered_map<Value, RamUse> uses = ramUseOf(function);
+  const int64_t peak = peakOf(uses);
+  std::unordered_map<Value, IdleRam> idle;
+  for (const auto& [result, use] : uses) idle[result] = {peak - use.live + use.replaced, use.overlapped};
   return idle;
 }
 

@@ -185,6 +185,9 @@ Placement pack(const std::vector<Buffer>& buffers, const std::vector<OverlapPerm
   consider(sortedBy(buffers, [](const Buffer& buffer) { return buffer.bytes * (buffer.last - buffer.first + 1); }));
   consider(sortedBy(buffers, [](const Buffer& buffer) { return std::pair(buffer.bytes, buffer.last); }));
 
+  // Bands of a result wait for each other, and stack up without gaps if the one that waits longest lies lowest.
+  consider(sortedBy(buffers, [](const Buffer& buffer) { return buffer.last - buffer.first; }));
+
   constexpr size_t kSearchWork = 600'000;
   std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same model must give the same plan
   for (size_t attempts = std::min(kSearchWork / packer.workPerOrder(), 100 * buffers.size()); attempts > 0;

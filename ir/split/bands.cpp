@@ -103,13 +103,14 @@ Instruction bandOfNest(const RowWise& layer, Range rows, const std::vector<Value
 /// Writes the instructions of one chain in bands.
 class Streamer {
  public:
-  Streamer(std::span<const RowWise> chain, int64_t bandCount) : chain_(chain), bandCount_(bandCount) {
+  Streamer(std::span<const RowWise> chain, int64_t bandCount, BandWidth width)
+      : chain_(chain), bandCount_(bandCount), width_(width) {
     for (const RowWise& layer : chain) layers_.emplace(layer.instruction->result, Layer{&layer});
   }
 
   /// `wanted` says which results must exist whole afterwards.
   std::vector<Instruction> run(const std::function<bool(const Value&)>& wanted) && {
-    std::unordered_map<Value, Value> wholes;
+    std::unordered_map<Value, Compute> updates;
     for (int64_t band = 0; band < bandCount_; ++band) {
       for (const RowWise& layer : chain_) {
         const Value& result = layer.instruction->result;
@@ -117,9 +118,12 @@ class Streamer {
         if (!wanted(result) || first >= layer.rows) continue;
         const bool last = first + heightOf(layer) >= layer.rows;
         const Value piece = bandOf(result, band);
-        Compute update{wholes[result], {rowCopy(piece, 0, first * (result.count() / layer.rows), piece.count())}};
-        wholes[result] = last ? result : result.like(result.shape());
-        output_.push_back({wholes[result], std::move(update), layer.instruction->origins});
+        Compute& update = updates[result];
+        update.nests.push_back(rowCopy(piece, 0, first * (result.count() / layer.rows), piece.count()));
+        // A number format can keep a tensor in its own form only if one instruction makes all of it.
+        if (!last && width_ == BandWidth::Wide) continue;
+        const Value whole = last ? result : result.like(result.shape());
+        output_.push_back({whole, std::exchange(update, {whole, {}}), layer.instruction->origins});
       }
     }
     return std::move(output_);
@@ -193,6 +197,7 @@ class Streamer {
 
   std::span<const RowWise> chain_;
   int64_t bandCount_;
+  BandWidth width_;
   std::unordered_map<Value, Layer> layers_;
   std::vector<Instruction> output_;
 };
@@ -200,17 +205,23 @@ class Streamer {
 /// Finds the chain to stream, by trying them: the bytes in use at each step are quick to add up.
 class ChainSearch {
  public:
-  explicit ChainSearch(const Function& function) : function_(function), instructions_(function.blocks[0].instructions) {
+  ChainSearch(const Function& function, BandWidth width)
+      : function_(function), instructions_(function.blocks.back().instructions), width_(width) {
     for (size_t position = 0; position < instructions_.size(); ++position) {
       for (const Value& operand : operandsOf(instructions_[position])) lastReader_[operand] = position;
     }
     for (const Value& value : function.returned()) lastReader_[value] = instructions_.size();
+    arriving_ = lastReader_;
+    for (const Instruction& instruction : instructions_) arriving_.erase(instruction.result);
+    std::erase_if(arriving_, [](const auto& entry) { return entry.first.isConstant(); });
   }
 
   std::optional<Function> run() const {
     const std::vector<int64_t> usage = usageOf(instructions_, bytesAliveAt(0), instructions_.size());
     if (usage.empty()) return std::nullopt;
     const size_t peak = std::ranges::max_element(usage) - usage.begin();
+    const bool isWide = width_ == BandWidth::Wide;
+    if (isWide && !isPooled(peak) && !(peak > 0 && isPooled(peak - 1))) return std::nullopt;
     struct Choice {
       ptrdiff_t first;
       ptrdiff_t end;
@@ -218,16 +229,17 @@ class ChainSearch {
     };
     std::optional<Choice> best;
     // A longer chain or a thinner band costs code and copies, and must pay for them.
-    double leastCost = static_cast<double>(usage[peak]) * 0.97;
+    double leastCost = static_cast<double>(usage[peak]) * (isWide ? 0.9 : 0.97);
+    const double costOfInstruction = isWide ? 0.005 : 0.001;
     for (size_t first = peak - std::min(peak, kLongestChain / 2); first <= peak; ++first) {
       const std::vector<RowWise> chain = chainFrom(first);
       const int64_t alive = bytesAliveAt(first);
       for (size_t end = std::max(first + 2, peak + 1); end <= first + chain.size(); ++end) {
-        for (const int64_t bandCount : {int64_t{4}, int64_t{8}, int64_t{16}, kMostBands}) {
+        for (const int64_t bandCount : bandCountsFor(chain[end - first - 1].rows)) {
           const auto wanted = [&](const Value& value) { return lastReader_.at(value) >= end; };
-          std::vector<Instruction> bands = Streamer(std::span(chain).first(end - first), bandCount).run(wanted);
+          std::vector<Instruction> bands = Streamer(std::span(chain).first(end - first), bandCount, width_).run(wanted);
           const double cost = static_cast<double>(std::ranges::max(usageOf(bands, alive, end))) *
-                              (1 + 0.001 * static_cast<double>(bands.size()));
+                              (1 + costOfInstruction * static_cast<double>(bands.size()));
           if (cost >= leastCost) continue;
           leastCost = cost;
           best = {static_cast<ptrdiff_t>(first), static_cast<ptrdiff_t>(end), std::move(bands)};
@@ -236,12 +248,32 @@ class ChainSearch {
     }
     if (!best) return std::nullopt;
     Function streamed = function_;
-    std::vector<Instruction>& all = streamed.blocks[0].instructions;
+    std::vector<Instruction>& all = streamed.blocks.back().instructions;
     all.insert(all.erase(all.begin() + best->first, all.begin() + best->end), best->bands.begin(), best->bands.end());
     return streamed;
   }
 
  private:
+  /// Wide bands divide the last layer's rows, so that a pool finds each of its windows inside one band.
+  std::vector<int64_t> bandCountsFor(int64_t rows) const {
+    if (width_ == BandWidth::Thin) return {4, 8, 16, kMostBands};
+    std::vector<int64_t> counts;
+    for (int64_t count = 2; count <= std::min(rows, kMostBands); ++count) {
+      if (rows % count == 0) counts.push_back(count);
+    }
+    return counts;
+  }
+
+  /// Whether a convolution is at this position, and only the pool after it reads its result.
+  bool isPooled(size_t position) const {
+    const Instruction& layer = instructions_[position];
+    if (!std::holds_alternative<Contraction>(layer.operation) || lastReader_.at(layer.result) != position + 1)
+      return false;
+    const std::vector<RowWise> chain = chainFrom(position);
+    return chain.size() > 1 && std::holds_alternative<Compute>(chain[1].instruction->operation) &&
+           2 * chain[1].rows <= chain[0].rows;
+  }
+
   std::vector<RowWise> chainFrom(size_t first) const {
     std::vector<RowWise> chain;
     std::unordered_map<Value, int64_t> rowCounts;
@@ -260,7 +292,7 @@ class ChainSearch {
 
   int64_t bytesAliveAt(size_t position) const {
     int64_t live = 0;
-    for (const Value& input : function_.blocks[0].parameters) live += readFrom(input, position) ? input.bytes() : 0;
+    for (const auto& [value, lastReader] : arriving_) live += lastReader >= position ? value.bytes() : 0;
     for (const Instruction& earlier : std::span(instructions_).first(position))
       live += readFrom(earlier.result, position) ? earlier.result.bytes() : 0;
     return live;
@@ -295,13 +327,18 @@ class ChainSearch {
 
   const Function& function_;
   const std::vector<Instruction>& instructions_;
+  BandWidth width_;
   std::unordered_map<Value, size_t> lastReader_;
+  /// These are its entries for the values that the block does not define.
+  std::unordered_map<Value, size_t> arriving_;
 };
 
 }  // namespace
 
-std::optional<Function> streamAtPeak(const Function& function) {
-  return function.blocks.size() == 1 ? ChainSearch(function).run() : std::nullopt;
+std::optional<Function> streamAtPeak(const Function& function, BandWidth width) {
+  // Whatever is alive in the last block is read there, which is not so in any other.
+  return std::holds_alternative<Return>(function.blocks.back().terminator) ? ChainSearch(function, width).run()
+                                                                           : std::nullopt;
 }
 
 }  // namespace onnx2rv::ir

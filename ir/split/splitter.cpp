@@ -66,6 +66,11 @@ Range positionsReadBy(const WindowAxis& window, Range outputs) {
   return {window.position(outputs.first, 0), (outputs.count - 1) * window.stride + window.span()};
 }
 
+Range positionsInside(Range touched, int64_t length) {
+  const int64_t first = std::clamp<int64_t>(touched.first, 0, length - 1);
+  return Range::between(first, std::clamp(touched.end(), first + 1, length));
+}
+
 Part cut(const Part& whole, Axis axis, Range range, Border border) {
   Part part = whole;
   auto& operation = std::get<Contraction>(part.instruction.operation);
@@ -83,11 +88,7 @@ Part cut(const Part& whole, Axis axis, Range range, Border border) {
   } else {
     WindowAxis& window = axis == Axis::Rows ? operation.rows : operation.columns;
     const Range touched = positionsReadBy(window, range);
-    Range read = touched;
-    if (border == Border::Padded) {
-      read.first = std::clamp<int64_t>(touched.first, 0, inputDims[along] - 1);
-      read.count = std::clamp(touched.end(), read.first + 1, inputDims[along]) - read.first;
-    }
+    const Range read = border == Border::Padded ? positionsInside(touched, inputDims[along]) : touched;
     narrowAlong(part, operation.input, inputDims, along, read, window.stride);
     window.padding = read.first - touched.first;
     if (axis == Axis::Rows) operation.lengths.rows = {};

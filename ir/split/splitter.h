@@ -2,8 +2,12 @@
 // the generators take it like any other, and it can be cut again.
 //
 // Where to cut is up to a policy: harts.h shares a layer among cores, run_time_sizes.h finds the blocks that a loop
-// repeats, and bands.h runs a chain of layers a few rows at a time.
+// repeats, and bands.h runs a chain of layers a few rows at a time. Two more cut along any axis, through sweep.h:
+// hops.h computes only what a sliding window has gained, and row_loops.h takes a chain through a few positions at a
+// time.
 #pragma once
+
+#include <algorithm>
 
 #include "ir/function.h"
 
@@ -13,7 +17,12 @@ struct Range {
   int64_t first;
   int64_t count;
 
+  static Range between(int64_t first, int64_t end) { return {first, std::max<int64_t>(end - first, 0)}; }
   int64_t end() const { return first + count; }
+  bool holds(Range other) const { return first <= other.first && other.end() <= end(); }
+  Range overlapWith(Range other) const { return between(std::max(first, other.first), std::min(end(), other.end())); }
+  Range hullWith(Range other) const { return between(std::min(first, other.first), std::max(end(), other.end())); }
+  bool operator==(const Range&) const = default;
 };
 
 /// Says where the elements of one of a part's values lie.
@@ -49,6 +58,9 @@ enum class Border : uint8_t {
 
 /// Returns the input positions that the window touches for these outputs, including any in the padding.
 Range positionsReadBy(const WindowAxis& window, Range outputs);
+
+/// Returns those that lie inside an input of this length, or else the nearest one.
+Range positionsInside(Range touched, int64_t length);
 
 /// Returns the part of a contraction that computes a range of its result. A view has no gaps, so every axis before
 /// `axis` must have the extent 1.

@@ -248,6 +248,21 @@ class FunctionParser {
     return {output, position()};
   }
 
+  Stream stream() {
+    Stream read{};
+    scanner_.expect("input");
+    read.input = position();
+    scanner_.expect("axis");
+    read.axis = position();
+    scanner_.expect("window");
+    read.window = scanner_.integer();
+    scanner_.expect("silence");
+    read.silence = scanner_.integer();
+    scanner_.expect("states");
+    read.ownStates = position();
+    return read;
+  }
+
   void declaration() {
     if (scanner_.accept("input")) {
       function_.inputs.push_back(port());
@@ -257,10 +272,12 @@ class FunctionParser {
       function_.dims.push_back(dim());
     } else if (scanner_.accept("state")) {
       function_.states.push_back(state());
+    } else if (scanner_.accept("stream")) {
+      function_.stream = stream();
     } else if (scanner_.sees("constant")) {
       scanner_.skipLine();
     } else {
-      scanner_.failExpecting("input, dim, output, state, constant or block0");
+      scanner_.failExpecting("input, dim, output, state, stream, constant or block0");
     }
   }
 

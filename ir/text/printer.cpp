@@ -163,6 +163,10 @@ class FunctionPrinter {
     for (const Port& output : function_.outputs) text += port("output", output);
     for (const StateLink& state : function_.states)
       text += fmt::format("state output {} -> input {}\n", state.output, state.input);
+    if (const std::optional<Stream>& stream = function_.stream) {
+      text += fmt::format("stream input {} axis {} window {} silence {} states {}\n", stream->input, stream->axis,
+                          stream->window, stream->silence, stream->ownStates);
+    }
     return text;
   }
 

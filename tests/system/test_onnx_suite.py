@@ -1,6 +1,6 @@
-"""ONNX's backend suite: every case in f32, and seeded samples in the other formats, on RV32 and with vectors.
+"""Seeded samples of ONNX's backend suite: in f32, in the other formats, on RV32 and with vectors.
 
-`scripts/conformance` runs all of fixed and q16, and with `--vlen` all cases on vectors.
+`scripts/conformance` runs all of it, and with `--vlen` all cases on vectors.
 """
 
 import random
@@ -15,13 +15,16 @@ def sample(target, count, seed=0):
     return random.Random(seed).sample([case for case, targets in PASSING.items() if target in targets], count)
 
 
-@pytest.mark.parametrize("case", all_cases())
+# Case names are sorted by operator, so every third one leaves few operators out. Refusals take no time.
+@pytest.mark.parametrize(
+    "case", [case for index, case in enumerate(all_cases()) if index % 3 == 0 or case not in PASSING]
+)
 def test_passes_or_is_refused(case):
     outcome = run_case(case, "f32")
     assert outcome.verdict in (["passed"] if case in PASSING else ["passed", "refused"]), outcome.detail
 
 
-@pytest.mark.parametrize("case", sample("f32", 150))
+@pytest.mark.parametrize("case", sample("f32", 80))
 def test_passes_on_rv32(case):
     outcome = run_case(case, "f32-rv32")
     assert outcome.verdict == "passed", outcome.detail
@@ -29,7 +32,7 @@ def test_passes_on_rv32(case):
 
 @pytest.mark.parametrize(
     ("target", "case"),
-    [(target, case) for target, count in (("fixed", 300), ("q16", 200)) for case in sample(target, count)],
+    [(target, case) for target, count in (("fixed", 200), ("q16", 100)) for case in sample(target, count)],
 )
 def test_passes_without_an_fpu(target, case):
     outcome = run_case(case, target)

@@ -53,9 +53,13 @@ class LayerWriter {
     if (weights_.excessBits > 0) {
       sum = wideSum(inputs, sums, address);
     } else {
-      const Value unfinished(Float32, result_.shape());
       const BlockLayout layout{samples(), pixels / rowsPerImage_, result_.dim(3), 1};
+      const bool isFinished = !operation_.bias && !operation_.residual && !operation_.clamps() &&
+                              !operation_.lengths.any() && layout.outer >= kLeastBlockSize &&
+                              !rewriting_.floats.contains(result_);
+      const Value unfinished = isFinished ? result_ : Value(Float32, result_.shape());
       rewriting_.blocks.emplace(unfinished, BlockTensor{sums, layout, exponentOfSums()});
+      if (isFinished) return;
       sum = load(unfinished, address);
     }
     Nest nest{{image_, outputPixel_, output_}, address, withEpilogue(operation_, sum, address, output_)};

@@ -11,8 +11,6 @@ namespace {
 using namespace ir;
 using enum ElementType;
 
-/// With fewer elements, a block's exponent costs more than it saves.
-constexpr int64_t kLeastBlockSize = 4;
 /// A tensor that has lost more bits than this, as the sums of a deep residual network do, has its exponents found anew.
 constexpr int kMostStoredSlack = 6;
 

@@ -12,6 +12,9 @@ constexpr std::string_view kInBlocks = "fixed";
 constexpr std::string_view kInWideBlocks = "fixed64";
 constexpr std::string_view kInFloats = "f32";
 
+/// With fewer elements, a block's exponent costs more than it saves.
+constexpr int64_t kLeastBlockSize = 4;
+
 struct Rewriting {
   BlockTensors blocks;
   ScaledConstants constants;

@@ -2,30 +2,10 @@
 
 #include "ir/linear.h"
 #include "ir/loads.h"
-#include "support/algorithms.h"
 
 namespace onnx2rv::backend::fixed {
-namespace {
 
 using namespace ir;
-
-/// Returns the nest with one axis split, or nothing if none crosses a boundary.
-std::optional<Nest> splitOnce(const Nest& nest, const Linear& address, int64_t boundary) {
-  for (const auto& [axis, stride] : address.terms) {
-    if (!contains(nest.axes, axis) || !axis.operands().empty() || stride <= 0 || boundary % stride != 0) continue;
-    const int64_t inside = boundary / stride;
-    if (inside == 1 || inside >= axis.tripCount() || axis.tripCount() % inside != 0) continue;
-    const std::array parts{variable(axis.tripCount() / inside), variable(inside)};
-    Nest split = nest;
-    split.axes.insert(split.axes.erase(std::ranges::find(split.axes, axis)), parts.begin(), parts.end());
-    Rewriter replace;
-    replace.replace(axis, parts[0] * inside + parts[1]);
-    return rewritten(split, replace);
-  }
-  return std::nullopt;
-}
-
-}  // namespace
 
 std::optional<std::pair<Expr, Expr>> BlockLayout::blockOf(const Expr& address) const {
   // With one channel the two axes around it are one, and an address may run through both.
@@ -56,7 +36,7 @@ Nest splitAtBlocks(Nest nest, const BlockTensors& tensors) {
     const auto tensor = tensors.find(load.source());
     if (tensor == tensors.end()) continue;
     for (const int64_t boundary : tensor->second.layout.boundaries()) {
-      if (const std::optional<Nest> split = splitOnce(nest, Linear::of(load.operand(0)), boundary))
+      if (const std::optional<Nest> split = splitAcross(nest, load.operand(0), boundary))
         return splitAtBlocks(*split, tensors);
     }
   }

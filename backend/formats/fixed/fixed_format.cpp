@@ -27,7 +27,9 @@ class BlockRewriter {
 
   RewrittenFunction rewrite(Function function) {
     LayerNotes notes;
-    for (BasicBlock& block : function.blocks) {
+    for (BlockId id = 0; id < function.blocks.size(); ++id) {
+      BasicBlock& block = function.blocks[id];
+      for (const Value& parameter : block.parameters) blockOf_.emplace(parameter, id);
       for (const Instruction& original : std::exchange(block.instructions, {})) {
         const std::string_view arithmetic = rewrite(original);
         std::vector<Instruction> parts = std::exchange(rewriting_.instructions, {});
@@ -37,7 +39,10 @@ class BlockRewriter {
         for (Instruction& part : parts) {
           part.origins = original.origins;
           if (!arithmetic.empty()) notes[part.result] = {arithmetic, part.result == credited ? products(original) : 0};
-          block.instructions.push_back(std::move(part));
+          const BlockId home =
+              floatContractionOf(original) != nullptr && parts.size() > 1 ? homeOf(part, function, id) : id;
+          blockOf_.emplace(part.result, home);
+          function.blocks[home].instructions.push_back(std::move(part));
         }
       }
     }
@@ -48,6 +53,21 @@ class BlockRewriter {
   static const Contraction* floatContractionOf(const Instruction& instruction) {
     return instruction.result.type() == ElementType::Float32 ? std::get_if<Contraction>(&instruction.operation)
                                                              : nullptr;
+  }
+
+  /// A loop may weigh with the same computed matrix every time, as one over an attention's queries does. The parts that
+  /// scale it then go before the loop.
+  BlockId homeOf(const Instruction& part, const Function& function, BlockId id) const {
+    const auto* back = std::get_if<Jump>(&function.blocks[id].terminator);
+    if (back == nullptr || back->target + 1 != id || std::holds_alternative<Contraction>(part.operation)) return id;
+    const BlockId before = back->target - 1;
+    const auto* enter = std::get_if<Jump>(&function.blocks[before].terminator);
+    const auto isKnownBefore = [&](const Value& operand) {
+      return operand.isConstant() || blockOf_.at(operand) <= before;
+    };
+    return enter != nullptr && enter->target == back->target && std::ranges::all_of(operandsOf(part), isKnownBefore)
+               ? before
+               : id;
   }
 
   void noteFloatOperands(const Instruction& instruction) {
@@ -70,7 +90,7 @@ class BlockRewriter {
         contractions_.rewrite(*contraction, result, method == SumMethod::WideBlocks);
         return method == SumMethod::WideBlocks ? kInWideBlocks : kInBlocks;
       }
-      if (std::optional<Compute> bank = asFilterBank(*contraction, result)) {
+      if (std::optional<Compute> bank = asFilterBank(*contraction, result, sensitivity_.decides(instruction))) {
         rewriting_.append(result, std::move(*bank));
         return kInFloats;
       }
@@ -84,6 +104,7 @@ class BlockRewriter {
 
   Sensitivity sensitivity_;
   std::unordered_map<Value, SumMethod> methods_;
+  std::unordered_map<Value, BlockId> blockOf_;
   Rewriting rewriting_;
   ContractionRewriter contractions_{rewriting_};
 };
