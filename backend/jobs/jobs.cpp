@@ -36,7 +36,9 @@ const ir::Contraction* withConstantWeights(const ir::Instruction& instruction) {
              : nullptr;
 }
 
-std::unordered_map<ir::Value, const ir::Instruction*> largestSharersIn(const ir::Function& function) {
+int64_t sizeOf(const ir::Instruction* layer) { return layer->result.count(); }
+
+std::unordered_map<ir::Value, std::vector<const ir::Instruction*>> sharersIn(const ir::Function& function) {
   std::unordered_map<ir::Value, std::vector<const ir::Instruction*>> sharers;
   for (const ir::BasicBlock& block : function.blocks) {
     for (const ir::Instruction& instruction : block.instructions) {
@@ -44,14 +46,7 @@ std::unordered_map<ir::Value, const ir::Instruction*> largestSharersIn(const ir:
         sharers[layer->weights].push_back(&instruction);
     }
   }
-  std::unordered_map<ir::Value, const ir::Instruction*> largest;
-  for (const auto& [weights, all] : sharers) {
-    const auto sizeOf = [](const ir::Instruction* instruction) { return instruction->result.count(); };
-    const auto [least, most] = std::ranges::minmax(all, {}, sizeOf);
-    // Layers of one size agree in any case.
-    if (sizeOf(least) < sizeOf(most)) largest.emplace(weights, most);
-  }
-  return largest;
+  return sharers;
 }
 
 }  // namespace
@@ -62,7 +57,7 @@ JobGenerator::JobGenerator(Module& module, const ir::Function& function, const C
       budget_(options.ram),
       idle_(idleRamOf(function)),
       harts_(hartsFor(options)),
-      largestSharers_(largestSharersIn(function)),
+      sharers_(sharersIn(function)),
       format_(options.format->start(module, function, goal_)) {
   const NumberFormat fixedPoint = q16Format();
   const bool hasQuantizedNests = std::ranges::any_of(function.blocks, [](const ir::BasicBlock& block) {
@@ -77,7 +72,7 @@ Job JobGenerator::generate(const ir::Instruction& instruction, ir::Harts harts, 
   const Room room{idle_[instruction.result], budget_.mostGrowth, budget_.fastBytes.value_or(INT64_MAX),
                   budget_.holdsAllConstants};
   Goal goal = goal_;
-  if (!goal.size) goal.repeats = repeats;
+  if (!goal.size) goal.repeats = goal.ram ? repeats : repeats * twinsOf(instruction);
   KernelContext context{module_, format, goal, describe(instruction.origins), std::nullopt, room};
   try {
     context.weightOrder = sharedOrderFor(context, instruction);
@@ -88,13 +83,21 @@ Job JobGenerator::generate(const ir::Instruction& instruction, ir::Harts harts, 
   }
 }
 
+double JobGenerator::twinsOf(const ir::Instruction& instruction) const {
+  const ir::Contraction* layer = withConstantWeights(instruction);
+  if (layer == nullptr) return 1;
+  return static_cast<double>(std::ranges::count(sharers_.at(layer->weights), sizeOf(&instruction), sizeOf));
+}
+
 std::optional<WeightOrder> JobGenerator::sharedOrderFor(const KernelContext& context,
                                                         const ir::Instruction& instruction) {
   const ir::Contraction* layer = withConstantWeights(instruction);
-  if (layer == nullptr || !largestSharers_.contains(layer->weights)) return std::nullopt;
-  const ir::Instruction& largest = *largestSharers_.at(layer->weights);
+  if (layer == nullptr) return std::nullopt;
+  const auto [smallest, largest] = std::ranges::minmax(sharers_.at(layer->weights), {}, sizeOf);
+  // Layers of one size agree in any case.
+  if (sizeOf(smallest) == sizeOf(largest)) return std::nullopt;
   const auto [order, isNew] = sharedOrders_.try_emplace(layer->weights);
-  if (isNew) order->second = weightOrderOf(context, std::get<ir::Contraction>(largest.operation), largest.result);
+  if (isNew) order->second = weightOrderOf(context, std::get<ir::Contraction>(largest->operation), largest->result);
   return order->second;
 }
 

@@ -46,6 +46,9 @@ class JobGenerator {
 
  private:
   Job generate(const ir::Instruction& instruction, ir::Harts harts, double repeats);
+  /// Counts the layers that will run the same routine as this one.
+  double twinsOf(const ir::Instruction& instruction) const;
+  /// The largest layer chooses the order in which one copy of the weights serves them all.
   std::optional<WeightOrder> sharedOrderFor(const KernelContext& context, const ir::Instruction& instruction);
 
   Module& module_;
@@ -53,8 +56,8 @@ class JobGenerator {
   RamBudget budget_;
   std::unordered_map<ir::Value, ir::IdleRam> idle_;
   ir::Harts harts_;
-  /// Each constant that several layers weigh with has the largest of those here, which chooses the order of one copy.
-  std::unordered_map<ir::Value, const ir::Instruction*> largestSharers_;
+  /// These are the layers that weigh with each constant, as the bands of one layer do.
+  std::unordered_map<ir::Value, std::vector<const ir::Instruction*>> sharers_;
   std::unordered_map<ir::Value, std::optional<WeightOrder>> sharedOrders_;
   std::unique_ptr<FormatLowering> format_;
   /// This computes the floats inside quantised nests. It is null if there are none, or if `format_` does the same.

@@ -126,8 +126,10 @@ fs::path linkFirmware(const FirmwareParts& parts, const Toolchain& toolchain) {
   };
   carry(kManifestSection, folder / "manifest.json");
   if (parts.twin) carry(kTwinSection, *parts.twin);
-  // Without a chip this code only serves the host, and compiling it is much of the time that a small run takes.
-  link.push_back(compileUnit(toolchain, "firmware", unit, parts.board.chip ? "-Os" : "-O1"));
+  // Compiling this code is much of the time that a small run takes. Harts need -O2's tail call, or its frame would be
+  // counted as the model's stack.
+  const char* const forSpeed = parts.manifest.harts > 1 ? "-O2" : "-O1";
+  link.push_back(compileUnit(toolchain, "firmware", unit, parts.board.chip ? "-Os" : forSpeed));
   if (parts.standsAlone) link.push_back(compileProgram(parts.manifest, toolchain));
 
   if (parts.manifest.weightBytes > kMostNearBytes) {

@@ -37,6 +37,7 @@ def int8_options(folder):
 
 @pytest.mark.parametrize("precision", ["auto", "int8"])
 @pytest.mark.parametrize("board", CHIPS)
+@pytest.mark.long
 def test_the_image_answers_from_its_reset_address(tmp_path, board, precision):
     model = saved(small_cnn(), tmp_path)
     options = ["--board", board, *(int8_options(tmp_path) if precision == "int8" else [])]
@@ -182,6 +183,7 @@ def test_every_instruction_is_one_that_the_chip_has(tmp_path, board):
     )
 
 
+@pytest.mark.long
 def test_a_model_that_does_not_fit_is_refused_with_the_figures(tmp_path):
     result = product.call("compile", FASHION / "model.onnx", "--board", "ch32v003", "-o", tmp_path / "out.bin")
     assert_refused(
@@ -202,6 +204,7 @@ def derived_board(folder, **fields):
 
 
 @pytest.mark.parametrize(("memory", "goal", "figure"), [("ram", "ram", "arena_bytes"), ("flash", "size", "code_bytes")])
+@pytest.mark.long
 def test_speed_gives_way_only_where_memory_demands(tmp_path, memory, goal, figure):
     def compiled(*options):
         return product.compile_report(FASHION / "model.onnx", "--board", *options)

@@ -22,6 +22,7 @@ def test_gives_the_expected_outputs(name, march):
 
 
 @pytest.mark.parametrize("data", ["kws", "ic", "mnist"])
+@pytest.mark.long
 def test_q16_gives_the_reference_top_1(data):
     model = CORPUS / f"{data}_f32/model.onnx"
     samples = np.load(CORPUS / "data" / data / "inputs.npy")
@@ -50,6 +51,7 @@ def test_compiles_to_the_same_bytes(name, tmp_path):
 @pytest.mark.parametrize(
     "name", ["silero_vad", "dtln_lstm", "ultraface", "ppocr_cls", "super_resolution", "sklearn_linear", "sklearn_trees"]
 )
+@pytest.mark.long
 def test_raw_exports(name, march, tolerance):
     (checked,) = product.report("verify", CORPUS / name, "--march", march)["data_sets"]
     assert checked["status"] == 0

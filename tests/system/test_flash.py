@@ -281,6 +281,7 @@ def outputs_on_hifive(folder, via, port):
     return product.run(model, feeds, *options, "--port", port).outputs, product.reference(model, feeds)
 
 
+@pytest.mark.long
 def test_models_are_flashed_in_turn_and_run():
     with socket.create_server(("127.0.0.1", 0)) as listener, blank_hifive(listener) as port:
         via = f"gdb:127.0.0.1:{listener.getsockname()[1]}"
@@ -290,6 +291,7 @@ def test_models_are_flashed_in_turn_and_run():
 
 
 @needs_corpus
+@pytest.mark.long
 def test_keyword_spotting_is_flashed_and_runs_in_16_kib(hifive):
     [actual], [expected] = outputs_on_hifive(product.CORPUS / "kws_int8", *hifive)
     assert actual.argmax() == expected.argmax()

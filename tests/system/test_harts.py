@@ -84,6 +84,7 @@ def test_int8_does_not_depend_on_the_harts(tmp_path):
 
 
 @pytest.mark.parametrize(("board", "march"), [("qemu-virt", "rv32imc"), ("linux", "rv64gc"), ("linux", "rv32imac")])
+@pytest.mark.long
 def test_two_hundred_runs_give_the_same_bits(board, march):
     model, feeds = layers()
     feeds["v"] = np.repeat(feeds["v"], 200, axis=0)
@@ -231,6 +232,7 @@ def test_a_library_with_maths_routines_keeps_its_entry_points(tmp_path):
     assert all(line in symbols for line in ["T net_run_hart", "W net_hart_wait", "W net_hart_wake"])
 
 
+@pytest.mark.long
 def test_the_second_core_of_the_pico_2(tmp_path):
     model = model_of(
         "(float[1, 2, 8, 8] x) => (float[1, 4, 8, 8] y) { y = Conv<pads = [1, 1, 1, 1]>(x, w) }", w=floats(4, 2, 3, 3)

@@ -39,6 +39,7 @@ def assert_hex_holds(path, start, contents):
 
 
 @pytest.mark.parametrize("board", STARTS)
+@pytest.mark.long
 def test_bin_and_hex_hold_the_elf(tmp_path, board):
     expected = objcopy_of(compiled(tmp_path / "a.elf", board))
     assert compiled(tmp_path / "a.bin", board).read_bytes() == expected

@@ -150,6 +150,7 @@ def test_a_function_that_calls_itself_twice(tmp_path):
     assert "itself" in inspected(saved(model, tmp_path))["blockers"][0]["problem"]
 
 
+@pytest.mark.long
 def test_the_table_of_boards_is_what_compile_finds(tmp_path):
     graph = "(float[1, 1, 20, 20] x) => (y) { a = Conv(x, u)  b = Relu(a)  c = Flatten(b)  y = MatMul(c, v) }"
     path = saved(model_of(graph, u=floats(12, 1, 3, 3), v=floats(12 * 18 * 18, 2)), tmp_path)

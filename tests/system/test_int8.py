@@ -132,6 +132,7 @@ class Reader(quantization.CalibrationDataReader):
 
 @pytest.mark.parametrize("style", ["qdq", "qlinear", "dynamic"])
 @pytest.mark.parametrize("kind", ["separable", "residual"])
+@pytest.mark.long
 def test_onnx_runtimes_quantiser(kind, style, tmp_path):
     model, shape = ordinary_cnn(kind, seed=1)
     source, target = saved(model, tmp_path), tmp_path / "quantized.onnx"
@@ -167,6 +168,7 @@ def calibrated(tmp_path):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.long
 def test_calibrated_cnns_are_close_and_fast_in_every_mode(kind, calibrated):
     model, shape = ordinary_cnn(kind, seed=100)
     feeds, options = {"x": floats(*shape)}, calibrated(floats(8, *shape))
@@ -179,6 +181,7 @@ def test_calibrated_cnns_are_close_and_fast_in_every_mode(kind, calibrated):
 
 @pytest.mark.parametrize("goal", ["ram", "size"])
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.long
 def test_the_goals_serve_floats_too(kind, goal):
     model, shape = ordinary_cnn(kind, seed=101)
     assert_matches_reference(model, {"x": floats(*shape)}, "--optimize", goal)
@@ -214,6 +217,7 @@ def random_chain(seed):
 
 
 @pytest.mark.parametrize("seed", range(16))
+@pytest.mark.long
 def test_streaming_a_random_chain_changes_nothing(seed, calibrated):
     model, shape = random_chain(seed)
     feeds, options = {"x": floats(*shape)}, calibrated(floats(3, *shape))
@@ -279,6 +283,7 @@ def data_set(name):
 
 @needs_corpus
 @pytest.mark.parametrize(("data", "scale", "zero"), [("kws", 0.5847029, 83), ("ic", 1, -128)])
+@pytest.mark.long
 def test_mlperf_models_follow_onnx_runtime(data, scale, zero):
     samples, _ = data_set(data)
     actual, expected = scores_of(f"{data}_int8", np.clip(np.round(samples / scale) + zero, -128, 127).astype(np.int8))
@@ -288,6 +293,7 @@ def test_mlperf_models_follow_onnx_runtime(data, scale, zero):
 
 @needs_corpus
 @pytest.mark.parametrize(("name", "data", "score"), [("ic_ortqdq", "ic", 0.73), ("mnist_int8", "mnist", 0.986)])
+@pytest.mark.long
 def test_other_quantised_models_keep_their_scores(name, data, score):
     samples, labels = data_set(data)
     assert abs(np.mean(scores_of(name, samples)[0].argmax(1) == labels) - score) <= 0.015 + 1e-9
@@ -297,6 +303,7 @@ def test_other_quantised_models_keep_their_scores(name, data, score):
 
 @needs_corpus
 @pytest.mark.parametrize("data", ["kws", "ic", "mnist"])
+@pytest.mark.long
 def test_calibration_loses_at_most_two_points(data):
     samples, labels = data_set(data)
     actual, expected = scores_of(

@@ -84,6 +84,7 @@ def test_a_calibrated_model_survives_as_text(tmp_path):
 
 @needs_corpus
 @pytest.mark.parametrize("model", sorted(product.CORPUS.glob("*/model.onnx")), ids=lambda model: model.parent.name)
+@pytest.mark.long
 def test_every_corpus_model_survives_as_text(model, tmp_path):
     graph = onnx.load(model).graph
     weights = {weight.name for weight in graph.initializer}

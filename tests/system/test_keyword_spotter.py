@@ -6,11 +6,13 @@ import sys
 
 import numpy as np
 import product
+import pytest
 
 EXAMPLE = product.ROOT / "examples/keyword_spotter"
 STREAM = ["--stream", "pcm:1=640", "--sample-rate", 16000]
 
 
+@pytest.mark.long
 def test_the_example_fits_keeps_up_and_hears_its_words(tmp_path):
     # The other tests keep the cores busy, and threads that wait for each other would only spin.
     one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}

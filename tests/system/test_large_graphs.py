@@ -11,6 +11,7 @@ def graph_of(name, nodes):
     return scaling.model_of(kind, nodes), {"x": floats(*kind.shape)}
 
 
+@pytest.mark.long
 def test_over_a_thousand_live_tensors_and_jumps_that_take_a_register(tmp_path):
     model, feeds = graph_of("one wide Concat", 3000)
     assert_matches_reference(model, feeds, marches=["rv32imac"])

@@ -227,6 +227,7 @@ def test_packed_weights_of_the_wrong_size_are_refused(tmp_path):
 
 @pytest.mark.parametrize("march", ["rv64gc", "rv32imac"])
 @pytest.mark.parametrize(("weights", "bits", "error"), [("f16", 16, 1e-3), ("int8", 8, 0.03), ("int4", 5, 0.3)])
+@pytest.mark.long
 def test_weights_are_made_narrow_without_data(weights, bits, error, march):
     model, shape = ordinary_cnn("residual", seed=3)
     feeds = {"x": floats(*shape)}

@@ -52,6 +52,7 @@ def test_unique_and_non_zero(below):
     ("images", "classes", "count", "most", "scale", "centred"),
     [(1, 2, 4420, MOST, 1 / 256, 0), (2, 3, 200, 7, 4, 0), (2, 2, 90, 1, 1, 1), (1, 1, 1, 5, 1, 1), (1, 1, 9, 0, 1, 0)],
 )
+@pytest.mark.long
 def test_non_max_suppression(images, classes, count, most, scale, centred):
     graph = f"""(float[{images},{count},4] boxes, float[{images},{classes},{count}] scores, float[1] least) => (a, b) {{
         a = NonMaxSuppression<center_point_box = {centred}>(boxes, scores, most, overlap, least)

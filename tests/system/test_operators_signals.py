@@ -24,6 +24,7 @@ def assert_gives(expected, feeds, **constants):
 
 
 @pytest.mark.parametrize("length", [1, 2, 15, 34, 257, 512, 1001])
+@pytest.mark.long
 def test_dft(length):
     feeds = {"real": floats(2, 40, 3, 1), "complex": floats(2, 40, 3, 2)}
     real, both = feeds["real"][..., 0].astype(float), feeds["complex"].astype(float) @ [1, 1j]

@@ -20,6 +20,7 @@ from onnx import TensorProto, helper
         pytest.param(product.CORPUS, id="corpus", marks=needs_corpus),
     ],
 )
+@pytest.mark.long
 def test_both_parsers_give_the_same_models_and_ir(folder, tmp_path):
     paths = sorted(folder.rglob("*.onnx"))
     (tmp_path / "list").write_text("".join(f"{path}\n" for path in paths))

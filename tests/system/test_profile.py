@@ -134,6 +134,7 @@ def test_bands_and_harts_keep_the_rows(fashion):
         assert report["layers"][-1]["share"] < 0.01
 
 
+@pytest.mark.long
 def test_measures_cycles_on_a_board_with_the_ordinary_firmware(recurrent, tmp_path):
     product.report("compile", recurrent[0], *BOARD, "-o", tmp_path / "model.elf")
     exact = product.report("profile", *recurrent, *BOARD)

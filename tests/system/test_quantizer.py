@@ -183,6 +183,7 @@ def test_weights_of_four_bits_are_widened_too(calibrated):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.long
 def test_ordinary_cnns_are_not_widened_and_take_every_format(kind, calibrated):
     model, shape = ordinary_cnn(kind, seed=100)
     samples, trials = floats(8, *shape), floats(1, *shape, seed=1)
@@ -235,6 +236,7 @@ def test_a_model_of_16_bits_runs_as_integers(dtype, zero, channels, groups, marc
 
 
 @pytest.mark.parametrize(("cell", "gates"), [("LSTM", 4), ("GRU", 3), ("RNN", 1)])
+@pytest.mark.long
 def test_recurrent_layers_are_faster_and_smaller_than_in_fixed(cell, gates, calibrated):
     graph = f"(float[12,1,10] x) => (y) {{ every, h = {cell}<hidden_size=48>(x, w, r, b) y = MatMul(h, d) }}"
     weights = {"w": floats(1, gates * 48, 10, scale=0.3), "r": floats(1, gates * 48, 48, scale=0.12)}
@@ -337,6 +339,7 @@ def test_watching_the_layers_changes_no_choice(calibrated, tmp_path):
     np.testing.assert_allclose(watched.outputs[0], product.run(model, feeds, *options).outputs[0], rtol=0.05)
 
 
+@pytest.mark.long
 def test_the_advice_for_a_model_that_does_not_fit_has_been_tried(calibrated, tmp_path):
     model = model_of("(float[1,96] x) => (y) { y = MatMul(x, w) }", w=floats(96, 96))
     command = ["compile", saved(model, tmp_path), "--board", "ch32v003", "-o", tmp_path / "m.elf"]

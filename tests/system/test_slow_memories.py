@@ -119,6 +119,7 @@ def misses_of(accesses, cache_bytes, ways, line):
     ],
     ids=str,
 )
+@pytest.mark.long
 def test_held_weights_give_the_results_of_plain_ones(tmp_path, waits, march, options):
     model, feeds = wide_cnn()
     if "int8" in options:

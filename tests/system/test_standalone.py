@@ -132,6 +132,7 @@ def test_far_weights(tmp_path):
     assert "net_constant_1_far" in tool("nm", own)
 
 
+@pytest.mark.long
 def test_jumps_that_take_a_register(tmp_path):
     _, own, _ = assert_same_library(tmp_path, saved(scaling.model_of(scaling.KINDS["one wide Concat"], 3000), tmp_path))
     assert "\tjr\t" in tool("objdump", "-d", own)
@@ -154,6 +155,7 @@ def corpus_options(folder):
 
 @needs_corpus
 @pytest.mark.parametrize("name", sorted(model.parent.name for model in CORPUS.glob("*/model.onnx")))
+@pytest.mark.long
 def test_every_corpus_model(tmp_path, name):
     described, _, _ = assert_same_library(tmp_path, CORPUS / name / "model.onnx", *corpus_options(CORPUS / name))
     assert described["precision"] in ("fixed", "int8")
@@ -193,6 +195,7 @@ def test_text_comes_with_the_size_of_the_code(tmp_path, kind):
     assert f'"code_bytes": {product.compile_report(CNN)["code_bytes"]}' in without_tools(*arguments).stdout
 
 
+@pytest.mark.long
 def test_a_chip_is_measured_without_tools(tmp_path):
     arguments = ["compile", CNN, "--board", "ch32v003", "--emit", "lib", "-o", tmp_path]
     refusal = without_tools(*arguments)

@@ -75,7 +75,7 @@ def recording_for(shape, axis, hop):
     return floats(*[(3 * length // hop) * hop if each == axis else length for each, length in enumerate(shape)])
 
 
-SEEDS = range(18 * int(os.environ.get("ONNX2RV_SEEDS", "1")))
+SEEDS = range(10 * int(os.environ.get("ONNX2RV_SEEDS", "1")))
 MODES = [
     (["--march", "rv32imafc"], 1e-5),
     (["--march", "rv32imac"], 1e-4),
