@@ -24,8 +24,8 @@ def say(word: str, voice: str, random: np.random.Generator) -> Floats:
     command = ["espeak-ng", "--stdout", "-v", f"{random.choice(ACCENTS)}+{voice}"]
     command += ["-s", str(random.integers(130, 200)), "-p", str(random.integers(30, 70)), word]
     with wave.open(io.BytesIO(subprocess.run(command, capture_output=True, check=True).stdout)) as file:
-        sound = np.frombuffer(file.readframes(file.getnframes()), np.int16)
-        sound = np.fft.irfft(np.fft.rfft(sound), len(sound) * RATE // file.getframerate())
+        pcm = np.frombuffer(file.readframes(file.getnframes()), np.int16)
+        sound = np.fft.irfft(np.fft.rfft(pcm), len(pcm) * RATE // file.getframerate())
     sound /= np.abs(sound).max()
     audible = np.flatnonzero(np.abs(sound) > 0.01)
     return sound[audible[0] : audible[-1]][:RATE]

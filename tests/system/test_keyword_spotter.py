@@ -16,7 +16,7 @@ STREAM = ["--stream", "pcm:1=640", "--sample-rate", 16000]
 def test_the_example_fits_keeps_up_and_hears_its_words(tmp_path):
     # The other tests keep the cores busy, and threads that wait for each other would only spin.
     one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    subprocess.run([sys.executable, EXAMPLE / "train.py"], cwd=tmp_path, env=one_thread, check=True)
+    subprocess.run([sys.executable, EXAMPLE / "train_spotter.py"], cwd=tmp_path, env=one_thread, check=True)
     model = tmp_path / "spotter.onnx"
     for level in (-10, -45):
         scores = product.run(model, {"pcm": np.load(tmp_path / f"test{level}dB.npy")}).outputs[0]

@@ -249,7 +249,7 @@ def test_tensors_that_the_fast_ram_cannot_hold_lie_in_slower_ones(tmp_path, slow
 
 def test_a_library_is_passed_its_second_ram_and_mostly_uses_the_first(tmp_path):
     model, _ = wide_cnn(channels=8, side=9)
-    library = Library(model, tmp_path, "--board", with_psram(tmp_path, "16K", "1M"))
+    library = Library(model, tmp_path, "--board", with_psram(tmp_path, "6K", "1M"))
     size = library.manifest["regions"][0]["bytes"]
     assert f"#define NET_REGION_1_SIZE {size} " in library.header
     assert library.call("set_region", 2, SLOW_RAM) == 0xFFFFFFFF
