@@ -117,8 +117,7 @@ class HopWriter {
     for (const Instruction& instruction : instructions_) writeInstruction(instruction);
     const Origin origin{"Stream", function_.inputs[stream_.input].name};
     const Substitution wholes = wholesOf(leaving, {origin});
-    for (BlockId id = 0; id < function_.blocks.size(); ++id) {
-      BasicBlock& block = function_.blocks[id];
+    for (BasicBlock& block : function_.blocks) {
       for (Instruction& instruction : block.instructions) instruction = wholes(std::move(instruction));
       block.terminator = wholes(std::move(block.terminator));
     }
